@@ -1,0 +1,42 @@
+// Package verdict holds what the checker of each format reports about one
+// directed pair: a reader, and the writer whose data it must read.
+package verdict
+
+import "encoding/json"
+
+// A Finding is one reason for a verdict.
+type Finding struct {
+	Type    string `json:"type"`
+	Path    string `json:"path"`
+	Message string `json:"message"`       // says "the reader" and "the writer", never "old" or "new"
+	Fix     string `json:"fix,omitempty"` // what the author of the change can do about it
+	// Witness is a value, valid under the writer, that the reader refuses,
+	// loses or misreads. It was confirmed with the real validator or decoder.
+	Witness json.RawMessage `json:"witness,omitempty"`
+	// Reader and Writer point at the change in each schema, or at the nearest
+	// thing around it that the schema has.
+	Reader Place `json:"-"`
+	Writer Place `json:"-"`
+}
+
+// A Place is a line in a schema's text.
+type Place struct {
+	File string // the File of the schema.Source, or of the import, that holds the line
+	Line int    // from 1; 0 when the text has no lines, as with a descriptor
+}
+
+// Outcome says what happens to data.
+type Outcome string
+
+// The outcomes, from best to worst.
+const (
+	Safe    Outcome = "safe"    // proved
+	Unknown Outcome = "unknown" // a finding gives the reason
+	Breaks  Outcome = "breaks"  // a finding gives a witness
+)
+
+// Data is the data verdict on a pair.
+type Data struct {
+	Outcome  Outcome
+	Findings []Finding
+}

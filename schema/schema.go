@@ -1,0 +1,54 @@
+// Package schema is the vocabulary of a schema registry: subjects, contexts,
+// versions, references and errors. It also decides when two spellings are the
+// same schema.
+package schema
+
+import "encoding/json"
+
+// Type is a schema language, spelled as the registry spells it.
+type Type string
+
+// The schema languages that the registry has built in.
+const (
+	Avro     Type = "AVRO"
+	Protobuf Type = "PROTOBUF"
+	JSON     Type = "JSON"
+)
+
+// A Reference binds a name that a schema uses (an import path, a type name or
+// a $ref) to a version of another subject. An unqualified subject belongs to
+// the context of the schema that holds the reference.
+type Reference struct {
+	Name    string `json:"name"`
+	Subject string `json:"subject"`
+	Version int    `json:"version"`
+}
+
+// A Definition is everything that an ID stands for. It is also the body of a
+// lookup or a registration.
+type Definition struct {
+	Type       Type            `json:"schemaType,omitempty"` // empty means Avro: read it with Language
+	References []Reference     `json:"references,omitempty"`
+	Metadata   json.RawMessage `json:"metadata,omitempty"`
+	RuleSet    json.RawMessage `json:"ruleSet,omitempty"`
+	Text       string          `json:"schema"`
+}
+
+// Language returns the definition's type, which is Avro when none is given.
+func (d Definition) Language() Type {
+	if d.Type == "" {
+		return Avro
+	}
+	return d.Type
+}
+
+// A Version is a definition's place in a subject, in the shape of the
+// registry's answers. Fields that an answer leaves out are zero.
+type Version struct {
+	Subject string `json:"subject,omitempty"`
+	Version int    `json:"version,omitempty"`
+	ID      int    `json:"id,omitempty"`
+	GUID    string `json:"guid,omitempty"`
+	Deleted bool   `json:"deleted,omitempty"`
+	Definition
+}

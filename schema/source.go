@@ -1,0 +1,62 @@
+package schema
+
+import "fmt"
+
+const maxReferenceDepth = 64
+
+// A Source is a schema's text together with the text of all that it refers to,
+// so it can be parsed with no registry, disk or network.
+type Source struct {
+	Type Type
+	Text string
+	// Name is what the referring schema calls this one. It may be empty at the root.
+	Name string
+	// File says where the text came from, for messages only.
+	File string
+	// Subject and Version are set when the text came from a registry or a bundle.
+	Subject string
+	Version int
+	// Imports holds, at the root only, every direct and indirect reference.
+	// When Resolve fills it, each comes after those that it refers to.
+	Imports []Source
+}
+
+// A Finder returns the definition of a version, deleted or not. The subject is
+// spelled as Qualify spells it.
+type Finder func(subject string, version int) (Definition, error)
+
+// Resolve gathers the references of a definition that belongs to subject.
+// It refuses a chain deeper than 64 references, which includes every cycle.
+func Resolve(subject string, d Definition, find Finder) (Source, error) {
+	root := Source{Type: d.Language(), Text: d.Text, Subject: subject}
+	done := map[Reference]bool{}
+	var visit func(parent string, references []Reference, depth int) error
+	visit = func(parent string, references []Reference, depth int) error {
+		context, _ := SplitSubject(parent)
+		for _, ref := range references {
+			ref.Subject = Qualify(context, ref.Subject)
+			if done[ref] {
+				continue
+			}
+			if depth > maxReferenceDepth {
+				return fmt.Errorf("reference %q is past the limit of %d levels of references, or part of a cycle", ref.Name, maxReferenceDepth)
+			}
+			found, err := find(ref.Subject, ref.Version)
+			if err != nil {
+				return fmt.Errorf("reference %q (subject %q, version %d): %w", ref.Name, ref.Subject, ref.Version, err)
+			}
+			if err := visit(ref.Subject, found.References, depth+1); err != nil {
+				return err
+			}
+			done[ref] = true
+			root.Imports = append(root.Imports, Source{
+				Type: found.Language(), Text: found.Text, Name: ref.Name, Subject: ref.Subject, Version: ref.Version,
+			})
+		}
+		return nil
+	}
+	if err := visit(subject, d.References, 1); err != nil {
+		return Source{}, err
+	}
+	return root, nil
+}
