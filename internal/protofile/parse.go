@@ -1,0 +1,190 @@
+package protofile
+
+import (
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bufbuild/protocompile/ast"
+	"github.com/bufbuild/protocompile/parser"
+	"github.com/bufbuild/protocompile/reporter"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/descriptorpb"
+)
+
+const maxNesting = 256
+
+// Imports returns the import paths of a file in either form, without compiling it.
+func Imports(text string) ([]string, error) {
+	file, err := Unlinked(text)
+	return file.GetDependency(), err
+}
+
+// Unlinked is Descriptor for a file whose imports are not at hand. For text,
+// type names stay as they were written and options stay uninterpreted.
+func Unlinked(text string) (_ *descriptorpb.FileDescriptorProto, err error) {
+	defer refusePanic(&err)
+	u, err := parse(File{defaultName, text})
+	if err != nil {
+		return nil, err
+	}
+	u.markMapEntries()
+	return tidy(u.FileDescriptorProto()), nil
+}
+
+// IsDescriptor reports whether text is in the base64 form.
+func IsDescriptor(text string) bool {
+	_, ok := decodeBase64(text)
+	return ok
+}
+
+// decodeBase64 tells the forms apart: every statement of a .proto file holds a
+// character outside base64's alphabet, though a comment need not.
+func decodeBase64(text string) ([]byte, bool) {
+	text = strings.TrimSpace(text)
+	if text == "" || text[0] == '/' {
+		return nil, false
+	}
+	wire, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "="))
+	return wire, err == nil
+}
+
+// A unit is a parsed file that is not yet linked.
+type unit struct {
+	parser.Result
+	// mapEntries are the messages that the text gave "option map_entry = true".
+	// The registry prints maps so, but the compiler refuses the option: it is
+	// taken out for linking and put back afterwards.
+	mapEntries map[ast.Node]bool
+}
+
+func parse(file File) (unit, error) {
+	if wire, ok := decodeBase64(file.Text); ok {
+		return parseDescriptor(file.Name, wire)
+	}
+	if err := checkNesting(file); err != nil {
+		return unit{}, err
+	}
+	handler := reporter.NewHandler(nil)
+	tree, err := parser.Parse(file.Name, strings.NewReader(file.Text), handler)
+	if err != nil {
+		return unit{}, err
+	}
+	u := unit{mapEntries: map[ast.Node]bool{}}
+	for _, decl := range tree.Decls {
+		if message, ok := decl.(*ast.MessageNode); ok {
+			u.takeMapEntryOptions(message)
+		}
+	}
+	u.Result, err = parser.ResultFromAST(tree, true, handler)
+	return u, err
+}
+
+func parseDescriptor(name string, wire []byte) (unit, error) {
+	file := &descriptorpb.FileDescriptorProto{}
+	if err := (proto.UnmarshalOptions{RecursionLimit: maxNesting}).Unmarshal(wire, file); err != nil {
+		return unit{}, fmt.Errorf("%s: neither .proto text nor a base64 descriptor within the limit of %d levels of nesting: %w", name, maxNesting, err)
+	}
+	if len(file.ProtoReflect().GetUnknown()) > 0 {
+		return unit{}, fmt.Errorf("%s: neither .proto text nor a base64 descriptor: it has fields that FileDescriptorProto lacks", name)
+	}
+	file.Name = &name
+	file.SourceCodeInfo = nil
+	eachField(file, func(field *descriptorpb.FieldDescriptorProto) {
+		if field.JsonName == nil { // the linker would read it as a custom, empty name
+			field.JsonName = proto.String(defaultJSONName(field.GetName()))
+		}
+	})
+	return unit{Result: parser.ResultWithoutAST(file)}, nil
+}
+
+func (u unit) takeMapEntryOptions(message *ast.MessageNode) {
+	message.Decls = slices.DeleteFunc(message.Decls, func(decl ast.MessageElement) bool {
+		switch decl := decl.(type) {
+		case *ast.MessageNode:
+			u.takeMapEntryOptions(decl)
+		case *ast.OptionNode:
+			name := decl.Name.Parts
+			if len(name) == 1 && name[0].Value() == "map_entry" && decl.Val.Value() == ast.Identifier("true") {
+				u.mapEntries[message] = true
+				return true
+			}
+		}
+		return false
+	})
+}
+
+func (u unit) markMapEntries() {
+	eachMessage(u.FileDescriptorProto().MessageType, func(message *descriptorpb.DescriptorProto) {
+		if u.mapEntries[u.Node(message)] {
+			if message.Options == nil {
+				message.Options = &descriptorpb.MessageOptions{}
+			}
+			message.Options.MapEntry = proto.Bool(true)
+		}
+	})
+}
+
+func eachMessage(messages []*descriptorpb.DescriptorProto, visit func(*descriptorpb.DescriptorProto)) {
+	for _, message := range messages {
+		visit(message)
+		eachMessage(message.NestedType, visit)
+	}
+}
+
+func eachField(file *descriptorpb.FileDescriptorProto, visit func(*descriptorpb.FieldDescriptorProto)) {
+	fields := slices.Clone(file.Extension)
+	eachMessage(file.MessageType, func(message *descriptorpb.DescriptorProto) {
+		fields = append(append(fields, message.Field...), message.Extension...)
+	})
+	for _, field := range fields {
+		visit(field)
+	}
+}
+
+func (u unit) importError(path, problem string) error {
+	if tree := u.AST(); tree != nil {
+		for _, decl := range tree.Decls {
+			if node, ok := decl.(*ast.ImportNode); ok && node.Name.AsString() == path {
+				return reporter.Errorf(tree.NodeInfo(node.Name), "import %q %s", path, problem)
+			}
+		}
+	}
+	return fmt.Errorf("%s: import %q %s", u.FileDescriptorProto().GetName(), path, problem)
+}
+
+// checkNesting counts the open brackets outside strings and comments.
+func checkNesting(file File) error {
+	text, depth := file.Text, 0
+	skipTo := func(from int, end string) int {
+		if n := strings.Index(text[from:], end); n >= 0 {
+			return from + n + len(end) - 1
+		}
+		return len(text)
+	}
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; c {
+		case '/':
+			if strings.HasPrefix(text[i:], "//") {
+				i = skipTo(i, "\n")
+			} else if strings.HasPrefix(text[i:], "/*") {
+				i = skipTo(i+2, "*/")
+			}
+		case '"', '\'':
+			for i++; i < len(text) && text[i] != c && text[i] != '\n'; i++ {
+				if text[i] == '\\' {
+					i++
+				}
+			}
+		case '}', ']', '>', ')':
+			depth = max(depth-1, 0)
+		case '{', '[', '<', '(':
+			if depth++; depth > maxNesting {
+				line, column := 1+strings.Count(text[:i], "\n"), i-strings.LastIndexByte(text[:i], '\n')
+				return fmt.Errorf("%s:%d:%d: past the limit of %d levels of nesting", file.Name, line, column, maxNesting)
+			}
+		}
+	}
+	return nil
+}

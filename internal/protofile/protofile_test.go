@@ -1,0 +1,144 @@
+package protofile
+
+import (
+	"encoding/base64"
+	"fmt"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/descriptorpb"
+)
+
+const header = "syntax = \"proto3\";\n"
+
+const order = header + `package shop;
+import "shop/money.proto";
+import "google/protobuf/timestamp.proto";
+import "google/type/color.proto";
+import "confluent/meta.proto";
+import "confluent/type/decimal.proto";
+// One order.
+message Order {
+  string order_id = 1 [(confluent.field_meta) = {doc: "key", tags: ["PII"]}];
+  Money total = 2 [json_name = "sum"];
+  google.protobuf.Timestamp at = 3;
+  map<string, google.type.Color> colors = 4;
+  optional confluent.type.Decimal tax = 5;
+  oneof payer { string card = 7; string iban = 8; }
+}`
+
+var money = []File{{"shop/money.proto", header + "package shop; message Money { int64 units = 1; }"}}
+
+func compile(t *testing.T, text string, imports []File) protoreflect.FileDescriptor {
+	t.Helper()
+	file, err := Compile(File{Text: text}, imports)
+	if err != nil {
+		t.Fatalf("%v in\n%s", err, text)
+	}
+	return file
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func encode(file *descriptorpb.FileDescriptorProto) string {
+	return base64.StdEncoding.EncodeToString(must(proto.Marshal(file)))
+}
+
+func TestTextAndDescriptorConvertBothWays(t *testing.T) {
+	file := compile(t, order, money)
+	if at := file.SourceLocations().ByDescriptor(file.Messages().Get(0)); at.StartLine != 8 || at.LeadingComments != " One order.\n" {
+		t.Errorf("Order is at %+v", at)
+	}
+	serialized := must(Serialize(file))
+	printed := must(Print(compile(t, serialized, money)))
+	for _, want := range []string{"confluent.field_meta", `json_name = "sum"`, "map<string, ", "optional "} {
+		if !strings.Contains(printed, want) {
+			t.Errorf("no %s in\n%s", want, printed)
+		}
+	}
+	if again := must(Serialize(compile(t, printed, money))); again != serialized {
+		t.Errorf("the printed text serializes differently:\n%s", printed)
+	}
+	sent := must(Unlinked(serialized))
+	if fields := sent.MessageType[0].Field; fields[0].JsonName != nil || fields[1].GetJsonName() != "sum" || sent.SourceCodeInfo != nil {
+		t.Errorf("serialized as %v", sent)
+	}
+	for _, text := range []string{order, serialized, "\ufeff" + strings.ReplaceAll(order, "\n", "\r\n")} {
+		if paths := must(Imports(text)); len(paths) != 5 || BuiltIn(paths[0]) || !BuiltIn(paths[1]) || !BuiltIn(paths[2]) || !BuiltIn(paths[3]) {
+			t.Errorf("imports are %q", paths)
+		}
+	}
+}
+
+func TestMapSpelledAsEntryMessage(t *testing.T) {
+	file := compile(t, header+`message M {
+	  repeated .M.TagsEntry tags = 1;
+	  message TagsEntry { option map_entry = true; string key = 1; int32 value = 2; }
+	}`, nil)
+	if !file.Messages().Get(0).Fields().Get(0).IsMap() {
+		t.Error("tags is not a map")
+	}
+	want := must(Serialize(compile(t, header+"message M { map<string, int32> tags = 1; }", nil)))
+	if got := must(Serialize(file)); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestGivenFileHidesBuiltIn(t *testing.T) {
+	file := compile(t, header+`import "google/type/money.proto"; message M { google.type.Coin c = 1; }`,
+		[]File{{"google/type/money.proto", header + "package google.type; message Coin {}"}})
+	if got := file.Messages().Get(0).Fields().Get(0).Message().FullName(); got != "google.type.Coin" {
+		t.Errorf("c is a %s", got)
+	}
+}
+
+func nestedOption(depth int) string {
+	return header + `import "google/protobuf/descriptor.proto"; message N { N n = 1; } // {{{
+	extend google.protobuf.FileOptions { N deep = 5000; } option java_package = "{{{";
+	option (deep) = {` + strings.Repeat("n {", depth-1) + strings.Repeat("}", depth) + ";"
+}
+
+func TestNestingAtTheLimit(t *testing.T) { compile(t, nestedOption(maxNesting), nil) }
+
+func TestRefusals(t *testing.T) {
+	var diamonds []File
+	for level := range 60 {
+		text := fmt.Sprintf(`%simport public "a%[2]d"; import public "b%[2]d";`, header, level+1)
+		diamonds = append(diamonds, File{fmt.Sprint("a", level), text}, File{fmt.Sprint("b", level), text})
+	}
+	diamonds = append(diamonds, File{"a60", header}, File{"b60", header})
+	deep := &descriptorpb.DescriptorProto{Name: proto.String("M")}
+	for range maxNesting {
+		deep = &descriptorpb.DescriptorProto{Name: deep.Name, NestedType: []*descriptorpb.DescriptorProto{deep}}
+	}
+	for _, c := range []struct {
+		name, text string
+		imports    []File
+		want       string
+	}{
+		{"syntax error", header + "message {", nil, "x.proto:2:9"},
+		{"unknown type", header + "message M { N n = 1; }", nil, "x.proto:2:13"},
+		{"file that is only on disk", header + `import "compile.go";`, nil, `x.proto:2:8: import "compile.go" is not built in`},
+		{"error in an import", header + `import "a";`, []File{{"a", "?"}}, "a:1:1"},
+		{"cycle", header + `import "a";`, []File{{"a", `import "x.proto";`}}, "cycle"},
+		{"deep text", nestedOption(maxNesting + 1), nil, "limit of 256"},
+		{"deep descriptor", encode(&descriptorpb.FileDescriptorProto{MessageType: []*descriptorpb.DescriptorProto{deep}}), nil, "limit of 256"},
+		{"doubling public imports", header + `import "a0"; message M { N n = 1; }`, diamonds, "public imports"},
+		{"base64 of something else", "aGVsbG8gd29ybGQ=", nil, "neither"},
+		{"descriptor with a stray index", encode(&descriptorpb.FileDescriptorProto{PublicDependency: []int32{3}}), nil, "malformed"},
+		{"descriptor with a nameless message", encode(&descriptorpb.FileDescriptorProto{MessageType: []*descriptorpb.DescriptorProto{{}}}), nil, "x.proto"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if _, err := Compile(File{"x.proto", c.text}, c.imports); err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("got %v, want %q", err, c.want)
+			}
+		})
+	}
+}
