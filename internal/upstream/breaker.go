@@ -1,0 +1,117 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/sony/gobreaker/v2"
+)
+
+const (
+	tripAfter     = 3 // calls in a row that failed, each after its retries
+	probeInterval = time.Second
+	// maxProbeDelay caps a Retry-After, which would otherwise hide a recovery.
+	maxProbeDelay = 5 * time.Second
+)
+
+// A Breaker makes calls fail at once during a known outage. No caller's request
+// is spent on looking for the recovery: Watch does that in the background.
+type Breaker struct {
+	client   *Client
+	circuit  *gobreaker.CircuitBreaker[Response]
+	outage   atomic.Pointer[Outage] // of the last call; nil if that was answered
+	failed   chan struct{}
+	onChange func(outage error)
+}
+
+// NewBreaker guards a client. onChange hears when an outage begins, and hears nil when it ends.
+func NewBreaker(client *Client, onChange func(outage error)) *Breaker {
+	return &Breaker{
+		client: client, failed: make(chan struct{}, 1), onChange: onChange,
+		circuit: gobreaker.NewCircuitBreaker[Response](gobreaker.Settings{
+			Timeout:      probeInterval / 2,
+			ReadyToTrip:  func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= tripAfter },
+			IsSuccessful: func(err error) bool { return err == nil || errors.Is(err, ErrTooLarge) },
+		}),
+	}
+}
+
+// Up reports whether the last call was answered. It is true before the first.
+func (b *Breaker) Up() bool { return b.outage.Load() == nil }
+
+// Do is Client.Do, except that it fails at once while the breaker is open.
+func (b *Breaker) Do(ctx context.Context, r Request) (Response, error) {
+	if outage := b.outage.Load(); outage != nil && b.circuit.State() != gobreaker.StateClosed {
+		return Response{}, outage
+	}
+	return b.run(ctx, func() (Response, error) { return b.client.Do(ctx, r) })
+}
+
+func (b *Breaker) run(ctx context.Context, call func() (Response, error)) (Response, error) {
+	response, err := b.circuit.Execute(call)
+	if errors.Is(err, gobreaker.ErrOpenState) || errors.Is(err, gobreaker.ErrTooManyRequests) {
+		err = &Outage{Cause: "its last calls all failed"}
+	}
+	if ctx.Err() != nil && !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return response, err
+	}
+	outage, failed := errors.AsType[*Outage](err)
+	before := b.outage.Swap(outage)
+	switch {
+	case failed && before == nil:
+		b.onChange(outage)
+	case !failed && before != nil:
+		b.onChange(nil)
+	}
+	if failed {
+		select {
+		case b.failed <- struct{}{}:
+		default:
+		}
+	}
+	return response, err
+}
+
+// Watch probes the registry about once a second from a failure until it
+// answers again. It makes no call otherwise, and returns when ctx ends.
+func (b *Breaker) Watch(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-b.failed:
+		}
+		delay := probeInterval/2 + rand.N(probeInterval)
+		if outage := b.outage.Load(); outage != nil {
+			delay += min(outage.RetryAfter, maxProbeDelay)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(delay):
+		}
+		if !b.Up() || b.circuit.State() != gobreaker.StateClosed {
+			_, _ = b.run(ctx, func() (Response, error) { return Response{}, b.client.probe(ctx) })
+		}
+	}
+}
+
+// probe asks each node once. A refusal shows life as well as an answer does.
+func (c *Client) probe(ctx context.Context) (err error) {
+	first := int(c.preferred.Load())
+	for i := range c.nodes {
+		index := (first + i) % len(c.nodes)
+		var response Response
+		response, err = c.nodes[index].attempt(ctx, Request{URI: healthURI}, min(c.config.Timeout, 2*time.Second), true)
+		c.report(response, err, false)
+		if outage, failed := errors.AsType[*Outage](err); !failed || outage.status == http.StatusNotFound {
+			c.preferred.Store(int32(index))
+			return nil
+		}
+	}
+	return err
+}

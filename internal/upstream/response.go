@@ -1,0 +1,111 @@
+package upstream
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/schemacar/schemacar/schema"
+)
+
+// ErrTooLarge reports an answer past Config.MaxAnswer. Stream can fetch it.
+var ErrTooLarge = errors.New("the registry's answer is larger than --max-answer")
+
+// An Outage is a call that got no answer from the registry: it was unreachable
+// or silent, it failed, it was overloaded, or something else answered for it.
+type Outage struct {
+	Cause      string
+	RetryAfter time.Duration // what the registry asked for, or zero
+
+	status int  // the HTTP status, if there was one
+	unsent bool // no byte of the request left
+}
+
+func (o *Outage) Error() string { return "the registry is unavailable: " + o.Cause }
+
+// A Response is the registry's own answer. From status 400 up, its body is
+// always an error in the registry's JSON shape.
+type Response struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// Err returns the registry's refusal as a *schema.Error, or nil for a success.
+func (r Response) Err() error {
+	if r.Status < http.StatusBadRequest {
+		return nil
+	}
+	refusal, _ := r.refusal()
+	if refusal.Status() != r.Status {
+		refusal.Code = r.Status
+	}
+	return &refusal
+}
+
+func (r Response) refusal() (schema.Error, bool) {
+	var refusal schema.Error
+	err := json.Unmarshal(r.Body, &refusal)
+	return refusal, err == nil && refusal.Code != 0
+}
+
+// errForeign404 is a 404 that is not in the registry's shape. It may come from
+// a gateway whose backend is gone, so it does not say that anything is missing.
+var errForeign404 = errors.New("it answered 404, but not in a registry's words; check the URL and any gateway in between")
+
+// judge decides whether a response is the registry's answer. It rewrites a
+// gateway's refusal, such as an HTML 401, in the registry's shape.
+func (r *Response) judge(request Request) error {
+	_, shaped := r.refusal()
+	switch {
+	case r.Status >= http.StatusInternalServerError, r.Status == http.StatusTooManyRequests, r.Status == http.StatusRequestTimeout:
+		return fmt.Errorf("it answered %d %s", r.Status, http.StatusText(r.Status))
+	case r.Status >= http.StatusBadRequest && shaped:
+		return nil
+	case r.Status == http.StatusNotFound:
+		return errForeign404
+	case r.Status >= http.StatusBadRequest:
+		r.reshape()
+		return nil
+	case r.Status >= http.StatusMultipleChoices:
+		return fmt.Errorf("it answered %d, and redirects are never followed; use the final address", r.Status)
+	}
+	kind := r.Header.Get("Content-Type")
+	if json.Valid(r.Body) {
+		if request.Check == nil {
+			return nil
+		}
+		if err := request.Check(r.Body); err != nil {
+			return fmt.Errorf("its answer makes no sense: %w", err)
+		}
+		return nil
+	}
+	if strings.Contains(kind, "html") || bytes.HasPrefix(bytes.TrimSpace(r.Body), []byte("<")) {
+		return errors.New("it answered with HTML")
+	}
+	if request.Check != nil || len(r.Body) > 0 && strings.Contains(kind, "json") {
+		return errors.New("its answer is not whole JSON")
+	}
+	return nil
+}
+
+func (r *Response) reshape() {
+	r.Body, _ = json.Marshal(schema.Error{Code: r.Status, Message: fmt.Sprintf("The registry answered %d %s.", r.Status, http.StatusText(r.Status))})
+	r.Header.Set("Content-Type", "application/json")
+}
+
+func (r Response) retryAfter() time.Duration {
+	value := r.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if at, err := http.ParseTime(value); err == nil {
+		return max(0, time.Until(at))
+	}
+	return 0
+}
