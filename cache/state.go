@@ -1,0 +1,43 @@
+package cache
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+)
+
+// LoadState returns what SaveState stored under a key, or the empty string.
+// Unlike with an entry, the caller learns of damage.
+func (c *Cache) LoadState(key string) (string, error) {
+	if c.disk == nil {
+		return "", nil
+	}
+	file, err := os.ReadFile(c.disk.statePath(key))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	return unseal(key, file)
+}
+
+// SaveState stores a value that is never evicted, and syncs it. It reports
+// whether the value is safe; a failure is logged.
+func (c *Cache) SaveState(key, value string) bool {
+	if c.disk == nil {
+		return true
+	}
+	path := c.disk.statePath(key)
+	err := os.MkdirAll(filepath.Dir(path), 0o700)
+	if err == nil {
+		err = renameio.WriteFile(path, seal(key, value), 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	}
+	c.disk.warn(err)
+	return err == nil
+}
+
+func (d *disk) statePath(key string) string { return filepath.Join(d.root, "state", fileName(key)) }
