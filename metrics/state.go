@@ -1,0 +1,104 @@
+package metrics
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// State is what a sidecar looks like at one scrape.
+type State struct {
+	HasUpstream, UpstreamUp bool
+	Bundles                 []Bundle
+	FailingSources          int
+	Drift                   int
+	MemoryBytes, DiskBytes  int64
+	// Bundled reports whether a new pod would have this use's schema in an outage.
+	Bundled func(Use) bool
+}
+
+// A Bundle is one bundle that is being served.
+type Bundle struct {
+	Name, Registry, Digest, Signer string
+	Sequence                       int64
+	Expires                        time.Time // zero if it never does
+}
+
+type stateCollector struct {
+	usage *Usage
+	state func() State
+	descs []*prometheus.Desc
+
+	lookups, inUse, lastUsed, unbundled, up, info, expiry, failing, drift, cache *prometheus.Desc
+}
+
+func newStateCollector(usage *Usage, state func() State) *stateCollector {
+	c := &stateCollector{usage: usage, state: state}
+	desc := func(name, help string, labels ...string) *prometheus.Desc {
+		c.descs = append(c.descs, prometheus.NewDesc(name, help, labels, nil))
+		return c.descs[len(c.descs)-1]
+	}
+	use := []string{"subject", "version", "id", "via"}
+	c.lookups = desc("schemacar_schema_lookups_total", "Lookups of a version. Clients cache, so this counts cold starts, not messages.", use...)
+	c.inUse = desc("schemacar_schema_in_use", "1 from a version's first lookup until the pod ends.", use...)
+	c.lastUsed = desc("schemacar_schema_last_used_timestamp_seconds", "When a version was last looked up.", use...)
+	c.unbundled = desc("schemacar_unbundled_in_use", "Versions in use that no bundle holds: what a new pod would lack in an outage.", "subject")
+	c.up = desc("schemacar_upstream_up", "0 from a failed call to the registry until it answers again.")
+	c.info = desc("schemacar_bundle_info", "A bundle that is being served.", "name", "registry", "sequence", "digest", "signer")
+	c.expiry = desc("schemacar_bundle_expiry_timestamp_seconds", "When a bundle expires. It is still served after that.", "name")
+	c.failing = desc("schemacar_bundle_failing_sources", "Bundle sources and key files whose last attempt failed.")
+	c.drift = desc("schemacar_drift", "Bundled IDs that the registry binds to another schema. Each is refused.")
+	c.cache = desc("schemacar_cache_bytes", "Bytes in the cache.", "tier")
+	return c
+}
+
+func (c *stateCollector) Describe(descs chan<- *prometheus.Desc) {
+	for _, desc := range c.descs {
+		descs <- desc
+	}
+}
+
+func (c *stateCollector) Collect(out chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value int64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	}
+	state := c.state()
+	unbundled, counted := map[string]int64{}, map[Use]bool{}
+	for _, total := range c.usage.Totals() {
+		subject := strings.ToValidUTF8(total.Subject, "\uFFFD")
+		labels := []string{subject, number(total.Version), number(total.ID), total.Via}
+		out <- prometheus.MustNewConstMetric(c.lookups, prometheus.CounterValue, float64(total.Lookups), labels...)
+		gauge(c.inUse, 1, labels...)
+		gauge(c.lastUsed, total.LastUsed.Unix(), labels...)
+		if total.Via = ""; total.Use != overflow && !counted[total.Use] && !state.Bundled(total.Use) {
+			counted[total.Use] = true
+			unbundled[subject]++
+		}
+	}
+	for subject, versions := range unbundled {
+		gauge(c.unbundled, versions, subject)
+	}
+	if state.HasUpstream {
+		gauge(c.up, map[bool]int64{true: 1}[state.UpstreamUp])
+	}
+	for _, b := range state.Bundles {
+		gauge(c.info, 1, b.Name, b.Registry, strconv.FormatInt(b.Sequence, 10), b.Digest, b.Signer)
+		if !b.Expires.IsZero() {
+			gauge(c.expiry, b.Expires.Unix(), b.Name)
+		}
+	}
+	gauge(c.failing, int64(state.FailingSources))
+	gauge(c.drift, int64(state.Drift))
+	gauge(c.cache, state.MemoryBytes, "memory")
+	gauge(c.cache, state.DiskBytes, "disk")
+}
+
+// number leaves a label empty when its value is not known.
+func number(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}
