@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bufbuild/protocompile/ast"
+	"github.com/bufbuild/protocompile/options"
 	"github.com/bufbuild/protocompile/parser"
 	"github.com/bufbuild/protocompile/reporter"
 	"google.golang.org/protobuf/proto"
@@ -22,11 +23,14 @@ func Imports(text string) ([]string, error) {
 }
 
 // Unlinked is Descriptor for a file whose imports are not at hand. For text,
-// type names stay as they were written and options stay uninterpreted.
+// type names stay as they were written and custom options stay uninterpreted.
 func Unlinked(text string) (_ *descriptorpb.FileDescriptorProto, err error) {
 	defer refusePanic(&err)
 	u, err := parse(File{defaultName, text})
 	if err != nil {
+		return nil, err
+	}
+	if _, err := options.InterpretUnlinkedOptions(u.Result); err != nil {
 		return nil, err
 	}
 	u.markMapEntries()

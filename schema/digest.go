@@ -1,0 +1,129 @@
+package schema
+
+import (
+	"cmp"
+	"crypto/md5"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/avro"
+
+	"github.com/schemacar/schemacar/internal/canon"
+)
+
+// Digest returns "sha256:" and a hash that is equal for all spellings of a
+// schema, in every release. It covers the type, the text, and the name and text
+// of each import, but not their order, subjects or versions.
+// It fails if the schema or an import is not valid.
+func (s Source) Digest() (string, error) {
+	s.Type = cmp.Or(s.Type, Avro)
+	forms, err := s.forms()
+	if err != nil {
+		return "", err
+	}
+	var imports []string
+	for i, imported := range s.Imports {
+		imports = append(imports, fmt.Sprintf("%d:%s %x\n", len(imported.Name), imported.Name, sha256.Sum256([]byte(forms[i]))))
+	}
+	slices.Sort(imports)
+	whole := fmt.Appendf(nil, "1 %s %x\n%s", s.Type, sha256.Sum256([]byte(forms[len(s.Imports)])), strings.Join(slices.Compact(imports), ""))
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(whole)), nil
+}
+
+// forms validates the source and returns the form of each import, then its own.
+func (s Source) forms() ([]string, error) {
+	var form func(Source) (string, error)
+	switch s.Type {
+	case Avro:
+		form = func(part Source) (string, error) { return canon.Avro(part.Text) }
+	case JSON:
+		form = func(part Source) (string, error) { return canon.JSONSchema(part.Text) }
+	case Protobuf:
+		form = s.protobufPartForm()
+	default:
+		return nil, fmt.Errorf("schema type %q is not one of AVRO, PROTOBUF and JSON", s.Type)
+	}
+	var forms []string
+	for _, part := range append(slices.Clone(s.Imports), s) {
+		if strings.TrimSpace(part.Text) == "" {
+			return nil, part.blame(errors.New("the schema is empty"))
+		}
+		reduced, err := form(part)
+		if err != nil {
+			return nil, part.blame(err)
+		}
+		forms = append(forms, reduced)
+	}
+	if s.Type == Avro {
+		return forms, s.validateAvro()
+	}
+	return forms, nil
+}
+
+// blame says which text an error is about, if that has a name.
+func (s Source) blame(err error) error {
+	if where := cmp.Or(s.File, s.Name); where != "" && !strings.HasPrefix(err.Error(), where+":") {
+		return fmt.Errorf("%s: %w", where, err)
+	}
+	return err
+}
+
+func (s Source) validateAvro() error {
+	var cache avro.SchemaCache
+	parse := func(part Source) error {
+		_, err := cache.Parse(strings.TrimPrefix(part.Text, "\ufeff"))
+		if err == nil {
+			return nil
+		}
+		// The library gives no line. Ours does, for the commonest faults.
+		others := slices.DeleteFunc(s.importTexts(), func(text string) bool { return text == part.Text })
+		_, located := canon.AvroInlined(part.Text, others)
+		return part.blame(cmp.Or(located, err))
+	}
+	// Imports may come in any order, so those that fail get another turn.
+	for pending := s.Imports; len(pending) > 0; {
+		var failed []Source
+		for _, part := range pending {
+			if _, err := cache.Parse(strings.TrimPrefix(part.Text, "\ufeff")); err != nil {
+				failed = append(failed, part)
+			}
+		}
+		if len(failed) == len(pending) {
+			return parse(failed[0])
+		}
+		pending = failed
+	}
+	return parse(s)
+}
+
+// importTexts returns each distinct text of the imports.
+func (s Source) importTexts() []string {
+	var texts []string
+	for _, imported := range s.Imports {
+		texts = append(texts, imported.Text)
+	}
+	slices.Sort(texts)
+	return slices.Compact(texts)
+}
+
+// GUID returns the hash that the registry derives from a stored definition. It
+// depends on the exact text, so it agrees with a registry only for the text
+// that one stores, and only without metadata and rule set.
+func (d Definition) GUID() string {
+	input := []byte(d.Text)
+	for _, r := range d.References {
+		input = binary.BigEndian.AppendUint32(append(input, r.Name+r.Subject...), uint32(r.Version))
+	}
+	contract := d.contract().Form()
+	for _, part := range []string{contract.Metadata, contract.RuleSet} {
+		if part != "" {
+			input = append(append(input, 1), part...)
+		}
+	}
+	sum := md5.Sum(input)
+	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:])
+}
