@@ -1,0 +1,99 @@
+// Package bundle writes, signs and verifies release bundles, and keeps a set of
+// them current in a running sidecar.
+//
+// A bundle is trusted because a trusted key signed it, never because of where it
+// came from. Open is the one loader: it checks the signature, then the size,
+// then the digest, and only then parses a record.
+package bundle
+
+import (
+	"crypto"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/schemacar/schemacar/schema"
+)
+
+// A Header is what the signature says about a bundle besides its content.
+type Header struct {
+	Name     string    `json:"name"`
+	Registry string    `json:"registry"` // the one registry in which its IDs mean anything
+	Sequence int64     `json:"sequence"` // higher in each later release of the same name
+	Observed time.Time `json:"observed"` // when the registry was read
+	Expires  time.Time `json:"expires,omitzero"`
+	// Supersede allows it to bind a known ID or version to another schema.
+	Supersede bool `json:"supersede,omitempty"`
+}
+
+func (h Header) check() error {
+	switch {
+	case h.Name == "" || h.Registry == "":
+		return errors.New("a bundle needs a name and a registry's name")
+	case h.Sequence < 0:
+		return fmt.Errorf("sequence %d is negative", h.Sequence)
+	}
+	return nil
+}
+
+// A Bundle is one release. Nothing in it may be changed once it is shared.
+type Bundle struct {
+	Header
+	Content
+	Digest string // of schemas.jsonl, as "sha256:…"
+	Signer string // the ID of the trusted key that verified it; empty if none did
+
+	envelope envelope
+	payload  string
+}
+
+// New makes an unsigned bundle. It refuses content that a sidecar would refuse,
+// and content that lacks a version which another refers to.
+func New(header Header, content Content) (*Bundle, error) {
+	if err := header.check(); err != nil {
+		return nil, err
+	}
+	payload, err := content.encode()
+	if err != nil {
+		return nil, err
+	}
+	header.Observed, header.Expires = header.Observed.UTC(), header.Expires.UTC()
+	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(payload)))
+	b := &Bundle{Header: header, Digest: "sha256:" + digest, payload: payload}
+	if b.Content, err = decode(payload, header.Observed); err != nil {
+		return nil, err
+	}
+	if err := b.checkWhole(); err != nil {
+		return nil, err
+	}
+	b.envelope = envelope{PayloadType: payloadType, Signatures: []signature{}}
+	b.envelope.Payload, err = json.Marshal(statement{
+		Type:          statementType,
+		Subject:       []artifact{{Name: payloadName, Digest: map[string]string{"sha256": digest}}},
+		PredicateType: predicateType,
+		Predicate:     predicate{Format: formatVersion, Header: header, Size: int64(len(payload))},
+	})
+	return b, err
+}
+
+func (b *Bundle) checkWhole() error {
+	set, err := NewSet(b)
+	if err != nil {
+		return err
+	}
+	for i := range b.Versions {
+		v, err := b.Versions[i].Decode()
+		if err != nil {
+			return err
+		}
+		if _, err := schema.Resolve(v.Subject, v.Definition, set.Find); err != nil {
+			return fmt.Errorf("subject %q, version %d: %w", v.Subject, v.Version, err)
+		}
+	}
+	return nil
+}
+
+// Sign adds a signature, and keeps those that the bundle has.
+func (b *Bundle) Sign(key crypto.Signer) error { return b.envelope.sign(key) }

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/schemacar/schemacar/bundle"
+)
+
+// trustFlags say how a command verifies the bundles that it reads.
+type trustFlags struct {
+	Trust     []string `env:"SCHEMACAR_TRUST" placeholder:"PUBKEY" help:"A public key, or a folder of them, that bundles may be signed with. Repeatable."`
+	MaxBundle byteSize `env:"SCHEMACAR_MAX_BUNDLE" default:"512MiB" help:"The largest bundle, unpacked."`
+}
+
+// open reads and verifies a bundle, which must be for the registry unless that name is empty.
+func (f trustFlags) open(path, registry string) (*bundle.Bundle, error) {
+	if len(f.Trust) == 0 {
+		return nil, badInput(errors.New("give the public key that the bundle is signed with: --trust KEY.pub"))
+	}
+	return f.inspect(path, registry)
+}
+
+// inspect is open, except that without --trust it returns the bundle unverified.
+func (f trustFlags) inspect(path, registry string) (*bundle.Bundle, error) {
+	trust, err := bundle.ReadTrust(f.Trust...)
+	if err != nil {
+		return nil, badInput(err)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, badInput(err)
+	}
+	defer file.Close()
+	read := bundle.Open
+	if len(f.Trust) == 0 {
+		read = bundle.Inspect
+	}
+	b, err := read(file, bundle.Policy{Trust: trust, Registry: registry, MaxSize: int64(f.MaxBundle)})
+	if err != nil {
+		return nil, fmt.Errorf("bundle %s is refused: %w", path, err)
+	}
+	return b, nil
+}
+
+// releaseFlags are shared by the commands that make a release.
+type releaseFlags struct {
+	Key       string        `required:"" xor:"key" placeholder:"KEY" help:"The private key to sign with."`
+	Unsigned  bool          `required:"" xor:"key" help:"Leave it unsigned, for a KMS or HSM to sign: see bundle sign. No sidecar serves it until then."`
+	Out       string        `required:"" placeholder:"FILE" help:"The bundle to write, a .tar.gz."`
+	Sequence  *int64        `placeholder:"N" help:"Orders the releases of one name. Default: the time in milliseconds."`
+	Expires   time.Duration `placeholder:"DURATION" help:"Warn when the bundle is older than this. It is still served."`
+	Supersede bool          `help:"Let it bind a known id or version to another schema, as after a registry was rebuilt."`
+}
+
+// A publisher completes a header from the flags, signs, and writes the bundle.
+type publisher func(bundle.Header, bundle.Content) (*bundle.Bundle, error)
+
+// publisher reads the key at once, so that a wrong one costs no work.
+func (f releaseFlags) publisher() (publisher, error) {
+	if f.Expires < 0 || f.Sequence != nil && *f.Sequence < 0 {
+		return nil, badInput(errors.New("--expires and --sequence cannot be negative"))
+	}
+	sign := func(*bundle.Bundle) error { return nil }
+	if !f.Unsigned {
+		key, err := bundle.ReadSigner(f.Key)
+		if err != nil {
+			return nil, badInput(err)
+		}
+		sign = func(b *bundle.Bundle) error { return b.Sign(key) }
+	}
+	return func(header bundle.Header, content bundle.Content) (*bundle.Bundle, error) {
+		now := time.Now()
+		header.Sequence, header.Supersede = now.UnixMilli(), f.Supersede
+		if f.Sequence != nil {
+			header.Sequence = *f.Sequence
+		}
+		if f.Expires > 0 {
+			header.Expires = now.Add(f.Expires).Truncate(time.Second)
+		}
+		b, err := bundle.New(header, content)
+		if err != nil {
+			return nil, err
+		}
+		if err := sign(b); err != nil {
+			return nil, err
+		}
+		return b, b.WriteFile(f.Out)
+	}, nil
+}

@@ -1,0 +1,78 @@
+// Command schemacar answers the Confluent Schema Registry API on localhost from
+// signed bundles and a cache, and makes and checks those bundles.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/schemacar/schemacar/internal/terminal"
+)
+
+type cli struct {
+	Serve    serveCmd    `cmd:"" help:"Answer the registry's API on localhost."`
+	Keygen   keygenCmd   `cmd:"" help:"Make a key pair for signing bundles."`
+	Bundle   bundleCmd   `cmd:"" help:"Make, check and deliver bundles."`
+	Compat   compatCmd   `cmd:"" help:"Check a schema against older ones: the registry's verdict, and what happens to data."`
+	Validate validateCmd `cmd:"" help:"Check stored documents against one version."`
+	Decode   decodeCmd   `cmd:"" help:"Show a Kafka message as JSON."`
+	Version  versionCmd  `cmd:"" help:"Print the version."`
+}
+
+type bundleCmd struct {
+	Pull    pullCmd    `cmd:"" help:"Make a bundle from a registry."`
+	Build   buildCmd   `cmd:"" help:"Make a bundle from files and schemacar.yaml."`
+	Verify  verifyCmd  `cmd:"" help:"Check a bundle's signature and content, and optionally compare it with a registry."`
+	Inspect inspectCmd `cmd:"" help:"Show what a bundle holds."`
+	Diff    diffCmd    `cmd:"" help:"Show what a release adds, drops and activates."`
+	Sign    signCmd    `cmd:"" help:"Add a signature to a bundle."`
+	Reissue reissueCmd `cmd:"" help:"Sign a bundle's content under a new sequence, to activate or roll back."`
+	Push    pushCmd    `cmd:"" help:"Upload a bundle to an OCI registry."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(run(ctx, os.Args[1:], console{os.Stdin, os.Stdout, os.Stderr}))
+}
+
+// console is where a command reads and prints. A command's Run method may take
+// it, and a context.Context, as parameters.
+type console struct {
+	in       io.Reader
+	out, err io.Writer
+}
+
+func run(ctx context.Context, args []string, c console) int {
+	parser := kong.Must(new(cli),
+		kong.Name("schemacar"),
+		kong.Description("A sidecar that keeps Kafka applications running while their schema registry is down."),
+		kong.Writers(c.out, c.err),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(c),
+	)
+	command, err := parser.Parse(args)
+	if err != nil {
+		err = badInput(fmt.Errorf("%w; see --help", err))
+	} else {
+		err = command.Run()
+	}
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errCheckFailed) {
+		fmt.Fprintln(c.err, "schemacar:", terminal.Lines(withoutPasswords(err.Error())))
+	}
+	if _, ok := errors.AsType[inputError](err); ok {
+		return 2
+	}
+	return 1
+}

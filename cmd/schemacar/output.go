@@ -1,0 +1,37 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+)
+
+// errCheckFailed is exit status 1 for a command that has printed why.
+var errCheckFailed = errors.New("the check failed")
+
+// An inputError is a wrong call or unreadable input: exit status 2. Any other error is 1.
+type inputError struct{ error }
+
+func (e inputError) Unwrap() error { return e.error }
+
+// badInput marks an error as the caller's. It leaves nil as it is.
+func badInput(err error) error {
+	if err == nil {
+		return nil
+	}
+	return inputError{err}
+}
+
+// withoutPasswords hides the credentials of any URL in a message. The flag
+// parser quotes an argument that it did not expect, and that may be a URL.
+func withoutPasswords(message string) string {
+	return regexp.MustCompile(`(?i)(https?://)[^\s"]*@`).ReplaceAllString(message, "$1***@")
+}
+
+func printJSON[T any](w io.Writer, report T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(report)
+}
