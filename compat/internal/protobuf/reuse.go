@@ -9,11 +9,17 @@ import (
 	"github.com/schemacar/schemacar/compat/internal/verdict"
 )
 
+// A Reuse is a finding about the earlier version with an index.
+type Reuse struct {
+	verdict.Finding
+	Earlier int
+}
+
 // Reused returns the candidate's field and enum numbers that an earlier version,
 // oldest first, used for something else before a later one dropped them. No
 // comparison of two versions can tell that from a rename. Reader is a place in
 // the candidate, and Writer one in the version that used the number.
-func Reused(candidate *Schema, earlier []*Schema) []verdict.Finding {
+func Reused(candidate *Schema, earlier []*Schema) []Reuse {
 	h := history{candidate: candidate, earlier: earlier, labs: map[*Schema]*routedLab{}}
 	for _, f := range candidate.files {
 		if _, ok := candidate.sources[f.Path()]; !ok {
@@ -39,7 +45,7 @@ type history struct {
 	candidate *Schema
 	earlier   []*Schema
 	labs      map[*Schema]*routedLab // by writer
-	findings  []verdict.Finding
+	findings  []Reuse
 }
 
 type routedLab struct {
@@ -102,7 +108,7 @@ func (h *history) field(m message, rf field) {
 	}
 	// The reuse stands without a witness: the decoder skips a value of another wire type.
 	_ = l.confirm(&f, experiment{at: at, trials: anyValue(wf), wrong: wrong})
-	h.findings = append(h.findings, f)
+	h.findings = append(h.findings, Reuse{f, slices.Index(h.earlier, writer)})
 }
 
 // sameField reports whether after brings before back, at most with a wider type.
@@ -143,7 +149,7 @@ func (h *history) enumValue(e enum, rv enumValue) {
 		// The reuse stands without a witness.
 		_ = l.confirm(&f, experiment{at: at, trials: singly(wf, valuesOf(protoreflect.ValueOfEnum, wv.Number())), wrong: otherName(rf, wv)})
 	}
-	h.findings = append(h.findings, f)
+	h.findings = append(h.findings, Reuse{f, slices.Index(h.earlier, writer)})
 }
 
 // use finds a field that is written as w and read as r.

@@ -50,7 +50,7 @@ func Parse(source schema.Source) (*Schema, error) {
 	}
 	root, err := protofile.Compile(protofile.File{Name: source.Name, Text: source.Text}, imports)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(unsupported(source), err)
 	}
 	s.root = root
 	s.sources[root.Path()] = source

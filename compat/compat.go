@@ -1,0 +1,216 @@
+// Package compat checks a schema against older ones, offline. It gives two
+// verdicts, because a registry accepts some changes that lose data: what
+// Confluent's registry would answer, and what happens to the data.
+package compat
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/schemacar/schemacar/compat/internal/protobuf"
+	"github.com/schemacar/schemacar/compat/internal/verdict"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// Options say what to check. The zero value is the registry's default.
+type Options struct {
+	Mode Mode // empty is Backward
+	// Level is for Protobuf: wire, wire-json, package or file. Empty is wire.
+	Level string
+	// The rest are for JSON Schema.
+	Lenient      bool   // the registry's compatibilityPolicy is LENIENT
+	Dialect      string // of a schema that has no $schema; empty is draft-07
+	AssertFormat bool   // "format" is a rule, not a note
+}
+
+// Check compares a candidate with the versions that the mode selects from
+// older, which holds the live ones, oldest first. It returns an error only for
+// a wrong option or a schema that cannot be parsed.
+//
+// The registry's verdict is that of its compatibility check. A registration
+// skips that check when the subject already holds the schema.
+func Check(candidate schema.Source, older []schema.Source, o Options) (Result, error) {
+	mode, err := ParseMode(string(cmp.Or(o.Mode, Backward)))
+	if err != nil {
+		return Result{}, err
+	}
+	o.Mode = mode
+	l, err := languageOf(candidate, o)
+	if err != nil {
+		return Result{}, err
+	}
+	return l.check(candidate, older, mode)
+}
+
+// Validator returns a function that checks a JSON document against a schema,
+// and finds nothing if it is valid. A finding's Path points into the document,
+// and its File and Line into the schema. No default is applied.
+func Validator(source schema.Source, o Options) (func(document []byte) []Finding, error) {
+	l, err := languageOf(source, o)
+	if err != nil {
+		return nil, err
+	}
+	return l.validator(source)
+}
+
+// A comparison is one call of Check.
+type comparison[S document] struct {
+	rules[S]
+	source    schema.Source
+	candidate S
+	older     []schema.Source
+	parsed    map[int]S
+	result    Result
+}
+
+func (r rules[S]) check(candidate schema.Source, older []schema.Source, mode Mode) (Result, error) {
+	c := comparison[S]{rules: r, source: candidate, older: older, parsed: map[int]S{}, result: newResult(mode, typeOf(candidate))}
+	var err error
+	if c.candidate, err = r.parse(candidate); errors.Is(err, protobuf.ErrUnsupported) {
+		if mode != None && len(older) > 0 {
+			c.unsupported(len(older)-1, err)
+		}
+		return c.result, nil
+	} else if err != nil {
+		return Result{}, unparsable(candidate, "the new schema", err)
+	}
+	if mode == None {
+		return c.result, nil
+	}
+	if r.level != "" {
+		c.result.Level = &LevelVerdict{Name: r.level, Findings: []Finding{}}
+	}
+	for i := range slices.Backward(older) {
+		if err := c.against(i); err != nil {
+			return Result{}, err
+		}
+		if !mode.transitive() {
+			break
+		}
+	}
+	c.history()
+	return c.result, nil
+}
+
+func (c *comparison[S]) against(i int) error {
+	if was, is := typeOf(c.older[i]), typeOf(c.source); was != is {
+		changed := c.findings(i, "", verdict.Finding{
+			Type: "SCHEMA_TYPE_CHANGED", Path: "#/", Reader: verdict.Place{File: c.source.File},
+			Message: fmt.Sprintf("the schema type changed from %s to %s", was, is), Fix: "start a new subject",
+		})
+		c.refuse(i, changed, true)
+		c.result.Data.add(Unknown, changed)
+		return nil
+	}
+	old, err := c.parse(c.older[i])
+	if errors.Is(err, protobuf.ErrUnsupported) {
+		c.unsupported(i, err)
+		return nil
+	} else if err != nil {
+		return unparsable(c.older[i], olderName(c.older, i), err)
+	}
+	c.parsed[i] = old
+
+	var refusals []Finding
+	backwardFails := false
+	for _, readers := range c.result.Mode.readers() {
+		reader, writer := c.candidate, old
+		if readers == OldReaders {
+			reader, writer = writer, reader
+		}
+		if c.result.Registry.Compatible {
+			found := c.findings(i, readers, c.registry(reader, writer)...)
+			refusals, backwardFails = append(refusals, found...), readers == NewReaders && len(found) > 0
+		}
+		data := c.data(reader, writer)
+		c.result.Data.add(Outcome(data.Outcome), c.findings(i, readers, data.Findings...))
+	}
+	c.refuse(i, refusals, backwardFails || len(c.result.Mode.readers()) == 1)
+	if c.breaking != nil {
+		c.result.Level.add(c.findings(i, "", c.breaking(old, c.candidate)...))
+	}
+	return nil
+}
+
+// refuse records the findings of the first version that fails, where the registry stops.
+func (c *comparison[S]) refuse(i int, findings []Finding, quoteOld bool) {
+	if len(findings) == 0 || !c.result.Registry.Compatible {
+		return
+	}
+	c.result.Registry = RegistryVerdict{Findings: findings}
+	if quoteOld {
+		c.result.oldVersion, c.result.oldText = cmp.Or(c.older[i].Version, i+1), c.older[i].Text
+	}
+}
+
+func (c *comparison[S]) unsupported(i int, cause error) {
+	findings := c.findings(i, "", verdict.Finding{Type: "UNSUPPORTED", Path: "#/", Message: cause.Error(), Reader: verdict.Place{File: c.source.File}})
+	if c.result.Registry.Compatible {
+		c.result.Registry = RegistryVerdict{Unknown: true, Findings: findings}
+	}
+	c.result.Data.add(Unknown, findings)
+}
+
+// history looks for reused numbers in every older version, whatever the mode.
+func (c *comparison[S]) history() {
+	if c.reused == nil || len(c.older) < 2 {
+		return
+	}
+	var earlier []S
+	var indexes []int
+	for i, source := range c.older {
+		old, ok := c.parsed[i]
+		if !ok {
+			// A transitive mode has already reported every version that it could not compare.
+			if c.result.Mode.transitive() || i == len(c.older)-1 || typeOf(source) != typeOf(c.source) {
+				continue
+			}
+			var err error
+			if old, err = c.parse(source); err != nil {
+				c.result.Data.add(Unknown, c.findings(i, "", verdict.Finding{
+					Type: "HISTORY_UNREADABLE", Path: "#/", Reader: verdict.Place{File: c.source.File},
+					Message: fmt.Sprintf("the numbers that this version used are not known: %v", err),
+				}))
+				continue
+			}
+		}
+		earlier, indexes = append(earlier, old), append(indexes, i)
+	}
+	for _, reuse := range c.reused(c.candidate, earlier) {
+		found := c.findings(indexes[reuse.Earlier], NewReaders, reuse.Finding)
+		if reuse.Witness != nil {
+			c.result.Data.add(Breaks, found)
+		} else {
+			c.result.Level.add(found)
+		}
+	}
+}
+
+// findings places what a checker found in the candidate, and names the older version.
+func (c *comparison[S]) findings(i int, readers Readers, found ...verdict.Finding) []Finding {
+	all := make([]Finding, len(found))
+	for n, f := range found {
+		all[n] = newFinding(f, readers)
+		all[n].Against, all[n].Version = olderName(c.older, i), c.older[i].Version
+	}
+	return all
+}
+
+func olderName(older []schema.Source, i int) string {
+	return nameOf(older[i], fmt.Sprintf("older schema %d", i+1))
+}
+
+func nameOf(s schema.Source, otherwise string) string {
+	if s.Subject != "" && s.Version != 0 {
+		return fmt.Sprintf("%s version %d", s.Subject, s.Version)
+	}
+	return cmp.Or(s.File, otherwise)
+}
+
+func unparsable(s schema.Source, otherwise string, err error) error {
+	return fmt.Errorf("%s cannot be parsed as %s: %w", nameOf(s, otherwise), typeOf(s), err)
+}
+
+func typeOf(s schema.Source) schema.Type { return cmp.Or(s.Type, schema.Avro) }

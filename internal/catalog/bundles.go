@@ -1,0 +1,109 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// FromBundles returns a catalog for which the bundles are the whole registry.
+func FromBundles(set *bundle.Set) *Catalog { return &Catalog{store: bundles{set}, set: set} }
+
+type bundles struct{ set *bundle.Set }
+
+func (b bundles) target(subject string) string {
+	if s := b.set.Subject(subject); s != nil && s.Alias != "" && len(b.set.Versions(subject)) == 0 {
+		return s.Alias
+	}
+	return subject
+}
+
+func (b bundles) live(subject string) (numbers []int) {
+	for _, v := range b.set.Versions(b.target(subject)) {
+		if !v.Deleted {
+			numbers = append(numbers, v.Version)
+		}
+	}
+	return numbers
+}
+
+func (b bundles) subjects(context.Context) ([]string, error) {
+	return slices.DeleteFunc(b.set.Subjects(), func(subject string) bool { return b.live(subject) == nil }), nil
+}
+
+func (b bundles) numbers(_ context.Context, subject string) ([]int, error) {
+	numbers := b.live(subject)
+	if numbers == nil {
+		return nil, noSubject(subject)
+	}
+	return numbers, nil
+}
+
+func noSubject(subject string) error {
+	return &schema.Error{Code: schema.CodeSubjectNotFound, Message: fmt.Sprintf("no bundle holds a live version of subject %q", subject)}
+}
+
+func (b bundles) version(_ context.Context, subject string, number int) (schema.Version, error) {
+	if v := b.set.Version(b.target(subject), number); v != nil {
+		return v.Decode()
+	}
+	if len(b.set.Versions(b.target(subject))) == 0 {
+		return schema.Version{}, noSubject(subject)
+	}
+	return schema.Version{}, &schema.Error{Code: schema.CodeVersionNotFound, Message: fmt.Sprintf("no bundle holds version %d of subject %q", number, subject)}
+}
+
+func (b bundles) byID(_ context.Context, id int, subject string) (schema.Version, error) {
+	subject = b.target(subject)
+	for _, v := range b.set.Versions(subject) {
+		if v.ID == id {
+			return v.Decode()
+		}
+	}
+	within, name := schema.SplitSubject(subject)
+	if within == schema.DefaultContext && name != "" {
+		// The registry looks for an unqualified subject in the other contexts too.
+		for _, other := range b.set.Subjects() {
+			if _, otherName := schema.SplitSubject(other); otherName != name {
+				continue
+			}
+			for _, v := range b.set.Versions(other) {
+				if v.ID == id {
+					return v.Decode()
+				}
+			}
+		}
+	}
+	if holders := b.set.Holders(within, id); len(holders) > 0 {
+		return holders[0].Decode()
+	}
+	return schema.Version{}, &schema.Error{Code: schema.CodeSchemaNotFound, Message: fmt.Sprintf("no bundle holds id %d", id)}
+}
+
+func (b bundles) byGUID(_ context.Context, guid string) (schema.Version, error) {
+	if v := b.set.ByGUID(guid); v != nil {
+		return v.Decode()
+	}
+	return schema.Version{}, &schema.Error{Code: schema.CodeSchemaNotFound, Message: fmt.Sprintf("no bundle holds GUID %s", guid)}
+}
+
+func (b bundles) settings(_ context.Context, subject string) (settings Settings, err error) {
+	subject = b.target(subject)
+	for _, uri := range []string{upstream.ConfigURI(subject, true), upstream.ConfigURI(subject, false), upstream.ConfigURI("", false)} {
+		if snapshot := b.set.Snapshot(uri); snapshot != nil && snapshot.Status == http.StatusOK {
+			if err := settings.inherit([]byte(snapshot.Body)); err != nil {
+				return Settings{}, err
+			}
+		}
+	}
+	if s := b.set.Subject(subject); s != nil {
+		settings.Compatibility, settings.Dialect, settings.AssertFormat = cmp.Or(s.Compatibility, settings.Compatibility), s.Dialect, s.AssertFormat
+	}
+	return settings, nil
+}
