@@ -1,0 +1,147 @@
+package registrytest
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/schemacar/schemacar/schema"
+)
+
+const (
+	everyContext = ":*:"
+	defaultLimit = 1000
+)
+
+// listed leaves the versions that the deleted and deletedOnly parameters ask for.
+func (c call) listed(all versions) versions {
+	deleted, only := c.flag("deleted"), c.flag("deletedOnly")
+	return all.where(func(v *version) bool { return v.deleted == only || deleted && !only })
+}
+
+// prefixed returns the subjects that subjectPrefix asks for, in order.
+func (c call) prefixed(everyContextByDefault bool) []string {
+	prefix, everywhere := c.query.Get("subjectPrefix"), false
+	if !c.NoContexts {
+		prefix, everywhere = strings.CutPrefix(prefix, everyContext)
+		everywhere = everywhere || everyContextByDefault && !c.query.Has("subjectPrefix") && c.context == schema.DefaultContext
+	}
+	context, prefix := c.split(c.qualify(c.context, prefix))
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.subjects)), func(subject string) bool {
+		own, name := c.split(subject)
+		return !strings.HasPrefix(name, prefix) || own != context && !everywhere
+	})
+}
+
+func (c call) listSubjects() ([]byte, error) {
+	deleted, only := c.flag("deleted"), c.flag("deletedOnly")
+	return page(c, slices.DeleteFunc(c.prefixed(true), func(subject string) bool {
+		live := c.subjects[subject].newest(false) != nil
+		return live && only || !live && !only && !deleted
+	}), 0)
+}
+
+// A lazyEntity is built only if it is on the page.
+type lazyEntity struct {
+	call *call
+	v    *version
+}
+
+func (l lazyEntity) MarshalJSON() ([]byte, error) { return l.call.answer(l.v, nil) }
+
+func (c call) listSchemas() ([]byte, error) {
+	c.query.Del("format")
+	var list []lazyEntity
+	for _, subject := range c.prefixed(false) {
+		listed := c.listed(c.subjects[subject])
+		if c.flag("latestOnly") && len(listed) > 0 {
+			listed = listed[len(listed)-1:]
+		}
+		for _, v := range listed {
+			list = append(list, lazyEntity{&c, v})
+		}
+	}
+	return page(c, list, defaultLimit)
+}
+
+func (c call) listVersions() ([]byte, error) {
+	var numbers []int
+	for _, v := range c.listed(c.subjects[c.subject()]) {
+		if v.deleted && c.flag("deletedAsNegative") {
+			numbers = append(numbers, -v.number)
+		} else {
+			numbers = append(numbers, v.number)
+		}
+	}
+	if numbers == nil {
+		return nil, noSubject(c.subject())
+	}
+	return page(c, numbers, 0)
+}
+
+func (c call) listVersionsOfID() ([]byte, error) {
+	asked, err := c.askedID()
+	if err != nil {
+		return nil, err
+	}
+	type holder struct {
+		Subject string `json:"subject"`
+		Version int    `json:"version"`
+	}
+	var list []holder
+	for _, v := range c.listed(asked.uses) {
+		list = append(list, holder{v.subject, v.number})
+	}
+	return page(c, list, 0)
+}
+
+func (c call) listSubjectsOfID() ([]byte, error) {
+	asked, err := c.askedID()
+	if err != nil {
+		return nil, err
+	}
+	var list []string
+	for _, v := range c.listed(asked.uses) {
+		list = append(list, v.subject)
+	}
+	slices.Sort(list)
+	return page(c, slices.Compact(list), 0)
+}
+
+func (c call) listIDsOfGUID() ([]byte, error) {
+	list := []object{}
+	for _, found := range c.byGUID(c.args[0]) {
+		list = append(list, object{"context": found.context, "id": found.id})
+	}
+	return encode(list), nil
+}
+
+func (c call) listReferrers() ([]byte, error) {
+	v, err := c.askedVersion()
+	if err != nil {
+		return nil, err
+	}
+	return page(c, c.referrers(v, c.flag("deleted")), defaultLimit)
+}
+
+func (c call) listContexts() ([]byte, error) {
+	return page(c, slices.DeleteFunc(c.contextNames(), func(name string) bool {
+		return !strings.HasPrefix(name, c.query.Get("contextPrefix"))
+	}), 0)
+}
+
+func (c call) listAssociations() ([]byte, error) {
+	asks := func(name, value string) bool { return !c.query.Has(name) || slices.Contains(c.query[name], value) }
+	var list []object
+	for _, part := range []string{"key", "value"} {
+		subject := c.associations[topicPart{c.qualify(c.context, c.args[1]), part}]
+		if subject != "" && (c.args[0] == "-" || c.args[0] == Cluster) &&
+			asks("associationType", part) && asks("resourceType", "topic") && asks("lifecycle", "WEAK") {
+			list = append(list, object{
+				"subject": subject, "resourceName": c.args[1], "resourceNamespace": Cluster, "resourceId": Cluster + ":" + c.args[1],
+				"resourceType": "topic", "associationType": part, "lifecycle": "WEAK", "frozen": false,
+			})
+		}
+	}
+	return page(c, list, defaultLimit)
+}

@@ -1,0 +1,117 @@
+// Package harness drives the built schemacar binary from tests.
+//
+// A package that uses it calls Main from its TestMain. The binary is built once
+// for each test process, with the race detector if the tests have it. If
+// SCHEMACAR_BINARY is set, that file is used instead. No other SCHEMACAR_
+// variable of the tests' environment reaches it.
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Patience bounds every wait. It is long because only a failing test uses it up.
+const Patience = 60 * time.Second
+
+// binFolder holds the binary while Main runs.
+var binFolder string
+
+// Main runs the tests and then removes the binary. It is all that TestMain needs to do.
+func Main(m *testing.M) {
+	var err error
+	if binFolder, err = os.MkdirTemp("", "schemacar-test-"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(binFolder)
+	m.Run()
+}
+
+// Root returns the folder of the checkout.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	if filepath.IsAbs(file) {
+		return filepath.Join(file, "..", "..", "..")
+	}
+	// Under -trimpath the file's name says nothing, but tests run inside the checkout.
+	folder, _ := os.Getwd()
+	for ; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		if _, err := os.Stat(filepath.Join(folder, "cmd", "schemacar")); err == nil {
+			break
+		}
+	}
+	return folder
+}
+
+// Binary returns the path of the binary, whose name is schemacar.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+var build = sync.OnceValues(func() (string, error) {
+	if binFolder == "" {
+		return "", errors.New("this package needs: func TestMain(m *testing.M) { harness.Main(m) }")
+	}
+	path := filepath.Join(binFolder, "schemacar")
+	if given := os.Getenv("SCHEMACAR_BINARY"); given != "" {
+		if !filepath.IsAbs(given) {
+			given = filepath.Join(Root(), given)
+		}
+		_, err := os.Stat(given)
+		return path, errors.Join(err, os.Symlink(given, path))
+	}
+	args := []string{"build", "-buildvcs=false", "-o", path}
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append(args, "-race")
+	}
+	command := exec.Command("go", append(args, "./cmd/schemacar")...)
+	command.Dir, command.Env = Root(), append(os.Environ(), "GOWORK=off")
+	if output, err := command.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building schemacar: %w\n%s", err, output)
+	}
+	return path, statSources()
+})
+
+// statSources makes go test's cache depend on the binary's sources: it knows
+// only of the files that the test process itself has looked at.
+func statSources() error {
+	return filepath.WalkDir(Root(), func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || path == Root():
+			return err
+		case entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || path == filepath.Join(Root(), "test")):
+			return fs.SkipDir
+		case filepath.Ext(path) == ".go":
+			_, err = os.Stat(path)
+		}
+		return err
+	})
+}
+
+// Eventually waits until done returns true. what completes "waiting until".
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	deadline := time.Now().Add(Patience)
+	for pause := time.Millisecond; !done(); pause = min(2*pause, 50*time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+		time.Sleep(pause)
+	}
+}
