@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"sync/atomic"
@@ -35,6 +36,7 @@ func NewBreaker(client *Client, onChange func(outage error)) *Breaker {
 		circuit: gobreaker.NewCircuitBreaker[Response](gobreaker.Settings{
 			Timeout:      probeInterval / 2,
 			ReadyToTrip:  func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= tripAfter },
+			IsExcluded:   func(err error) bool { return errors.Is(err, context.Canceled) },
 			IsSuccessful: func(err error) bool { return err == nil || errors.Is(err, ErrTooLarge) },
 		}),
 	}
@@ -52,11 +54,17 @@ func (b *Breaker) Do(ctx context.Context, r Request) (Response, error) {
 }
 
 func (b *Breaker) run(ctx context.Context, call func() (Response, error)) (Response, error) {
-	response, err := b.circuit.Execute(call)
+	response, err := b.circuit.Execute(func() (Response, error) {
+		response, err := call()
+		if err != nil && errors.Is(ctx.Err(), context.Canceled) {
+			err = fmt.Errorf("%w: %w", err, context.Canceled) // a caller that left says nothing of the registry
+		}
+		return response, err
+	})
 	if errors.Is(err, gobreaker.ErrOpenState) || errors.Is(err, gobreaker.ErrTooManyRequests) {
 		err = &Outage{Cause: "its last calls all failed"}
 	}
-	if ctx.Err() != nil && !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if errors.Is(err, context.Canceled) {
 		return response, err
 	}
 	outage, failed := errors.AsType[*Outage](err)

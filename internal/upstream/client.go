@@ -4,10 +4,13 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
+	"net/url"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -20,21 +23,25 @@ const ClusterHeader = "Target-Sr-Cluster"
 
 // Config says which registry to call, and how patiently.
 type Config struct {
-	URLs      []string      // nodes of one registry, tried in turn
-	Cluster   string        // the logical registry, sent as ClusterHeader
-	Timeout   time.Duration // bounds a call with all its attempts
-	Attempts  int           // raised to the number of URLs, so that each gets a turn
-	MaxAnswer int           // bytes that Do reads; Stream has no limit
+	URLs        []string      // nodes of one registry, tried in turn
+	Cluster     string        // the logical registry, sent as ClusterHeader
+	Timeout     time.Duration // bounds a call with all its attempts
+	Attempts    int           // raised to the number of URLs, so that each gets a turn
+	MaxAnswer   int           // bytes that Do reads; Stream has no limit
+	Credentials Credentials
+	// Log, if set, hears of credentials that rotate, or fail to.
+	Log *slog.Logger
 	// OnAttempt, if set, hears of each attempt and of its outcome, one of Outcomes.
 	OnAttempt func(outcome string, isRetry bool)
 }
 
 // A Client calls one registry. It is safe for concurrent use.
 type Client struct {
-	config    Config
-	nodes     []*node
-	preferred atomic.Int32 // the node to try first: it moves on when that node fails
-	close     context.CancelFunc
+	config      Config
+	credentials *credentials
+	nodes       []*node
+	preferred   atomic.Int32 // the node to try first: it moves on when that node fails
+	close       context.CancelFunc
 }
 
 // A Request is one call to the registry.
@@ -54,20 +61,35 @@ type Request struct {
 }
 
 // New checks the configuration and returns a client. It calls nobody.
-func New(config Config) (*Client, error) {
+func New(config Config) (_ *Client, err error) {
 	if len(config.URLs) == 0 {
 		return nil, errors.New("no registry URL is given")
 	}
-	lifetime, cancel := context.WithCancel(context.Background())
-	c := &Client{config: config, close: cancel}
-	c.config.Attempts = max(config.Attempts, len(config.URLs))
+	urls := make([]*url.URL, len(config.URLs))
 	for i, raw := range config.URLs {
-		n, err := newNode(lifetime, raw, config)
-		if err != nil {
-			cancel()
+		if urls[i], err = parseURL(raw); err != nil {
 			return nil, fmt.Errorf("upstream URL %d: %w", i+1, err)
 		}
-		c.nodes = append(c.nodes, n)
+		if urls[i].User.String() != urls[0].User.String() {
+			return nil, fmt.Errorf("upstream URL %d: the nodes of one registry must all have the same user and password, or none", i+1)
+		}
+	}
+	config.Attempts = max(config.Attempts, len(urls))
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	lifetime, cancel := context.WithCancel(context.Background())
+	defer func() {
+		if err != nil {
+			cancel()
+		}
+	}()
+	c := &Client{config: config, close: cancel, nodes: make([]*node, len(urls))}
+	if c.credentials, err = openCredentials(lifetime, config, urls[0].User); err != nil {
+		return nil, err
+	}
+	for i, u := range urls {
+		if c.nodes[i], err = newNode(lifetime, u, config, c.credentials); err != nil {
+			return nil, fmt.Errorf("upstream URL %d: %w", i+1, err)
+		}
 	}
 	return c, nil
 }

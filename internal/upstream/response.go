@@ -22,8 +22,9 @@ type Outage struct {
 	Cause      string
 	RetryAfter time.Duration // what the registry asked for, or zero
 
-	status int  // the HTTP status, if there was one
-	unsent bool // no byte of the request left
+	status   int  // the HTTP status, if there was one
+	unsent   bool // no byte of the request left
+	rejected bool // the TLS handshake failed over the client certificate, or for want of one
 }
 
 func (o *Outage) Error() string { return "the registry is unavailable: " + o.Cause }
@@ -58,13 +59,24 @@ func (r Response) refusal() (schema.Error, bool) {
 // a gateway whose backend is gone, so it does not say that anything is missing.
 var errForeign404 = errors.New("it answered 404, but not in a registry's words; check the URL and any gateway in between")
 
+var errNoAnswer = errors.New("no answer in time")
+
+func answered(status int) error {
+	return fmt.Errorf("it answered %d %s", status, http.StatusText(status))
+}
+
+func redirected(status int) error {
+	return fmt.Errorf("it answered %d, and redirects are never followed; use the final address", status)
+}
+
 // judge decides whether a response is the registry's answer. It rewrites a
 // gateway's refusal, such as an HTML 401, in the registry's shape.
 func (r *Response) judge(request Request) error {
 	_, shaped := r.refusal()
 	switch {
-	case r.Status >= http.StatusInternalServerError, r.Status == http.StatusTooManyRequests, r.Status == http.StatusRequestTimeout:
-		return fmt.Errorf("it answered %d %s", r.Status, http.StatusText(r.Status))
+	case r.Status >= http.StatusInternalServerError, r.Status == http.StatusTooManyRequests, r.Status == http.StatusRequestTimeout,
+		r.Status == http.StatusProxyAuthRequired:
+		return answered(r.Status)
 	case r.Status >= http.StatusBadRequest && shaped:
 		return nil
 	case r.Status == http.StatusNotFound:
@@ -73,7 +85,7 @@ func (r *Response) judge(request Request) error {
 		r.reshape()
 		return nil
 	case r.Status >= http.StatusMultipleChoices:
-		return fmt.Errorf("it answered %d, and redirects are never followed; use the final address", r.Status)
+		return redirected(r.Status)
 	}
 	kind := r.Header.Get("Content-Type")
 	if json.Valid(r.Body) {
@@ -95,7 +107,12 @@ func (r *Response) judge(request Request) error {
 }
 
 func (r *Response) reshape() {
-	r.Body, _ = json.Marshal(schema.Error{Code: r.Status, Message: fmt.Sprintf("The registry answered %d %s.", r.Status, http.StatusText(r.Status))})
+	r.rewrite(fmt.Sprintf("The registry answered %d %s.", r.Status, http.StatusText(r.Status)))
+}
+
+func (r *Response) rewrite(message string) {
+	r.Body, _ = json.Marshal(schema.Error{Code: r.Status, Message: message})
+	r.Header.Del("Content-Encoding")
 	r.Header.Set("Content-Type", "application/json")
 }
 

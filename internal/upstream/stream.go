@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -17,30 +18,34 @@ const streamTimeout = 2 * time.Minute
 // fails, rather than ends, if the answer is cut off. The caller closes it.
 func (c *Client) Stream(ctx context.Context, r Request) (io.ReadCloser, error) {
 	n := c.nodes[c.preferred.Load()]
-	response := &fasthttp.Response{StreamBody: true}
-	if err := n.send(ctx, r, response, time.Now().Add(streamTimeout), false); err != nil {
+	deadline := time.Now().Add(streamTimeout)
+	body := stream{new(fasthttp.Response)}
+	err := c.credentials.signIn(ctx, r, deadline, func(s signature) (int, error) {
+		body.Close()
+		body.response = &fasthttp.Response{StreamBody: true}
+		if err := n.send(ctx, r, s, body.response, deadline, false); err != nil {
+			return 0, err
+		}
+		return body.response.StatusCode(), nil
+	})
+	if status := body.response.StatusCode(); err == nil &&
+		(status != http.StatusOK || body.response.BodyStream() == nil || bytes.Contains(body.response.Header.ContentType(), []byte("html"))) {
+		err = &Outage{Cause: fmt.Sprintf("%s: it answered %d, and not with what it had just served", n.address, status)}
+	}
+	if err != nil {
+		body.Close()
 		return nil, err
 	}
-	body := &stream{response: response, missing: response.Header.ContentLength()}
-	if status := response.StatusCode(); status != http.StatusOK || response.BodyStream() == nil {
-		body.Close()
-		return nil, &Outage{Cause: fmt.Sprintf("%s: it answered %d to a request that it had just served", n.address, status)}
-	}
-	return body, nil
+	return struct {
+		io.Reader
+		io.Closer
+	}{body.response.BodyStream(), body}, nil
 }
 
-type stream struct {
-	response *fasthttp.Response
-	missing  int // bytes promised and not yet read; negative when no length was given
-}
+type stream struct{ response *fasthttp.Response }
 
-func (s *stream) Read(p []byte) (int, error) {
-	n, err := s.response.BodyStream().Read(p)
-	s.missing -= n
-	if err == io.EOF && s.missing > 0 {
-		err = io.ErrUnexpectedEOF
-	}
-	return n, err
+// Close also ends the connection, which a write must never find idle.
+func (s stream) Close() error {
+	s.response.SetConnectionClose()
+	return s.response.CloseBodyStream()
 }
-
-func (s *stream) Close() error { return s.response.CloseBodyStream() }

@@ -1,0 +1,201 @@
+package upstream
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/schemacar/schemacar/internal/upstream/signintest"
+	"github.com/schemacar/schemacar/schema"
+)
+
+func TestWhatIsNoAnswerIsRetriedThenAnOutage(t *testing.T) {
+	elsewhere := play(t, fine)
+	for name, c := range map[string]struct {
+		handler http.HandlerFunc
+		cause   string
+	}{
+		"HTML 503":           {unavailable, "503"},
+		"the registry's 500": {answer(500, `{"error_code":50001,"message":"store"}`), "500"},
+		"429":                {answer(429, `{"error_code":429}`), "429"},
+		"408":                {answer(408, ""), "408"},
+		"a proxy's 407":      {answer(407, ""), "407"},
+		"a gateway's 404":    {answer(404, `{"message":"no route"}`), "not in a registry's words"},
+		"a login page":       {answer(200, "\n<!doctype html>"), "HTML"},
+		"cut-off JSON":       {answer(200, `["ord`), "not whole JSON"},
+		"an empty body":      {answer(200, ""), "not whole JSON"},
+		"a short body":       {raw("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n[1]"), "broke"},
+		"a lost last chunk":  {raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\n[1]\r\n"), "broke"},
+		"a hang-up":          {raw(""), "broke"},
+		"not HTTP":           {raw("SSH-2.0\r\n\r\n"), "broke"},
+		"a redirect":         {answer(307, "", "Location", elsewhere.url), "never followed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			registry := play(t, c.handler, c.handler, c.handler, fine)
+			client := connect(t, Config{Attempts: 2}, registry.url)
+			failedGet(t, client, c.cause)
+			equal(t, "calls", len(registry.requests()), 2)
+			mustGet(t, client)
+			equal(t, "calls to where it pointed", len(elsewhere.requests()), 0)
+		})
+	}
+}
+
+func TestARefusalIsAnAnswer(t *testing.T) {
+	for _, c := range []struct {
+		handler http.HandlerFunc
+		code    int
+		outcome string
+	}{
+		{answer(404, `{"error_code":40403,"message":"none"}`), 40403, "not_found"},
+		{answer(422, `{"error_code":42201,"message":"bad"}`), 42201, "refused"},
+		{answer(409, `{"error_code":40401,"message":"a code that belies its status"}`), 409, "refused"},
+		{answer(401, "<html>Unauthorized</html>", "Content-Type", "text/html"), 401, "refused"},
+		{answer(403, ""), 403, "refused"},
+	} {
+		registry, heard := play(t, c.handler), ""
+		client := connect(t, Config{Attempts: 3, OnAttempt: func(outcome string, _ bool) { heard += outcome }}, registry.url)
+		_, err := client.Get(t.Context(), "/subjects")
+		if refusal, ok := errors.AsType[*schema.Error](err); !ok || refusal.Code != c.code {
+			t.Errorf("got %v, want code %d", err, c.code)
+		}
+		equal(t, "calls", len(registry.requests()), 1)
+		equal(t, "outcome", heard, c.outcome)
+	}
+}
+
+func TestCheckRefusesNonsense(t *testing.T) {
+	_, err := connect(t, Config{}, play(t, fine).url).Do(t.Context(), Request{URI: "/x", Check: func([]byte) error { return errors.New("it is no schema") }})
+	wantOutage(t, err, "it is no schema")
+}
+
+func TestAnOptionalRouteIsMissingOnlyIfTheRegistryIsThere(t *testing.T) {
+	bare, r := answer(404, "Not Found", "Content-Type", "text/plain"), Request{URI: "/associations", Optional: true}
+	response := wantStatus(t, connect(t, Config{}, play(t, bare, fine).url), r, 404)
+	if _, shaped := response.refusal(); !shaped {
+		t.Errorf("%s is not in the registry's shape", response.Body)
+	}
+	_, err := connect(t, Config{}, play(t, bare).url).Do(t.Context(), r)
+	wantOutage(t, err, "404")
+}
+
+func TestRetryAfter(t *testing.T) {
+	t.Run("is waited for, even with another node to try", func(t *testing.T) {
+		var heard []string
+		config := Config{OnAttempt: func(outcome string, isRetry bool) { heard = append(heard, fmt.Sprint(outcome, " ", isRetry)) }, Attempts: 3}
+		began := time.Now()
+		mustGet(t, connect(t, config, play(t, answer(429, "", "Retry-After", "1")).url, play(t, fine).url))
+		if waited := time.Since(began); waited < time.Second {
+			t.Errorf("waited only %v", waited)
+		}
+		equal(t, "attempts", strings.Join(heard, ", "), "throttled false, ok true")
+	})
+	for _, value := range []string{"3600", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)} {
+		t.Run("past the timeout is passed on", func(t *testing.T) {
+			registry := play(t, answer(503, "", "Retry-After", value))
+			outage := failedGet(t, connect(t, Config{Attempts: 3}, registry.url), "503")
+			equal(t, "wait", outage.RetryAfter.Round(time.Hour), time.Hour)
+			equal(t, "calls", len(registry.requests()), 1)
+		})
+	}
+}
+
+func TestFailoverPassesAHangingNodeAndStaysThere(t *testing.T) {
+	hanging, failing, well := play(t, hang), play(t, unavailable), play(t, fine)
+	client := connect(t, Config{Timeout: 3 * time.Second}, hanging.url, failing.url, well.url)
+	mustGet(t, client)
+	mustGet(t, client)
+	equal(t, "calls", fmt.Sprint(len(hanging.requests()), len(failing.requests()), len(well.requests())), "1 1 2")
+}
+
+func TestTheTimeoutEndsACall(t *testing.T) {
+	failedGet(t, connect(t, Config{Timeout: 100 * time.Millisecond, Attempts: 1000}, play(t, hang).url), "no answer in time")
+}
+
+func TestCloseEndsACall(t *testing.T) {
+	var client *Client
+	ready := make(chan struct{})
+	registry := play(t, func(w http.ResponseWriter, r *http.Request) { <-ready; client.Close(); hang(w, r) })
+	client = connect(t, Config{}, registry.url)
+	close(ready)
+	failedGet(t, client, "broke")
+}
+
+func TestAWriteIsRepeatedOnlyIfThatIsSafe(t *testing.T) {
+	put := Request{Method: http.MethodPut, URI: "/config", Body: []byte("{}")}
+	for _, fault := range []http.HandlerFunc{raw(""), unavailable} {
+		first, second := play(t, fault), play(t, fine)
+		_, err := connect(t, Config{Attempts: 3}, first.url, second.url).Do(t.Context(), put)
+		wantOutage(t, err, "may or may not have happened")
+		equal(t, "calls", fmt.Sprint(len(first.requests()), len(second.requests())), "1 0")
+
+		wantStatus(t, connect(t, Config{}, first.url, second.url), Request{Method: http.MethodPost, Repeatable: true}, 200)
+	}
+
+	t.Run("a failed handshake sent nothing", func(t *testing.T) {
+		well := play(t, fine)
+		wantStatus(t, connect(t, Config{}, strings.Replace(play(t, fine).url, "http:", "https:", 1), well.url), put, 200)
+		equal(t, "type", well.last().Header.Get("Content-Type"), "application/vnd.schemaregistry.v1+json")
+	})
+	t.Run("it never finds a stale connection", func(t *testing.T) {
+		server := signintest.Serve(t, nil, fine)
+		client := connect(t, Config{}, server.URL)
+		mustGet(t, client)
+		wantStatus(t, client, put, 200)
+		server.CloseClientConnections()
+		wantStatus(t, client, put, 200)
+	})
+}
+
+func TestCallsBeyondTheConnectionLimitWaitTheirTurn(t *testing.T) {
+	full, release := make(chan struct{}, 100), make(chan struct{})
+	client := connect(t, Config{}, play(t, func(w http.ResponseWriter, r *http.Request) { full <- struct{}{}; <-release; fine(w, r) }).url)
+	var calls sync.WaitGroup
+	for range cap(full) {
+		calls.Go(func() {
+			if _, err := client.Do(t.Context(), Request{Method: http.MethodPut, URI: "/config"}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	for range client.nodes[0].anonymous.single.MaxConns {
+		<-full
+	}
+	close(release)
+	calls.Wait()
+}
+
+func TestSubjectsSurviveTheTripBelowAPrefix(t *testing.T) {
+	registry := play(t, fine)
+	client := connect(t, Config{}, registry.url+"/apis/c%2Fcompat/v7/")
+	for subject, escaped := range map[string]string{
+		"a/b.proto": "a%2Fb.proto", "../a": "..%2Fa", "..": "%2E%2E", "a+b %": "a%2Bb%20%25", "я?#": "%D1%8F%3F%23", ":.ctx:a": ":.ctx:a",
+	} {
+		wantStatus(t, client, Request{URI: VersionsURI(subject, true)}, 200)
+		equal(t, "URI", registry.last().RequestURI, "/apis/c%2Fcompat/v7/subjects/"+escaped+"/versions?deleted=true")
+	}
+}
+
+// These spellings are the keys of snapshots in bundles that exist.
+func TestRoutesKeepTheirSpelling(t *testing.T) {
+	for got, want := range map[string]string{
+		VersionURI("a/b", 2):                       "/subjects/a%2Fb/versions/2",
+		IDURI(7, "/versions", ":.x:"):              "/schemas/ids/7/versions?subject=%3A.x%3A",
+		WithQuery(IDURI(7, "", "a"), "format=x"):   "/schemas/ids/7?subject=a&format=x",
+		SubjectsURI(false):                         "/subjects",
+		ConfigURI("", true):                        "/config",
+		ConfigURI("a", true):                       "/config/a?defaultToGlobal=true",
+		AssociationsURI(":.staging:orders", "key"): "/contexts/.staging/associations/resources/-/orders?associationType=key&resourceType=topic",
+	} {
+		equal(t, "URI", got, want)
+	}
+}
+
+func TestName(t *testing.T) {
+	equal(t, "name", connect(t, Config{Cluster: "lsrc-1"}, " https://u:p@Registry.TEST/v7/ ").Name(), "registry.test:443/v7#lsrc-1")
+	equal(t, "name", connect(t, Config{}, "http://[::1]:8081").Name(), "[::1]:8081")
+}

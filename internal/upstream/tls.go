@@ -1,0 +1,90 @@
+package upstream
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"strings"
+	"sync"
+)
+
+// A certificate is one version of the client certificate. Connections belong to
+// the certificate that opened them, so a rotation takes effect at the next call.
+type certificate struct {
+	tls.Certificate
+	pools sync.Map // from *node to *pool
+}
+
+// parseCertificate reads a chain, then its key. One text may hold both.
+func parseCertificate(texts []string) (*certificate, error) {
+	chain, key := texts[0], texts[len(texts)-1]
+	if _, err := parseChain(chain); err != nil {
+		return nil, err
+	}
+	if strings.Contains(key, "ENCRYPTED") {
+		return nil, errors.New("the key is encrypted; decrypt it with openssl pkey")
+	}
+	if !strings.Contains(key, "PRIVATE KEY-----") {
+		return nil, errors.New("found no PEM private key; give it with --client-key-file")
+	}
+	pair, err := tls.X509KeyPair([]byte(chain), []byte(key))
+	return &certificate{Certificate: pair}, err
+}
+
+// authorities are the certificates in --ca-file.
+type authorities []*x509.Certificate
+
+func parseAuthorities(texts []string) (*authorities, error) {
+	chain, err := parseChain(texts[0])
+	return (*authorities)(&chain), err
+}
+
+// parseChain returns the certificates in a PEM text. Unlike crypto/x509, it notices one that is cut off.
+func parseChain(text string) ([]*x509.Certificate, error) {
+	var chain []*x509.Certificate
+	block, rest := pem.Decode([]byte(text))
+	for ; block != nil; block, rest = pem.Decode(rest) {
+		if block.Type != "CERTIFICATE" {
+			continue
+		}
+		parsed, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			return nil, err
+		}
+		chain = append(chain, parsed)
+	}
+	if bytes.Contains(rest, []byte("--")) {
+		return nil, errors.New("a PEM block is cut off or malformed")
+	}
+	if len(chain) == 0 {
+		return nil, errors.New("found no PEM certificate; convert a JKS, PKCS#12 or DER file first")
+	}
+	return chain, nil
+}
+
+// tlsConfig trusts --ca-file if it is given, and otherwise the system. An
+// identity provider or a proxy is often public where the registry is not, so
+// those ask for both. The client certificate may be nil.
+func (c *credentials) tlsConfig(host string, client *certificate, alsoSystem bool) *tls.Config {
+	config := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12}
+	if client != nil {
+		// Go would withhold a certificate whose issuer the server does not list, and the refusal would then mislead.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &client.Certificate, nil }
+	}
+	private := c.authorities.load()
+	if private == nil {
+		return config
+	}
+	config.RootCAs = x509.NewCertPool()
+	if alsoSystem {
+		if system, err := x509.SystemCertPool(); err == nil {
+			config.RootCAs = system
+		}
+	}
+	for _, authority := range *private {
+		config.RootCAs.AddCert(authority)
+	}
+	return config
+}
