@@ -1,0 +1,143 @@
+package avro
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/schemacar/schemacar/internal/avrofile"
+)
+
+const maxDefaults = 4 << 20 // the budget for all the defaults that one check expands
+
+func (c *dataCheck) record(at *site) {
+	if !c.budget.Spend(len(at.w.Fields)) {
+		return
+	}
+	readBy := map[*field]*field{} // for fields of the writer
+	var defaulted []*field
+	for i := 0; i < len(at.r.Fields) && c.budget.Spend(1+len(at.r.Fields[i].Aliases)); i++ {
+		rf := at.r.Fields[i]
+		sources := rf.Sources(at.w)
+		if len(sources) > 1 { // an alias may repeat the field's own name
+			sources = append(sources[:1], slices.DeleteFunc(sources[1:], func(f *field) bool { return f == sources[0] })...)
+		}
+		switch {
+		case len(sources) == 0 && rf.Default == nil:
+			c.suspect(missingDefault(at, rf), experiment{at: at})
+		case len(sources) == 0:
+			c.checkDefault(at, rf)
+			defaulted = append(defaulted, rf)
+		case len(sources) > 1:
+			c.suspect(ambiguousField("FIELD_AMBIGUOUS", at, rf, sources), experiment{at: at})
+		case readBy[sources[0]] != nil:
+			c.readTwice(at, sources[0], readBy[sources[0]], rf)
+		default:
+			readBy[sources[0]] = rf
+			c.visit(at.field(rf, sources[0]))
+		}
+	}
+	c.javaFields(at, readBy)
+	c.renames(at, readBy, defaulted)
+}
+
+func (c *dataCheck) checkDefault(at *site, rf *field) {
+	if _, err := rf.Fill(&c.defaults); err != nil {
+		c.doubt(at, at.fieldFinding("DEFAULT_UNUSABLE", rf, nil,
+			fmt.Sprintf("the reader needs the default of %s, which a decoder may refuse: %v", rf, err),
+			"write a default that is a value of the field's type"))
+	}
+}
+
+func (c *dataCheck) readTwice(at *site, wf, first, second *field) {
+	if second.Name == wf.Name {
+		first, second = second, first
+	}
+	c.suspect(at.fieldFinding("FIELD_AMBIGUOUS", second, wf,
+		fmt.Sprintf("the reader's %s and %s both claim the writer's %s, and a decoder fills only one", first, second, wf.Name),
+		fmt.Sprintf("remove the alias %s from %s", wf.Name, second.Name)),
+		experiment{at: at, field: wf, wrong: lost(wf, first, second)})
+}
+
+// renames looks, among the fields that the reader fills with defaults, for
+// those that the writer has under another name. Nothing in the schemas settles
+// that, so it takes a sign beyond the type to call it a break.
+func (c *dataCheck) renames(at *site, readBy map[*field]*field, defaulted []*field) {
+	// A field's slot is the nearest field before it that both sides have.
+	slots := map[*field]*field{}
+	kept := map[*field]bool{}
+	var dropped []*field
+	var last *field
+	for _, wf := range at.w.Fields {
+		if rf := readBy[wf]; rf != nil {
+			last, kept[rf] = rf, true
+		} else {
+			slots[wf], dropped = last, append(dropped, wf)
+		}
+	}
+	last = nil
+	for _, rf := range at.r.Fields {
+		if slots[rf] = last; kept[rf] {
+			last = rf
+		}
+	}
+	signs := []func(rf, wf *field) bool{
+		func(rf, wf *field) bool {
+			c.budget.Spend(len(wf.Aliases))
+			return slices.Contains(wf.Aliases, rf.Name) || plain(rf.Name) == plain(wf.Name)
+		},
+		func(rf, wf *field) bool {
+			return c.alike(rf.Type, wf.Type) && (rf.Doc != "" && rf.Doc == wf.Doc || overlap(rf.Name, wf.Name))
+		},
+		func(rf, wf *field) bool { return c.alike(rf.Type, wf.Type) && slots[rf] == slots[wf] },
+		func(rf, wf *field) bool { return c.alike(rf.Type, wf.Type) },
+	}
+	for i, sign := range signs {
+		defaulted = slices.DeleteFunc(defaulted, func(rf *field) bool {
+			j := slices.IndexFunc(dropped, func(wf *field) bool { return !c.budget.Spend(1) || sign(rf, wf) })
+			if j < 0 || c.budget < 0 {
+				return false
+			}
+			c.renamed(at, rf, dropped[j], i < len(signs)-1)
+			dropped = slices.Delete(dropped, j, j+1)
+			return true
+		})
+	}
+}
+
+func (c *dataCheck) renamed(at *site, rf, wf *field, likely bool) {
+	f := at.fieldFinding("FIELD_RENAMED_WITHOUT_ALIAS", rf, wf,
+		fmt.Sprintf("the writer's %s seems to be %s for the reader, which has no alias for it, so the default replaces the value", wf, rf.Name),
+		fmt.Sprintf(`give the reader's %s "aliases": [%q]; if the two are unrelated, drop one and add the other in separate versions`, rf.Name, wf.Name))
+	if likely {
+		c.suspect(f, experiment{at: at, field: wf, wrong: lost(wf, rf)})
+		return
+	}
+	f.Message = fmt.Sprintf("the reader drops the writer's %s and fills %s, of a like type, with its default; if that is a rename, the value is lost", wf, rf.Name)
+	c.doubt(at, f)
+}
+
+func plain(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }
+
+// overlap reports whether one name extends the other, as email_address does email.
+func overlap(a, b string) bool {
+	a, b = plain(a), plain(b)
+	return min(len(a), len(b)) >= 4 && (strings.Contains(a, b) || strings.Contains(b, a))
+}
+
+// alike reports whether a field of type r could be meant for some values of type w.
+func (c *dataCheck) alike(r, w *node) bool {
+	switch {
+	case !c.budget.Spend(1):
+		return false
+	case w.Kind == avrofile.Union:
+		return slices.ContainsFunc(w.Branches, func(branch *node) bool { return c.alike(r, branch) })
+	case r.Kind == avrofile.Union:
+		return slices.ContainsFunc(r.Branches, func(branch *node) bool { return c.alike(branch, w) })
+	case r.Kind != w.Kind:
+		return avrofile.Promotes(r.Kind, w.Kind)
+	case r.Items != nil:
+		return c.alike(r.Items, w.Items)
+	}
+	return w.Kind != avrofile.Null && r.AnswersTo(w)
+}

@@ -1,0 +1,163 @@
+package avro
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	library "github.com/twmb/avro"
+
+	"github.com/schemacar/schemacar/internal/avrofile"
+)
+
+const maxLabWork = 8 << 20 // bytes of schemas and values, over all experiments of one check
+
+// An experiment tries to show that the reader gets a value wrong.
+type experiment struct {
+	at    *site
+	value *avrofile.Value // what to write at the site; if nil, a sample
+	field *field          // a field of the site's record, to be neither null nor empty
+	// wrong says what happens to the value, or "" if it arrives well. If it is
+	// nil, only a refusal confirms the experiment.
+	wrong func(written, read decoded) string
+}
+
+// A lab runs experiments with the real encoder and decoder.
+type lab struct {
+	writerRoot *node
+	codec      func() (codec, error)
+	budget     avrofile.Budget
+}
+
+type codec struct {
+	reader, writer *library.Schema
+	resolved       *library.Schema // nil if the decoder refuses the pair
+	readerSize     int
+}
+
+func newLab(reader, writer *Schema) *lab {
+	return &lab{writer.root, sync.OnceValues(func() (c codec, err error) {
+		if c.reader, c.readerSize, err = compile(reader.root, nil); err != nil {
+			return c, err
+		}
+		if c.writer, _, err = compile(writer.root, nil); err != nil {
+			return c, err
+		}
+		c.resolved, _ = library.Resolve(c.writer, c.reader)
+		return c, nil
+	}), maxLabWork}
+}
+
+// confirm returns a witness and what the reader makes of it, or the reason why there is none.
+func (l *lab) confirm(e experiment) (witness json.RawMessage, seen string, err error) {
+	for variant := range 2 {
+		if l.budget < 0 {
+			return nil, "", errors.New("the limit on trying values was reached")
+		}
+		s := sampler{variant: variant, budget: maxWitnessSize, open: map[*node]bool{}}
+		value, err := s.witness(e)
+		l.budget.Spend(1024 + maxWitnessSize - int(s.budget))
+		if err != nil {
+			return nil, "", err
+		}
+		witness = value.AppendJSON(nil, true)
+		if seen, err = l.try(e, value, witness); seen != "" || err != nil {
+			return witness, seen, err
+		}
+	}
+	return nil, "", errors.New("the decoder that was tried reads it well; others may not")
+}
+
+// try returns "" if the reader gets the value right.
+func (l *lab) try(e experiment, value datum, witness []byte) (string, error) {
+	c, err := l.codec()
+	if err != nil {
+		return "", err
+	}
+	written, wire, err := encode(c.writer, witness)
+	if err != nil {
+		return "", err
+	}
+	resolved := c.resolved
+	if resolved == nil {
+		// This decoder refuses a pair for any value that could fail, where Java's
+		// waits for that value. To learn whether this one is to blame, narrow the
+		// writer to the branches and symbols that it uses.
+		narrow, size, err := compile(l.writerRoot, usage{}.add(value))
+		if l.budget.Spend(size + c.readerSize/4); err != nil {
+			return "", err
+		}
+		if _, wire, err = encode(narrow, witness); err != nil {
+			return "", err
+		}
+		if resolved, err = library.Resolve(narrow, c.reader); err != nil {
+			return refusal(err), nil
+		}
+	}
+	var read decoded
+	if _, err := resolved.Decode(wire, &read, library.TaggedUnions()); err != nil {
+		return refusal(err), nil
+	}
+	if e.wrong == nil {
+		return "", nil
+	}
+	if written, read, ok := e.at.follow(written, read); ok {
+		return e.wrong(written, read), nil
+	}
+	return "", nil
+}
+
+func encode(writer *library.Schema, document []byte) (value decoded, wire []byte, err error) {
+	if err = writer.DecodeJSON(document, &value, library.TaggedUnions()); err == nil {
+		wire, err = writer.Encode(value)
+	}
+	if err != nil {
+		err = fmt.Errorf("the encoder does not take the value that should show it (%s)", libraryError(err))
+	}
+	return value, wire, err
+}
+
+func refusal(err error) string {
+	why := libraryError(err)
+	if mismatch, ok := errors.AsType[*library.CompatibilityError](err); ok {
+		why = fmt.Sprintf("at %.200s: %s", mismatch.Path, mismatch.Detail)
+	}
+	return fmt.Sprintf("the reader refuses the value (%s)", why)
+}
+
+// follow goes from two whole values to their parts at the site.
+func (s *site) follow(written, read decoded) (_, _ decoded, ok bool) {
+	if s.parent == nil {
+		return written, read, true
+	}
+	if written, read, ok = s.parent.follow(written, read); !ok {
+		return nil, nil, false
+	}
+	switch above := s.parent; {
+	case s.rf != nil:
+		written, _ = member(written, s.wf.Name)
+		read, ok = member(read, s.rf.Name)
+	case above.w.Kind == avrofile.Union:
+		written, ok = member(written, s.w.Tag())
+	case above.r.Kind == avrofile.Union:
+		read, ok = member(read, s.r.Tag())
+	default:
+		written, _ = member(written, "k")
+		read, ok = member(read, "k")
+	}
+	return written, read, ok
+}
+
+// member returns a part of a record, map or union, or an array's first item.
+func member(v decoded, name string) (part decoded, ok bool) {
+	switch v := v.(type) {
+	case map[string]decoded:
+		part, ok = v[name]
+	case []decoded:
+		if ok = len(v) > 0; ok {
+			part = v[0]
+		}
+	}
+	return part, ok
+}
