@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
@@ -15,7 +16,10 @@ import (
 // the names of buf's rules. Reader is a place in newer, and Writer one in older.
 // It covers the imports too; one that is merely no longer imported is not deleted.
 func Breaking(older, newer *Schema, level Level) []verdict.Finding {
-	c := levelCheck{older: older, newer: newer, level: level}
+	c := levelCheck{older: older, newer: newer, level: level, kinds: map[packageKind]bool{}}
+	for _, d := range newer.declared {
+		c.kinds[packageKind{d.ParentFile().Package(), nounOf(d)}] = true
+	}
 	files := map[string]file{}
 	for _, f := range newer.files[1:] {
 		files[f.Path()] = f
@@ -36,9 +40,15 @@ func Breaking(older, newer *Schema, level Level) []verdict.Finding {
 	return c.findings
 }
 
+type packageKind struct {
+	name protoreflect.FullName
+	noun string
+}
+
 type levelCheck struct {
 	older, newer *Schema
 	level        Level
+	kinds        map[packageKind]bool // what newer declares
 	findings     []verdict.Finding
 }
 
@@ -66,6 +76,18 @@ func describe(d descriptor) string {
 	return localName(d)
 }
 
+func nounOf(declared descriptor) string {
+	switch declared.(type) {
+	case message:
+		return "message"
+	case enum:
+		return "enum"
+	case field:
+		return "extension"
+	}
+	return "service"
+}
+
 // declaration compares was with its namesake. Home is the newer version of its file, or nil.
 func (c *levelCheck) declaration(was descriptor, home file) {
 	is := c.newer.declared[was.FullName()]
@@ -74,36 +96,38 @@ func (c *levelCheck) declaration(was descriptor, home file) {
 		if is, ok := is.(message); ok {
 			c.message(was, is)
 		}
-		kept[message](c, "MESSAGE", "message", was, home)
+		kept(c, was, home)
 	case enum:
 		if is, ok := is.(enum); ok {
 			c.enum(was, is)
 		}
-		kept[enum](c, "ENUM", "enum", was, home)
+		kept(c, was, home)
 	case protoreflect.ServiceDescriptor:
 		if is, ok := is.(protoreflect.ServiceDescriptor); ok {
 			c.service(was, is)
 		}
-		kept[protoreflect.ServiceDescriptor](c, "SERVICE", "service", was, home)
+		kept(c, was, home)
 	case field:
 		if is, err := c.newer.types.FindExtensionByNumber(was.ContainingMessage().FullName(), was.Number()); err == nil {
 			c.field(was, is.TypeDescriptor().Descriptor())
 		}
-		kept[field](c, "EXTENSION", "extension", was, home)
+		kept(c, was, home)
 	}
 }
 
 // kept reports a declaration that left its file or its package, as the level has it.
-func kept[D descriptor](c *levelCheck, rule, noun string, was D, home file) {
+func kept[D descriptor](c *levelCheck, was D, home file) {
 	if home == nil || !c.level.guardsCode() {
 		return
 	}
-	name, from := was.FullName(), "package"
+	noun := nounOf(was)
+	rule, name, from := strings.ToUpper(noun), was.FullName(), "package"
 	if c.level == File {
 		name, from = qualify(home, localName(was)), "file"
 	} else {
 		rule = "PACKAGE_" + rule
-		if !c.hasPackage(was.ParentFile().Package()) {
+		// As in buf, the last message, enum or extension of a package may go; the last service may not.
+		if pkg := was.ParentFile().Package(); !c.hasPackage(pkg) || noun != "service" && !c.kinds[packageKind{pkg, noun}] {
 			return
 		}
 	}
@@ -137,6 +161,8 @@ func (c *levelCheck) file(was, is file) {
 }
 
 func (c *levelCheck) message(was, is message) {
+	// As in buf, an edition's feature counts only towards a field's cardinality.
+	isRequired := func(f field) bool { return writtenLabel(f) == "required" }
 	for f := range each(was.Fields()) {
 		now := is.Fields().ByNumber(f.Number())
 		if now != nil {

@@ -45,7 +45,10 @@ func (c *levelCheck) fieldOptions(was, is field) {
 		c.same("FIELD_SAME_JSTYPE", was, is, "option jstype", jstype(was), jstype(is))
 	}
 	if isText(was) && isText(is) {
-		c.same("FIELD_SAME_CPP_STRING_TYPE", was, is, "C++ string type", c.older.cppStringType(was), c.newer.cppStringType(is))
+		// Editions have no STRING_PIECE, and STRING generates the same code.
+		if before, after := c.older.cppStringType(was), c.newer.cppStringType(is); before != "STRING_PIECE" || after != "STRING" {
+			c.same("FIELD_SAME_CPP_STRING_TYPE", was, is, "C++ string type", before, after)
+		}
 	}
 	if was.Kind() == protoreflect.StringKind && is.Kind() == protoreflect.StringKind {
 		c.same("FIELD_SAME_UTF8_VALIDATION", was, is, "UTF-8 validation", feature(was, "utf8_validation"), feature(is, "utf8_validation"))

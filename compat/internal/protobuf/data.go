@@ -60,6 +60,10 @@ func (c *dataCheck) doubt(f verdict.Finding) {
 
 // suspect records f as a break if the experiment confirms it, and else as a doubt.
 func (c *dataCheck) suspect(f verdict.Finding, e experiment) {
+	// A change inside one of Google's types was made at the field that holds it.
+	for at := e.at; at.parent != nil && (c.reader.isBuiltIn(at.reader) || c.writer.isBuiltIn(at.writer)); at = at.parent {
+		f = c.finding(f.Type, pathOf(at.writerField), at.readerField, at.writerField, f.Message, f.Fix)
+	}
 	key := findingKey{f.Type, f.Path, f.Message}
 	if c.reported[key] || len(c.breaks) == maxFindings {
 		return

@@ -2,7 +2,6 @@ package protobuf
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -73,11 +72,16 @@ func pathOf(d descriptor) string {
 }
 
 // mapField returns the field for which the compiler made a map's entry message.
+// Parse refuses an entry for which that is nil.
 func mapField(entry message) field {
-	fields := slices.Collect(each(entry.Parent().(message).Fields()))
-	return fields[slices.IndexFunc(fields, func(f field) bool {
-		return f.IsMap() && f.Message().FullName() == entry.FullName()
-	})]
+	if parent, ok := entry.Parent().(message); ok {
+		for f := range each(parent.Fields()) {
+			if f.IsMap() && f.Message().FullName() == entry.FullName() {
+				return f
+			}
+		}
+	}
+	return nil
 }
 
 // oneofOf returns the oneof of f, or nil: the one that stands for proto3's

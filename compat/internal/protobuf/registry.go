@@ -112,7 +112,7 @@ func (c *registryCheck) nested(d *messageDiff, r, w scope) {
 		}
 		d.findings = append(d.findings, c.finding("MESSAGE_REMOVED", pathOf(wm), r, wm,
 			fmt.Sprintf("the writer's file declares message %s and the reader's does not", localName(wm)),
-			"keep the message in this file under its name, even if nothing uses it, or start a new subject"))
+			"keep a message in its file, even if nothing uses it; where old readers must go on, declare a new one in an imported file"))
 	}
 }
 

@@ -4,9 +4,12 @@ package protobuf
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"iter"
 	"slices"
 
+	"github.com/bufbuild/protocompile/reporter"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/dynamicpb"
@@ -38,6 +41,9 @@ type Schema struct {
 
 // Parse compiles .proto text or a base64 descriptor.
 func Parse(source schema.Source) (*Schema, error) {
+	if err := unsupported(source); err != nil {
+		return nil, err
+	}
 	s := &Schema{
 		sources:    map[string]schema.Source{},
 		declared:   map[protoreflect.FullName]descriptor{},
@@ -50,7 +56,10 @@ func Parse(source schema.Source) (*Schema, error) {
 	}
 	root, err := protofile.Compile(protofile.File{Name: source.Name, Text: source.Text}, imports)
 	if err != nil {
-		return nil, cmp.Or(unsupported(source), err)
+		return nil, inUsersFile(source, err)
+	}
+	if root, err = withRequiredFields(root); err != nil {
+		return nil, err
 	}
 	s.root = root
 	s.sources[root.Path()] = source
@@ -72,10 +81,29 @@ func Parse(source schema.Source) (*Schema, error) {
 	return s, nil
 }
 
+// inUsersFile names the file of a compiler's error as the user knows it, not by its import path.
+func inUsersFile(source schema.Source, err error) error {
+	placed, ok := errors.AsType[reporter.ErrorWithPos](err)
+	if !ok {
+		return err
+	}
+	at := placed.GetPosition()
+	if i := slices.IndexFunc(source.Imports, func(s schema.Source) bool { return s.Name == at.Filename }); i >= 0 {
+		source = source.Imports[i]
+	}
+	if name := cmp.Or(source.File, source.Name); name != "" {
+		return fmt.Errorf("%s:%d:%d: %w", name, at.Line, at.Col, placed.Unwrap())
+	}
+	return fmt.Errorf("line %d, column %d: %w", at.Line, at.Col, placed.Unwrap())
+}
+
 func (s *Schema) declare(d descriptor) error {
 	s.declared[d.FullName()] = d
 	switch d := d.(type) {
 	case message:
+		if d.IsMapEntry() && mapField(d) == nil {
+			return fmt.Errorf("%s has the option map_entry, and is the entry of no map", d.FullName())
+		}
 		return s.types.RegisterMessage(dynamicpb.NewMessageType(d))
 	case field:
 		extension, extended := dynamicpb.NewExtensionType(d), d.ContainingMessage().FullName()
@@ -109,6 +137,11 @@ func namesake[D descriptor](s *Schema, d D) D {
 		found, _ = s.declared[qualify(s.root, localName(d))].(D)
 	}
 	return found
+}
+
+func (s *Schema) isBuiltIn(d descriptor) bool {
+	_, given := s.sources[d.ParentFile().Path()]
+	return !given
 }
 
 // place returns the line of d. Built-in imports have no text that a user could
