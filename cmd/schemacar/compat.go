@@ -1,3 +1,99 @@
 package main
 
-type compatCmd struct{}
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/schemacar/schemacar/compat"
+	"github.com/schemacar/schemacar/internal/change"
+	"github.com/schemacar/schemacar/internal/schemafile"
+)
+
+type compatCmd struct {
+	New string   `arg:"" help:"The new schema's file."`
+	Old []string `arg:"" optional:"" help:"The older schemas' files, oldest first."`
+
+	Mode    string `placeholder:"MODE" help:"NONE, BACKWARD, FORWARD or FULL, the last three with or without _TRANSITIVE. Default: the subject's, else BACKWARD."`
+	Gate    string `enum:"all,registry" default:"all" help:"What can fail the check: all verdicts, or only the registry's."`
+	Level   string `placeholder:"LEVEL" help:"What a Protobuf change must keep working: wire, wire-json, package or file. Default: wire."`
+	Lenient bool   `help:"Predict a registry whose compatibilityPolicy is LENIENT."`
+	schemaFileFlags
+	OldRef  []schemafile.Ref `sep:"none" placeholder:"NAME=FILE" help:"As --ref, for the older schemas."`
+	Against []string         `sep:"none" placeholder:"git:REF" help:"Read the older schema from a Git commit: NEW's path there, or OLD. Repeatable, oldest first."`
+	Subject string           `placeholder:"SUBJECT" help:"Compare with this subject's versions, from --bundle or --upstream."`
+	catalogFlags
+	JSON   bool `xor:"output" help:"Print JSON."`
+	GitHub bool `xor:"output" name:"github" help:"Print GitHub Actions annotations."`
+}
+
+func (compatCmd) Help() string {
+	return `Examples:
+
+    schemacar compat v3/order.proto v1/order.proto v2/order.proto --mode FULL_TRANSITIVE
+    schemacar compat order.proto --against git:origin/main --level wire-json
+    schemacar compat order.avsc --subject orders-value --upstream https://registry.example`
+}
+
+func (k compatCmd) Run(ctx context.Context, c console) error {
+	loader, err := k.loader()
+	if err != nil {
+		return err
+	}
+	options := k.options()
+	options.Mode, options.Level, options.Lenient = compat.Mode(k.Mode), k.Level, k.Lenient
+	candidate, err := change.Open(k.New, loader, options)
+	if err != nil {
+		return badInput(err)
+	}
+	if err := k.addOlder(ctx, candidate); err != nil {
+		return err
+	}
+	report, err := candidate.Judge(change.Gate(k.Gate))
+	if err != nil {
+		return badInput(err)
+	}
+	switch {
+	case k.JSON:
+		err = printJSON(c.out, report)
+	case k.GitHub:
+		_, err = io.WriteString(c.out, report.Annotations(os.Getenv("GITHUB_WORKSPACE")))
+	default:
+		_, err = io.WriteString(c.out, report.Text())
+	}
+	if err == nil && !report.Passed {
+		return errCheckFailed
+	}
+	return err
+}
+
+func (k compatCmd) addOlder(ctx context.Context, candidate *change.Change) error {
+	files := len(k.Old) > 0 || len(k.Against) > 0
+	switch {
+	case k.Subject != "" && (files || len(k.OldRef) > 0):
+		return badInput(errors.New("--subject gives the older versions, so it cannot go with OLD, --old-ref or --against"))
+	case k.Subject != "":
+		versions, err := k.catalog(ctx)
+		if err != nil {
+			return err
+		}
+		return candidate.AddSubject(ctx, versions, k.Subject)
+	case len(k.Bundle) > 0, len(k.Upstream) > 0 && !files: // beside files, an upstream is just the environment's
+		return badInput(errors.New("say which subject to compare with: --subject"))
+	case len(k.Against) == 0:
+		return badInput(candidate.AddFiles(k.Old, k.OldRef))
+	}
+	for _, against := range k.Against {
+		ref, ok := strings.CutPrefix(against, "git:")
+		if !ok || ref == "" {
+			return badInput(fmt.Errorf("--against takes git:REF, such as git:main, not %q", against))
+		}
+		if err := candidate.AddCommit(ctx, ref, k.Old, k.OldRef); err != nil {
+			return badInput(err)
+		}
+	}
+	return nil
+}

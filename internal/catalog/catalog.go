@@ -4,12 +4,14 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/compat"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -41,6 +43,13 @@ type Settings struct {
 	Lenient       bool
 	Dialect       string
 	AssertFormat  bool
+}
+
+// Fill returns the options with the settings in place of those that are not set.
+func (s Settings) Fill(o compat.Options) compat.Options {
+	o.Mode, o.Dialect = cmp.Or(o.Mode, compat.Mode(s.Compatibility)), cmp.Or(o.Dialect, s.Dialect)
+	o.Lenient, o.AssertFormat = o.Lenient || s.Lenient, o.AssertFormat || s.AssertFormat
+	return o
 }
 
 // IsNotFound reports whether err says that a subject, version or schema does not exist.

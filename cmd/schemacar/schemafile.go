@@ -1,0 +1,24 @@
+package main
+
+import (
+	"github.com/schemacar/schemacar/compat"
+	"github.com/schemacar/schemacar/internal/schemafile"
+)
+
+// schemaFileFlags say how a command reads a schema file.
+type schemaFileFlags struct {
+	Type         string           `placeholder:"TYPE" help:"avro, protobuf or json. Default: by the file's ending, .avsc, .proto or .json."`
+	Ref          []schemafile.Ref `sep:"none" placeholder:"NAME=FILE" help:"The file of an import path, Avro type name or $ref that the schema uses. Repeatable."`
+	ImportPath   []string         `short:"I" sep:"none" placeholder:"DIR" help:"Where to find Protobuf imports that are not in the file's folder or one above. Repeatable."`
+	Dialect      string           `placeholder:"DRAFT" help:"The draft of a JSON Schema that has no $schema. Default: the subject's, else draft-07."`
+	AssertFormat bool             `help:"Take JSON Schema's \"format\" as a rule, not a note."`
+}
+
+func (f schemaFileFlags) loader() (schemafile.Loader, error) {
+	language, err := schemafile.ParseType(f.Type)
+	return schemafile.Loader{Type: language, Refs: f.Ref, ImportPaths: f.ImportPath}, badInput(err)
+}
+
+func (f schemaFileFlags) options() compat.Options {
+	return compat.Options{Dialect: f.Dialect, AssertFormat: f.AssertFormat}
+}
