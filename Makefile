@@ -17,3 +17,8 @@ test:
 
 lint:
 	golangci-lint run ./...
+
+.PHONY: test-buf
+# Needs buf. BENCH=1 also times the two programs side by side.
+test-buf:
+	go test -tags external ./test/buf $(if $(BENCH),-bench . -benchtime 50x)
