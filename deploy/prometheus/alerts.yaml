@@ -1,0 +1,136 @@
+# Alerts for schemacar. Each says what to do; docs/monitoring.md explains them.
+groups:
+  - name: schemacar.alerts
+    rules:
+      - alert: SchemacarRegistryDown
+        expr: count by (job, namespace) (schemacar_upstream_up == 0)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} sidecars cannot reach the schema registry."
+          description: >-
+            Bundled and cached schemas are still served. Restore the registry, or the way to it, and hold back releases
+            that need a schema which no bundle holds. /status on a sidecar's admin listener shows the state of the registry.
+
+      # A client asks for a schema once, often before its pod's first scrape, and
+      # increase() cannot see that. So a counter that is new and above zero counts too.
+      - alert: SchemacarRequestsFailing
+        expr: |
+          sum by (job, namespace, workload) (
+            increase(schemacar_rejections_total{reason="unavailable"}[10m]) > 0
+            or (schemacar_rejections_total{reason="unavailable"} > 0 and ignoring (reason) time() - process_start_time_seconds < 600)
+          )
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ or $labels.workload $labels.job }} got 503 for a schema that its sidecar does not hold."
+          description: >-
+            The application cannot produce or consume those messages until the registry answers. Restore the registry,
+            or deliver a bundle that holds what /status on the sidecar's admin listener lists as not bundled.
+
+      - alert: SchemacarStaleAnswers
+        expr: |
+          sum by (job, namespace, workload) (
+            increase(schemacar_requests_total{source="stale"}[15m]) > 0
+            or (schemacar_requests_total{source="stale"} > 0 and ignoring (route, source, code) time() - process_start_time_seconds < 900)
+          )
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ or $labels.workload $labels.job }} was given a stale latest version or list."
+          description: >-
+            The registry did not answer, so a producer may be writing with an older version than the newest. Restore the
+            registry before --max-stale ends these answers. Pin `active` in the bundle, and `latest` no longer needs the registry.
+
+      - alert: SchemacarUnknownSchemaRequested
+        expr: |
+          sum by (job, namespace, workload, reason) (
+            increase(schemacar_rejections_total{reason=~"unknown_.+"}[15m]) > 0
+            or (schemacar_rejections_total{reason=~"unknown_.+"} > 0 and ignoring (reason) time() - process_start_time_seconds < 900)
+          )
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ or $labels.workload $labels.job }} asked for something that does not exist ({{ $labels.reason }})."
+          description: >-
+            It was released before its schema, or reads messages written against another registry. The application's log
+            names the subject or the id. Register and bundle that version, or roll the application back.
+
+      - alert: SchemacarWriteRefused
+        expr: |
+          sum by (job, namespace, workload, reason) (
+            increase(schemacar_rejections_total{reason=~"candidate|retired"}[10m]) > 0
+            or (schemacar_rejections_total{reason=~"candidate|retired"} > 0 and ignoring (reason) time() - process_start_time_seconds < 600)
+          )
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ or $labels.workload $labels.job }} tried to write with a {{ $labels.reason }} version."
+          description: >-
+            The bundle does not allow that version to be written, so the producer fails. Release the producer with the
+            active version, or allow this one with `schemacar bundle reissue`.
+
+      - alert: SchemacarInUseButNotBundled
+        expr: |
+          max by (job, namespace, workload, subject) (
+            schemacar_unbundled_in_use > 0 and on (job, instance) schemacar_bundle_info
+          )
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ or $labels.workload $labels.job }} uses {{ $value }} unbundled versions of {{ or $labels.subject \"an unknown subject\" }}."
+          description: >-
+            A new pod would lack them while the registry is down. Add them to the bundle:
+            `schemacar bundle pull --used-by ADMIN_URL` pulls what the application used.
+
+      - alert: SchemacarBundleRefused
+        expr: count by (job, namespace, workload) (schemacar_bundle_failing_sources > 0)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} sidecars of {{ or $labels.workload $labels.job }} cannot load a bundle or a key."
+          description: >-
+            The last good bundle is still served, but a new pod may not start. /status on the admin listener gives the
+            cause. Check the bundle with `schemacar bundle verify`, and publish a good one with a higher sequence.
+
+      - alert: SchemacarBundleExpiring
+        expr: min by (job, namespace, name) (schemacar_bundle_expiry_timestamp_seconds) - time() < 3 * 86400
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Bundle {{ $labels.name }} {{ if gt $value 0.0 }}expires in {{ humanizeDuration $value }}{{ else }}has expired{{ end }}."
+          description: >-
+            It is still served, but whatever should renew it has stopped. Repair that job, and publish a new bundle.
+
+      - alert: SchemacarBundlesDiffer
+        expr: |
+          count by (job, namespace, workload, registry, name) (
+            count by (job, namespace, workload, registry, name, digest) (schemacar_bundle_info)
+          ) > 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pods of {{ or $labels.workload $labels.job }} serve {{ $value }} different releases of bundle {{ $labels.name }}."
+          description: >-
+            They may disagree on `latest`. Find the pods with the lower sequence in schemacar_bundle_info, and read their
+            /status. A ConfigMap that is mounted with subPath never updates.
+
+      - alert: SchemacarDrift
+        expr: max by (job, namespace, workload) (schemacar_drift) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The registry and the bundle of {{ or $labels.workload $labels.job }} disagree on {{ $value }} ids."
+          description: >-
+            Each of these ids gets 503. Either --upstream names the wrong registry, or it was rebuilt with other ids.
+            `schemacar bundle verify --upstream` lists them. Restore the registry's ids, or, if no stored message
+            carries the old ones, publish a bundle made with --supersede.
+
+      - alert: SchemacarUsageOverflow
+        expr: count by (job, namespace, workload) (schemacar_schema_in_use{subject="__overflow__"})
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $value }} sidecars of {{ or $labels.workload $labels.job }} use more versions than they can list."
+          description: >-
+            Until these pods have left its window, `schemacar usage` calls no version unused. If the workload is a tool that
+            browses the whole registry, stop scraping its usage series. Otherwise find out why it makes so many versions.
