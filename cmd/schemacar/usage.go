@@ -1,0 +1,154 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/schemacar/schemacar/internal/catalog"
+	"github.com/schemacar/schemacar/internal/textfile"
+	"github.com/schemacar/schemacar/internal/usage"
+)
+
+// usageFlags say where a command learns who uses which version.
+type usageFlags struct {
+	Prometheus          string            `group:"Usage" env:"SCHEMACAR_PROMETHEUS" placeholder:"URL" help:"A Prometheus that scrapes the sidecars. The URL may hold USER:PASSWORD@."`
+	PrometheusTokenFile string            `group:"Usage" env:"SCHEMACAR_PROMETHEUS_TOKEN_FILE" placeholder:"FILE" help:"A file that holds a bearer token for Prometheus."`
+	Sidecar             []string          `group:"Usage" sep:"none" placeholder:"[WORKLOAD=]ADMIN_URL" help:"Ask one pod's admin listener, in place of --prometheus. Repeatable."`
+	Since               string            `group:"Usage" placeholder:"DURATION" help:"How far to look back, such as 36h or 30d. If Prometheus has less, no version is called unused. Default: 7d, or what it has, with a warning."`
+	WorkloadLabel       []string          `group:"Usage" env:"SCHEMACAR_WORKLOAD_LABEL" default:"workload,app_kubernetes_io_name,app,job" help:"The labels that name a pod's workload. The first that it has counts."`
+	Label               map[string]string `group:"Usage" mapsep:"none" placeholder:"NAME=VALUE" help:"Read only targets with this label, such as namespace=prod. Repeatable."`
+	MetricsTimeout      time.Duration     `group:"Usage" default:"2m" help:"The time for reading the metrics."`
+}
+
+// observer returns the source of metrics, or nil if the flags name none.
+func (f usageFlags) observer() (usage.Observer, error) {
+	var source usage.Observer
+	var err error
+	switch {
+	case f.MetricsTimeout <= 0:
+		err = errors.New("--metrics-timeout must be above zero")
+	case (len(f.Sidecar) > 0 || f.Prometheus == "") && (f.Since != "" || len(f.Label) > 0):
+		err = errors.New("--since and --label need --prometheus, and no --sidecar: a sidecar knows only its own pod")
+	case len(f.Sidecar) > 0:
+		source, err = usage.NewSidecars(f.Sidecar)
+	case f.Prometheus != "":
+		source, err = f.prometheus()
+	default:
+		return nil, nil
+	}
+	return timedObserver{source, f.MetricsTimeout}, badInput(err)
+}
+
+func (f usageFlags) prometheus() (*usage.Prometheus, error) {
+	since, err := model.ParseDuration(strings.ToLower(cmp.Or(f.Since, "0")))
+	if err != nil || f.Since != "" && time.Duration(since) < time.Second {
+		return nil, fmt.Errorf("--since %q is no duration of a second or more; write one such as 90m, 36h or 30d", f.Since)
+	}
+	config := usage.PrometheusConfig{URL: f.Prometheus, Since: time.Duration(since), WorkloadLabels: f.WorkloadLabel, Labels: f.Label}
+	if f.PrometheusTokenFile != "" {
+		text, err := textfile.Read(f.PrometheusTokenFile)
+		if err != nil {
+			return nil, err
+		}
+		words := strings.Fields(text)
+		if len(words) != 1 {
+			return nil, fmt.Errorf("%s must hold the token and nothing else", f.PrometheusTokenFile)
+		}
+		config.Token = words[0]
+	}
+	return usage.NewPrometheus(config)
+}
+
+// A timedObserver leaves the time spent on the registry out of --metrics-timeout.
+type timedObserver struct {
+	source  usage.Observer
+	timeout time.Duration
+}
+
+func (t timedObserver) Observe(ctx context.Context, globs []string) (usage.Observation, error) {
+	ctx, cancel := context.WithTimeout(ctx, t.timeout)
+	defer cancel()
+	return t.source.Observe(ctx, globs)
+}
+
+type usageCmd struct {
+	Subject []string `sep:"none" xor:"subject" placeholder:"GLOB" help:"Only the subjects that match. Repeatable."`
+	Retire  []string `sep:"none" xor:"subject" placeholder:"SUBJECT:VERSION" help:"Exit 1 unless this version is known to be unused. Repeatable."`
+	JSON    bool     `help:"Print JSON."`
+	usageFlags
+	catalogFlags
+}
+
+func (usageCmd) Help() string {
+	return `With --bundle or --upstream it also lists the versions that nobody was seen to use.
+
+Examples:
+
+    schemacar usage --prometheus http://prometheus:9090 --subject 'orders-*'
+    schemacar usage --sidecar billing=http://127.0.0.1:9081
+    schemacar usage --prometheus http://prometheus:9090 --since 14d --retire orders-value:1 --bundle orders.tar.gz --trust release.pub`
+}
+
+func (u usageCmd) Run(ctx context.Context, c console) error {
+	globs, retiring := u.Subject, make([]usage.Ref, len(u.Retire))
+	for i, text := range u.Retire {
+		var err error
+		if retiring[i], err = usage.ParseRef(text); err != nil {
+			return badInput(fmt.Errorf("--retire: %w", err))
+		}
+		globs = append(globs, retiring[i].Subject)
+	}
+	observer, err := u.observer()
+	if err != nil {
+		return err
+	}
+	if observer == nil {
+		return badInput(errors.New("say where the metrics are: --prometheus URL, or --sidecar ADMIN_URL for one pod"))
+	}
+	var versions *catalog.Catalog
+	if len(u.Bundle)+len(u.Upstream) > 0 {
+		if versions, err = u.catalog(ctx); err != nil {
+			return err
+		}
+	}
+	found, err := usage.Gather(ctx, versions, observer, globs)
+	switch {
+	case err != nil:
+		return err
+	case len(retiring) > 0:
+		return u.retire(c, &found, retiring)
+	case u.JSON:
+		return printJSON(c.out, found)
+	}
+	_, err = io.WriteString(c.out, found.Text())
+	return err
+}
+
+func (u usageCmd) retire(c console, found *usage.Report, retiring []usage.Ref) (err error) {
+	verdicts := make([]usage.Retirement, len(retiring))
+	var refused error
+	for i, ref := range retiring {
+		if verdicts[i], err = found.Retire(ref); err != nil {
+			return badInput(err)
+		}
+		if !verdicts[i].Allowed {
+			refused = errCheckFailed
+		}
+	}
+	if u.JSON {
+		err = printJSON(c.out, struct {
+			Retire []usage.Retirement `json:"retire"`
+			*usage.Report
+		}{verdicts, found})
+	} else {
+		_, err = io.WriteString(c.out, found.RetirementsText(verdicts))
+	}
+	return cmp.Or(err, refused)
+}

@@ -1,0 +1,65 @@
+package usage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// An endpoint is a server's address, with the credentials taken out of it so
+// that no error can quote them.
+type endpoint struct {
+	url   url.URL // without user or query
+	user  *url.Userinfo
+	query string
+	token string
+}
+
+func parseEndpoint(address string) (*endpoint, error) {
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	u, err := url.Parse(address)
+	// An "@" after the host is what is left of a password with an unescaped "/", "?" or "#".
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+		return nil, errors.New("it is no URL of the form http[s]://[USER:PASSWORD@]HOST[:PORT][/PATH]; percent-encode any punctuation in a password")
+	}
+	return &endpoint{
+		url:  url.URL{Scheme: u.Scheme, Host: u.Host, Path: strings.TrimRight(u.Path, "/")},
+		user: u.User, query: u.RawQuery,
+	}, nil
+}
+
+func (e *endpoint) String() string { return e.url.String() }
+
+// client follows no redirect, which would take the credentials along.
+func (e *endpoint) client() *http.Client {
+	return &http.Client{Transport: e, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+}
+
+// RoundTrip puts the credentials back.
+func (e *endpoint) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.URL.RawQuery = strings.Trim(r.URL.RawQuery+"&"+e.query, "&")
+	if e.token != "" {
+		r.Header.Set("Authorization", "Bearer "+e.token)
+	} else if e.user != nil {
+		password, _ := e.user.Password()
+		r.SetBasicAuth(e.user.Username(), password)
+	}
+	return http.DefaultTransport.RoundTrip(r)
+}
+
+// failure names the server once, in place of the whole request.
+func (e *endpoint) failure(what string, err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%s at %s did not answer in time; raise --metrics-timeout", what, e)
+	}
+	return fmt.Errorf("%s at %s: %w", what, e, err)
+}

@@ -1,0 +1,243 @@
+package usage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/api"
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/common/model"
+)
+
+const (
+	defaultWindow = 7 * 24 * time.Hour
+	// The window is cut into steps to find when each pod ended. A step is
+	// longer than any scrape interval, so an empty one is a real gap.
+	maxSteps = 168
+	minStep  = 5 * time.Minute
+)
+
+// PrometheusConfig says where the sidecars' metrics are, and which to read.
+type PrometheusConfig struct {
+	URL   string // may hold a user and a password
+	Token string // a bearer token, which takes their place
+	// Since is how far to look back. If it is set, a shorter history is a
+	// doubt. If it is 0, the window is 7 days or as much as there is.
+	Since time.Duration
+	// WorkloadLabels name a pod's workload: the first that it has counts.
+	WorkloadLabels []string
+	Labels         map[string]string // that a target must have
+}
+
+// Prometheus reads the sidecars that a Prometheus server has scraped.
+type Prometheus struct {
+	config   PrometheusConfig
+	server   *endpoint
+	api      v1.API
+	matchers []string
+}
+
+// NewPrometheus checks the config, and calls nobody.
+func NewPrometheus(config PrometheusConfig) (*Prometheus, error) {
+	server, err := parseEndpoint(config.URL)
+	if err != nil {
+		return nil, fmt.Errorf("--prometheus: %w", err)
+	}
+	server.token = config.Token
+	client, err := api.NewClient(api.Config{Address: server.String(), Client: server.client()})
+	if err != nil {
+		return nil, err
+	}
+	p := &Prometheus{config: config, server: server, api: v1.NewAPI(client)}
+	for name, value := range config.Labels {
+		// A choice among the uses themselves would hide some of them.
+		if name == "" || slices.Contains(useLabels(), model.LabelName(name)) {
+			return nil, fmt.Errorf("--label %q is no label of a scraped target; give one such as namespace=prod", name)
+		}
+		p.matchers = append(p.matchers, labelName(name)+"="+quote(value))
+	}
+	for _, name := range config.WorkloadLabels {
+		if name == "" || slices.Contains(useLabels(), model.LabelName(name)) {
+			return nil, fmt.Errorf("--workload-label %q is no label of a scraped target; give one such as app", name)
+		}
+	}
+	return p, nil
+}
+
+// Observe returns every use by a pod that ran during the window.
+func (p *Prometheus) Observe(ctx context.Context, globs []string) (Observation, error) {
+	o := Observation{Source: p.server.String(), Window: cmp.Or(p.config.Since, defaultWindow)}
+	if err := p.observe(ctx, globs, &o); err != nil {
+		return Observation{}, p.server.failure("Prometheus", explain(err))
+	}
+	return o, nil
+}
+
+func (p *Prometheus) observe(ctx context.Context, globs []string, o *Observation) error {
+	// Prometheus' own clock sets the time: were ours behind, the newest uses would be missed.
+	now, err := query[*model.Scalar](ctx, p, o, "time()")
+	if err != nil {
+		return err
+	}
+	o.At = now.Timestamp.Time().UTC()
+	sidecars := selector(sidecarMetric, p.matchers...)
+	window := "[" + model.Duration(o.Window).String() + "]"
+
+	ended, err := p.history(ctx, o, sidecars)
+	if err != nil {
+		return err
+	}
+	running, err := query[model.Vector](ctx, p, o, p.byPod(sidecars))
+	if err != nil {
+		return err
+	}
+	isRunning := map[string]bool{}
+	for _, sample := range running {
+		isRunning[p.pod(sample.Metric)] = true
+	}
+	var labels []string
+	for _, name := range useLabels() {
+		labels = append(labels, string(name), "exported_"+string(name))
+	}
+	uses, err := query[model.Vector](ctx, p, o,
+		p.byPod("max_over_time("+selector(useMetric, withSubjects(p.matchers, globs)...)+window+")", labels...))
+	if err != nil {
+		return err
+	}
+	unnamed := map[string]bool{}
+	for _, sample := range uses {
+		s, err := newSighting(sample.Metric)
+		if err != nil {
+			return err
+		}
+		s.Workload, s.Pod = p.workload(sample.Metric), p.pod(sample.Metric)
+		if s.Workload == "" {
+			s.Workload, unnamed[s.Pod] = podName(sample.Metric), true
+		}
+		s.LastSeen = time.Unix(max(int64(sample.Value), ended[s.Pod].Unix()), 0).UTC()
+		if s.Running = isRunning[s.Pod]; s.Running {
+			s.LastSeen = o.At.Truncate(time.Second)
+		}
+		o.Sightings = append(o.Sightings, s)
+	}
+	if len(unnamed) > 0 {
+		o.Warnings = append(o.Warnings, fmt.Sprintf("No label %s names the workload of %s, so each is listed by itself; see --workload-label.",
+			strings.Join(p.config.WorkloadLabels, " or "), Count(len(unnamed), "pod")))
+	}
+	down, err := query[model.Vector](ctx, p, o, selector("up", p.matchers...)+" == 0 and on (job) count by (job) (count_over_time("+sidecars+window+"))")
+	if len(down) > 0 {
+		o.Warnings = append(o.Warnings, fmt.Sprintf("Prometheus cannot scrape %s in the sidecars' jobs, such as %s: what they looked up since is not seen.",
+			Count(len(down), "target"), podName(down[0].Metric)))
+	}
+	return err
+}
+
+// history returns the end of the last step in which each pod was scraped, and
+// notes in o how much of the window has data.
+func (p *Prometheus) history(ctx context.Context, o *Observation, sidecars string) (map[string]time.Time, error) {
+	steps := min(max(o.Window/minStep, 1), maxSteps)
+	step := (o.Window + steps*time.Second - 1) / (steps * time.Second) * time.Second
+	value, warnings, _, err := p.api.QueryRange(ctx, p.byPod("count_over_time("+sidecars+"["+model.Duration(step).String()+"])"),
+		v1.Range{Start: o.At.Add(-step * (steps - 1)), End: o.At, Step: step})
+	matrix, err := result[model.Matrix](o, value, warnings, err)
+	if err != nil {
+		return nil, err
+	}
+	ended, filled, first := map[string]time.Time{}, map[model.Time]bool{}, o.At
+	for _, series := range matrix {
+		pod := p.pod(series.Metric)
+		for _, point := range series.Values {
+			at := point.Timestamp.Time()
+			filled[point.Timestamp] = true
+			if at.After(ended[pod]) {
+				ended[pod] = at
+			}
+			if at.Before(first) {
+				first = at
+			}
+		}
+	}
+	o.Sidecars = len(ended)
+	if len(ended) == 0 {
+		o.Doubt = "Prometheus has scraped no sidecar in the last " + Span(o.Window)
+		return ended, nil
+	}
+	covered := o.At.Sub(first).Round(step) + step
+	if covered < step*steps {
+		short := fmt.Sprintf("Prometheus has sidecars' data for at most the last %s of %s", Span(covered), Span(o.Window))
+		if p.config.Since == 0 {
+			o.Warnings = append(o.Warnings, short+": a pod that ended before then is not seen.")
+		} else {
+			o.Doubt = short
+		}
+	}
+	if gaps := covered - step*time.Duration(len(filled)); gaps > 0 {
+		o.Warnings = append(o.Warnings, "For about "+Span(gaps)+" of that time Prometheus scraped no sidecar: a pod that ran only then is not seen.")
+	}
+	return ended, nil
+}
+
+// byPod drops the labels that tell neither pods nor workloads apart, such as a replica's.
+func (p *Prometheus) byPod(expression string, keep ...string) string {
+	labels := append([]string{"namespace", "pod", "instance"}, keep...)
+	for _, name := range p.config.WorkloadLabels {
+		labels = append(labels, labelName(name))
+	}
+	return "max by (" + strings.Join(labels, ",") + ") (" + expression + ")"
+}
+
+func (p *Prometheus) workload(labels model.Metric) string {
+	for _, name := range p.config.WorkloadLabels {
+		if value := labels[model.LabelName(name)]; value != "" {
+			return string(value)
+		}
+	}
+	return ""
+}
+
+// pod is a key for a pod. An address alone is not one: a later pod may get it.
+func (p *Prometheus) pod(labels model.Metric) string {
+	return fmt.Sprintf("%q %q %q", p.workload(labels), labels["namespace"], podName(labels))
+}
+
+func podName(labels model.Metric) string {
+	return string(cmp.Or(labels["pod"], labels["instance"], "unnamed"))
+}
+
+func query[T model.Value](ctx context.Context, p *Prometheus, o *Observation, expression string) (T, error) {
+	value, warnings, _, err := p.api.Query(ctx, expression, o.At)
+	return result[T](o, value, warnings, err)
+}
+
+// result takes a warning as a doubt: it is how Thanos and remote reads say that an answer is partial.
+func result[T model.Value](o *Observation, value model.Value, warnings v1.Warnings, err error) (T, error) {
+	typed, ok := value.(T)
+	if err == nil && !ok {
+		err = errors.New("its answer is not of the type that the query has")
+	}
+	if len(warnings) > 0 {
+		o.Doubt = fmt.Sprintf("Prometheus warns that its answer may be partial (%s)", warnings[0])
+	}
+	return typed, err
+}
+
+// explain adds what to do. It leaves out the answer's body, which may echo the request.
+func explain(err error) error {
+	refusal, ok := errors.AsType[*v1.Error](err)
+	switch {
+	case !ok:
+		return err
+	case strings.HasSuffix(refusal.Msg, " 401") || strings.HasSuffix(refusal.Msg, " 403"):
+		return fmt.Errorf("%s; sign in with USER:PASSWORD@ in the URL, or with --prometheus-token-file", refusal.Msg)
+	case refusal.Type == v1.ErrBadResponse:
+		return errors.New("its answer is not the query API's; give the URL that /api/v1/query is under, which must not redirect")
+	case refusal.Type == v1.ErrClient:
+		return fmt.Errorf("%s; give the URL that /api/v1/query is under", refusal.Msg)
+	}
+	return err
+}
