@@ -20,7 +20,7 @@ const (
 
 // A Finding is one reason for a verdict.
 type Finding struct {
-	Type    string `json:"type"`
+	Type    string `json:"type"` // empty where the registry's own check fails, which counts as a refusal
 	Path    string `json:"path"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
@@ -62,7 +62,7 @@ func (f Finding) String() string {
 	case f.Against != "":
 		fmt.Fprintf(&line, "since %s: ", f.Against)
 	}
-	fmt.Fprintf(&line, "%s [%s at %s].", f.Message, f.Type, f.Path)
+	fmt.Fprintf(&line, "%s [%s].", f.Message, strings.TrimSpace(f.Type+" at "+f.Path))
 	if f.Witness != nil {
 		fmt.Fprintf(&line, " Witness: %s", f.Witness)
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/schemacar/schemacar/compat/internal/avro"
+	"github.com/schemacar/schemacar/compat/internal/jsonschema"
 	"github.com/schemacar/schemacar/compat/internal/protobuf"
 	"github.com/schemacar/schemacar/compat/internal/verdict"
 	"github.com/schemacar/schemacar/schema"
@@ -36,6 +38,20 @@ func languageOf(source schema.Source, o Options) (language, error) {
 		return nil, err
 	}
 	switch typeOf(source) {
+	case schema.Avro:
+		return rules[*avro.Schema]{parse: avro.Parse, registry: avro.Registry, data: avro.Data}, nil
+	case schema.JSON:
+		return rules[*jsonschema.Schema]{
+			parse: func(s schema.Source) (*jsonschema.Schema, error) {
+				return jsonschema.Parse(s, jsonschema.Options{Dialect: o.Dialect, AssertFormat: o.AssertFormat})
+			},
+			registry: func(reader, writer *jsonschema.Schema) []verdict.Finding {
+				return jsonschema.Registry(reader, writer, o.Lenient)
+			},
+			data: func(_, _ *jsonschema.Schema) verdict.Data {
+				return verdict.Data{Outcome: verdict.Unknown, Findings: []verdict.Finding{{Type: "UNSUPPORTED", Path: "#/", Message: "the data of JSON Schemas is not compared"}}}
+			},
+		}, nil
 	case schema.Protobuf:
 		return rules[*protobuf.Schema]{
 			parse: protobuf.Parse, registry: protobuf.Registry, data: protobuf.Data, level: string(level), reused: protobuf.Reused,

@@ -103,10 +103,12 @@ func (r Result) Messages() []string {
 	}
 	for _, f := range r.Registry.Findings {
 		description := fmt.Sprintf("At path '%s', %s", f.Path, f.Message)
-		switch r.language {
-		case schema.Protobuf:
+		switch {
+		case f.Type == "":
+			messages = append(messages, description)
+		case r.language == schema.Protobuf:
 			messages = append(messages, fmt.Sprintf(`{errorType:"%s", description:"%s"}`, f.Type, description))
-		case schema.JSON:
+		case r.language == schema.JSON:
 			messages = append(messages, fmt.Sprintf(`{errorType:"%s", description:"%s'}`, f.Type, description))
 		default:
 			messages = append(messages, fmt.Sprintf(`{errorType:'%s', description:'%s', additionalInfo:'%s'}`, f.Type, description, f.Fix))
