@@ -26,6 +26,8 @@ type compatCmd struct {
 	Against []string         `sep:"none" placeholder:"git:REF" help:"Read the older schema from a Git commit: NEW's path there, or OLD. Repeatable, oldest first."`
 	Subject string           `placeholder:"SUBJECT" help:"Compare with this subject's versions, from --bundle or --upstream."`
 	catalogFlags
+	InUse bool `help:"With --subject: also check every version that is in use or declared, and name the workloads that would break."`
+	usageFlags
 	JSON   bool `xor:"output" help:"Print JSON."`
 	GitHub bool `xor:"output" name:"github" help:"Print GitHub Actions annotations."`
 }
@@ -35,7 +37,8 @@ func (compatCmd) Help() string {
 
     schemacar compat v3/order.proto v1/order.proto v2/order.proto --mode FULL_TRANSITIVE
     schemacar compat order.proto --against git:origin/main --level wire-json
-    schemacar compat order.avsc --subject orders-value --upstream https://registry.example`
+    schemacar compat order.avsc --subject orders-value --upstream https://registry.example
+    schemacar compat order.avsc --subject orders-value --upstream https://registry.example --in-use --prometheus http://prometheus:9090`
 }
 
 func (k compatCmd) Run(ctx context.Context, c console) error {
@@ -55,6 +58,9 @@ func (k compatCmd) Run(ctx context.Context, c console) error {
 	report, err := candidate.Judge(change.Gate(k.Gate))
 	if err != nil {
 		return badInput(err)
+	}
+	if err := k.judgeInUse(ctx, candidate, &report); err != nil {
+		return err
 	}
 	switch {
 	case k.JSON:

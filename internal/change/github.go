@@ -44,6 +44,16 @@ func (r Report) Annotations(workspace string) string {
 	if r.Level != nil {
 		add("Level "+r.Level.Name, r.Level.Findings, func(compat.Finding) bool { return r.Gate != GateRegistry })
 	}
+	if r.InUse != nil {
+		for _, pair := range r.InUse.Required() {
+			add("In use", pair.Findings, func(compat.Finding) bool { return pair.Failed })
+		}
+		severity := "notice"
+		if r.InUse.Failed {
+			severity = "error"
+		}
+		annotate(severity, "In use", r.Candidate, 0, r.InUse.Headline()+". "+strings.Join(r.InUse.Remarks(), " "))
+	}
 	for _, note := range r.Notes {
 		annotate("notice", "schemacar compat", r.Candidate, 0, note)
 	}

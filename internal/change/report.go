@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/schemacar/schemacar/compat"
+	"github.com/schemacar/schemacar/internal/usage"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -29,6 +30,7 @@ type Report struct {
 	compat.Result
 	// OtherDirection never fails a change. It is nil when the mode has both directions or none.
 	OtherDirection *compat.Result `json:"otherDirection,omitempty"`
+	InUse          *usage.Impact  `json:"inUse,omitempty"`
 	Notes          []string       `json:"notes,omitempty"`
 }
 

@@ -38,6 +38,9 @@ func (r Report) Text() string {
 			t.findings(findings)
 		}
 	}
+	if r.InUse != nil {
+		t.inUse(r.InUse)
+	}
 	t.line("")
 	if len(r.LeftOut) > 0 {
 		t.line("Left out by %s: %s", r.Mode, strings.Join(r.LeftOut, ", "))
@@ -63,9 +66,9 @@ func (r Report) conclusion() string {
 	switch {
 	case !r.Passed:
 		return "FAIL"
-	case r.Failed():
+	case r.Failed() || r.InUse.Has(compat.Breaks):
 		return "PASS, but only because the gate is the registry's verdict"
-	case r.Registry.Unknown || r.Data.Verdict == compat.Unknown:
+	case r.Registry.Unknown || r.Data.Verdict == compat.Unknown || r.InUse.Has(compat.Unknown):
 		return "PASS, but the data is not proved safe"
 	}
 	return "PASS"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/schemacar/schemacar/compat"
@@ -15,8 +16,8 @@ import (
 type Impact struct {
 	Failed bool `json:"failed"`
 	// Breaks names the workloads of the pairs that fail.
-	Breaks []string `json:"breaks"`
-	Pairs  []Pair   `json:"pairs"`
+	Breaks  []string  `json:"breaks"`
+	Checked []Checked `json:"checked"` // newest first
 	// Missing lists the versions in use whose text is not at hand. Each fails the check.
 	Missing []int `json:"missing,omitempty"`
 	// Skipped lists the versions that nobody is known to need.
@@ -26,9 +27,18 @@ type Impact struct {
 	subject *Subject
 }
 
+// A Checked version was compared with the candidate in both directions.
+type Checked struct {
+	Version int     `json:"version"`
+	Status  Status  `json:"status"`
+	Reason  string  `json:"reason,omitempty"`
+	Active  bool    `json:"active,omitempty"`
+	Users   []*User `json:"users"`
+	Pairs   []Pair  `json:"pairs"`
+}
+
 // A Pair is the candidate and one version, in one direction.
 type Pair struct {
-	Version int            `json:"version"`
 	Readers compat.Readers `json:"readers"`
 	Verdict compat.Outcome `json:"verdict"`
 	Refused bool           `json:"registryRefuses"`
@@ -55,7 +65,7 @@ func Assess(ctx context.Context, versions *catalog.Catalog, observer Observer, c
 	if err != nil {
 		return nil, err
 	}
-	impact := &Impact{Breaks: []string{}, Pairs: []Pair{}, Usage: &found, subject: found.Subject(candidate.Subject)}
+	impact := &Impact{Breaks: []string{}, Checked: []Checked{}, Usage: &found, subject: found.Subject(candidate.Subject)}
 	s := impact.subject
 	if s == nil {
 		return impact, nil
@@ -74,6 +84,7 @@ func Assess(ctx context.Context, versions *catalog.Catalog, observer Observer, c
 		} else if err != nil {
 			return nil, err
 		}
+		checked := Checked{Version: v.Number, Status: v.Status, Reason: v.Reason, Active: v.Number == s.Active, Users: v.Users}
 		for _, readers := range []compat.Readers{compat.NewReaders, compat.OldReaders} {
 			pair, err := candidate.against(entry.Source, readers)
 			if err != nil {
@@ -82,8 +93,9 @@ func Assess(ctx context.Context, versions *catalog.Catalog, observer Observer, c
 			if pair.Workloads = s.hurt(v, readers); pair.Failed {
 				impact.Failed, impact.Breaks = true, sortedSet(append(impact.Breaks, pair.Workloads...))
 			}
-			impact.Pairs = append(impact.Pairs, pair)
+			checked.Pairs = append(checked.Pairs, pair)
 		}
+		impact.Checked = append(impact.Checked, checked)
 	}
 	return impact, nil
 }
@@ -100,7 +112,7 @@ func (c Candidate) against(older schema.Source, readers compat.Readers) (Pair, e
 		return Pair{}, err
 	}
 	pair := Pair{
-		Version: older.Version, Readers: readers, Verdict: result.Data.Verdict, Refused: result.Registry.Refuses(), Findings: Reasons(result),
+		Readers: readers, Verdict: result.Data.Verdict, Refused: result.Registry.Refuses(), Findings: Reasons(result),
 		// NONE promises no order of rollout, so to break nobody takes both directions.
 		Required: !strings.HasPrefix(string(c.Options.Mode), string(opposite)),
 	}
@@ -123,81 +135,97 @@ func Reasons(result compat.Result) []compat.Finding {
 // readers cannot read its data, all its users do. If it cannot read new data,
 // those who are built against it do, or who may be.
 func (s *Subject) hurt(v *Version, readers compat.Readers) []string {
-	names := []string{}
+	var names []string
 	if readers == compat.OldReaders {
-		names = slices.Concat(names, s.UndeclaredReaders(), v.Workloads(func(u *User) bool { return u.Role == Reader && u.Declared }))
+		names = slices.Concat(s.UndeclaredReaders(), v.Workloads(func(u *User) bool { return u.Role == Reader && u.Declared }))
 	}
 	if len(names) == 0 {
-		names = append([]string{}, v.Workloads(func(*User) bool { return true })...)
+		names = append([]string{}, v.everybody()...)
 	}
 	return sortedSet(names)
 }
 
-// Text returns the verdict on each version, safe to print.
-func (impact *Impact) Text() string {
-	var p page
-	switch {
-	case len(impact.Breaks) > 0:
-		p.line("In use: FAILS, and would break %s", strings.Join(impact.Breaks, ", "))
-	case impact.Failed:
-		p.line("In use: FAILS")
-	case len(impact.Pairs) == 0:
-		p.line("In use: there is no version to check against")
-	default:
-		p.line("In use: passes")
-	}
-	for pairs := range slices.Chunk(impact.Pairs, 2) {
-		v := impact.subject.Version(pairs[0].Version)
-		if v.Reason != "" {
-			p.line("  version %d (%s: %s)", v.Number, v.Status, v.Reason)
-		} else {
-			p.line("  version %d (%s)", v.Number, strings.Join(append(impact.Usage.Marks(impact.subject, v), string(v.Status)), ", "))
-		}
-		for _, u := range v.Users {
-			p.line("    %s", u)
-		}
-		for _, pair := range pairs {
-			p.line("    %s", pair.summary())
-			for _, f := range pair.Findings {
-				p.line("      %s", f)
+// Required returns the pairs whose direction the mode promises.
+func (impact *Impact) Required() (pairs []Pair) {
+	for _, checked := range impact.Checked {
+		for _, pair := range checked.Pairs {
+			if pair.Required {
+				pairs = append(pairs, pair)
 			}
 		}
 	}
-	for _, number := range impact.Missing {
-		p.line("  version %d cannot be checked: the bundles or the registry lack it", number)
-		for _, u := range impact.subject.Version(number).Users {
-			p.line("    %s", u)
-		}
-	}
-	if len(impact.Skipped) > 0 {
-		p.line("  not checked, as nobody is known to need them: versions %s", strings.Trim(fmt.Sprint(impact.Skipped), "[]"))
-	}
-	if impact.subject != nil && len(impact.subject.UndeclaredReaders()) > 0 {
-		p.line("  own version unknown, and so perhaps not checked: %s", List(impact.subject.UndeclaredReaders()))
-	}
-	impact.Usage.footer(&p)
-	return p.String()
+	return pairs
 }
 
-func (pair Pair) summary() string {
-	text := "new readers on its data: " + string(pair.Verdict)
-	first := "its producers"
-	if pair.Readers == compat.OldReaders {
-		text, first = "its readers on new data: "+string(pair.Verdict), "its consumers"
+// Has reports whether a required pair has the outcome. A nil impact has none.
+func (impact *Impact) Has(outcome compat.Outcome) bool {
+	return impact != nil && slices.ContainsFunc(impact.Required(), func(pair Pair) bool { return pair.Verdict == outcome })
+}
+
+// Headline is the verdict, with the workloads that would break.
+func (impact *Impact) Headline() string {
+	switch {
+	case len(impact.Breaks) > 0:
+		return "fails, and would break " + strings.Join(impact.Breaks, ", ")
+	case impact.Failed:
+		return "fails"
+	case len(impact.Checked) == 0:
+		return "there is no version to check against"
 	}
+	return "passes"
+}
+
+// Remarks are sentences on what was not checked, and on what the verdict rests.
+func (impact *Impact) Remarks() (remarks []string) {
+	for _, number := range impact.Missing {
+		remarks = append(remarks, fmt.Sprintf("Version %d, of %s, cannot be checked: the bundles or the registry lack it.",
+			number, List(impact.subject.Version(number).everybody())))
+	}
+	if len(impact.Skipped) > 0 {
+		var numbers []string
+		for _, number := range slices.Backward(impact.Skipped) {
+			numbers = append(numbers, strconv.Itoa(number))
+		}
+		remarks = append(remarks, fmt.Sprintf("Not checked, as nobody is known to need it: version %s.", List(numbers)))
+		if readers := impact.subject.UndeclaredReaders(); len(readers) > 0 {
+			remarks = append(remarks, fmt.Sprintf("The own version of %s is not declared, and may be one that was not checked.", List(readers)))
+		}
+	}
+	return append(remarks, impact.Usage.footer()...)
+}
+
+// Why says why the version was checked.
+func (c Checked) Why() string {
+	why := string(c.Status)
+	if c.Reason != "" {
+		why += ": " + c.Reason
+	}
+	if c.Active {
+		return "active; " + why
+	}
+	return why
+}
+
+// String gives the verdict in a line, with those whom it concerns.
+func (pair Pair) String() string {
+	text, first := "new readers on its data: ", "producers"
+	if pair.Readers == compat.OldReaders {
+		text, first = "its readers on new data: ", "consumers"
+	}
+	text += string(pair.Verdict)
 	if pair.Refused {
-		text += ", refused by the registry's rules"
+		text += ", and the registry's rules refuse the pair"
 	}
 	switch {
-	case pair.Failed && len(pair.Workloads) > 0:
-		text += "; FAILS for " + strings.Join(pair.Workloads, ", ")
 	case pair.Failed:
 		text += "; FAILS"
 	case !pair.Required && pair.Verdict != compat.Safe:
-		text += "; the mode allows that, if " + first + " move first"
-		if len(pair.Workloads) > 0 {
-			text += " (it concerns " + List(pair.Workloads) + ")"
-		}
+		text += "; the mode allows it, but " + first + " must move first"
+	default:
+		return text
+	}
+	if len(pair.Workloads) > 0 {
+		text += " (" + strings.Join(pair.Workloads, ", ") + ")"
 	}
 	return text
 }

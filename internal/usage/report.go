@@ -165,6 +165,8 @@ func (v *Version) Workloads(test func(*User) bool) []string {
 	return sortedSet(names)
 }
 
+func (v *Version) everybody() []string { return v.Workloads(func(*User) bool { return true }) }
+
 func sortedSet(names []string) []string {
 	slices.Sort(names)
 	return slices.Compact(names)

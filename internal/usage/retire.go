@@ -45,7 +45,7 @@ func (r *Report) Retire(ref Ref) (Retirement, error) {
 	verdict := Retirement{Ref: ref, Status: v.Status, Reason: v.Reason, Users: v.Users}
 	switch {
 	case len(v.Users) > 0:
-		verdict.Reason = "it is used by " + strings.Join(v.Workloads(func(*User) bool { return true }), ", ")
+		verdict.Reason = "it is used by " + strings.Join(v.everybody(), ", ")
 	case v.Number == s.Active:
 		verdict.Reason = "it is the active version, which latest means"
 	case v.Status == Unknown:

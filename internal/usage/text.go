@@ -17,6 +17,13 @@ func (p *page) line(format string, args ...any) {
 	p.WriteString(terminal.Line(fmt.Sprintf(format, args...)) + "\n")
 }
 
+func (p *page) end(r *Report) string {
+	for _, line := range r.footer() {
+		p.line("%s", line)
+	}
+	return p.String()
+}
+
 // Text returns a table for each subject, safe to print.
 func (r *Report) Text() string {
 	var p page
@@ -33,8 +40,7 @@ func (r *Report) Text() string {
 		p.line("No use of such a subject was seen. That is no data, and does not mean that it is unused.")
 		p.line("")
 	}
-	r.footer(&p)
-	return p.String()
+	return p.end(r)
 }
 
 func (r *Report) table(p *page, s *Subject) {
@@ -91,12 +97,13 @@ func (r *Report) Notices() []string {
 	return notices
 }
 
-func (r *Report) footer(p *page) {
-	p.line("%s", r.Basis())
+// footer returns the sentences that end every report.
+func (r *Report) footer() []string {
+	lines := []string{r.Basis()}
 	for _, notice := range r.Notices() {
-		p.line("Warning: %s", notice)
+		lines = append(lines, "Warning: "+notice)
 	}
-	p.line("%s", Caveat)
+	return append(lines, Caveat)
 }
 
 // RetirementsText returns the verdicts, safe to print.
@@ -113,6 +120,5 @@ func (r *Report) RetirementsText(verdicts []Retirement) string {
 		}
 	}
 	p.line("")
-	r.footer(&p)
-	return p.String()
+	return p.end(r)
 }
