@@ -3,6 +3,7 @@ package schema
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -12,7 +13,9 @@ import (
 
 // Same reports whether two answers for one ID mean the same schema: the same
 // type, references, metadata and rule set, and the same text up to respelling.
-// The confluent:version property does not count.
+// The confluent:version property does not count. Same cannot read a Protobuf
+// file's references, so in a file that has some, a respelled custom option
+// counts as a change.
 func Same(a, b Definition) bool {
 	if a.Language() != b.Language() || !slices.EqualFunc(a.References, b.References, sameReference) {
 		return false
@@ -36,6 +39,22 @@ func sameReference(a, b Reference) bool {
 	contextB, _ := SplitSubject(b.Subject)
 	a.Subject, b.Subject = Qualify(contextB, a.Subject), Qualify(contextA, b.Subject)
 	return a == b
+}
+
+// sameSpelling reports whether two texts of one schema agree in what the
+// registry keeps of a spelling when it prints them.
+func sameSpelling(a, b Definition) bool {
+	switch a.Language() {
+	case JSON:
+		var compactA, compactB bytes.Buffer
+		return json.Compact(&compactA, []byte(a.Text)) == nil && json.Compact(&compactB, []byte(b.Text)) == nil &&
+			compactA.String() == compactB.String()
+	case Protobuf:
+		fileA, errA := canon.ParseUnlinked(a.Text)
+		fileB, errB := canon.ParseUnlinked(b.Text)
+		return errA == nil && errB == nil && fileA.SameSpelling(fileB)
+	}
+	return true
 }
 
 type likeness int

@@ -5,6 +5,7 @@ import (
 	"crypto/md5"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -74,30 +75,30 @@ func (s Source) blame(err error) error {
 
 func (s Source) validateAvro() error {
 	var cache avro.SchemaCache
-	parse := func(part Source) error {
-		_, err := cache.Parse(strings.TrimPrefix(part.Text, "\ufeff"))
-		if err == nil {
-			return nil
-		}
-		// The library gives no line. Ours does, for the commonest faults.
-		others := slices.DeleteFunc(s.importTexts(), func(text string) bool { return text == part.Text })
-		_, located := canon.AvroInlined(part.Text, others)
-		return part.blame(cmp.Or(located, err))
-	}
 	// Imports may come in any order, so those that fail get another turn.
-	for pending := s.Imports; len(pending) > 0; {
+	for pending := append(slices.Clone(s.Imports), s); len(pending) > 0; {
 		var failed []Source
+		var first error
 		for _, part := range pending {
 			if _, err := cache.Parse(strings.TrimPrefix(part.Text, "\ufeff")); err != nil {
-				failed = append(failed, part)
+				failed, first = append(failed, part), cmp.Or(first, err)
 			}
 		}
 		if len(failed) == len(pending) {
-			return parse(failed[0])
+			return failed[0].blame(cmp.Or(s.explainAvro(failed[0].Text), first))
 		}
 		pending = failed
 	}
-	return parse(s)
+	return nil
+}
+
+// explainAvro finds the commonest faults, for which the library gives no line or cause.
+func (s Source) explainAvro(text string) error {
+	if !json.Valid([]byte(strings.TrimPrefix(text, "\ufeff"))) { // and yet it has a form
+		return errors.New(`most Avro libraries cannot read comments; remove them, or move them to "doc"`)
+	}
+	_, err := canon.AvroInlined(text, slices.DeleteFunc(s.importTexts(), func(other string) bool { return other == text }))
+	return err
 }
 
 // importTexts returns each distinct text of the imports.

@@ -26,8 +26,8 @@ type Lookup struct {
 // version order and may be only a part of the subject.
 //
 // Exact text wins, newest version first, and is not parsed. A looser match must
-// have exactly one candidate ID. In doubt there is no match, so false does not
-// mean that the registry lacks the schema.
+// have exactly one candidate ID, once the request's own spelling is preferred.
+// In doubt there is no match, so false does not mean that the registry lacks the schema.
 func (l Lookup) Match(held []Version) (Version, bool) {
 	floating := func(r Reference) bool { return r.Version < 1 }
 	if strings.TrimSpace(l.Asked.Text) == "" || slices.ContainsFunc(l.Asked.References, floating) {
@@ -68,7 +68,7 @@ func (l Lookup) Match(held []Version) (Version, bool) {
 			}
 		}
 		if len(same) > 0 {
-			return l.onlyOne(same)
+			return l.onlyOne(l.spelledAsAsked(same))
 		}
 	}
 	return Version{}, false
@@ -92,6 +92,22 @@ type candidate struct {
 
 func bestFit(newestFirst []candidate) candidate {
 	return slices.MinFunc(newestFirst, func(a, b candidate) int { return cmp.Compare(a.fit, b.fit) })
+}
+
+// spelledAsAsked narrows loose matches to those that the registry takes for the
+// request, if it can tell. Unless it normalizes, the registry keeps apart JSON
+// Schemas that differ in key order and Protobuf files that differ in short and
+// full names. So a subject often has a .proto file as one version, and the
+// descriptor that a client made of it as the next.
+func (l Lookup) spelledAsAsked(same []candidate) []candidate {
+	if len(same) == 1 || l.Normalize {
+		return same
+	}
+	narrowed := slices.DeleteFunc(slices.Clone(same), func(c candidate) bool { return !sameSpelling(l.Asked, c.Definition) })
+	if len(narrowed) == 0 {
+		return same
+	}
+	return narrowed
 }
 
 // onlyOne picks among loose matches. The fit decides only between versions with

@@ -100,6 +100,9 @@ func (v value) asSet() value {
 // because readers disagree on which one counts.
 func parseJSON(text string) (value, error) {
 	text = strings.TrimPrefix(text, "\ufeff")
+	if err := checkNesting(text); err != nil {
+		return value{}, err
+	}
 	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
 		line := 1
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -108,7 +111,24 @@ func parseJSON(text string) (value, error) {
 		return value{}, fmt.Errorf("line %d: %w", line, err)
 	}
 	r := jsonReader{rest: text, line: 1}
-	return r.value(1)
+	return r.value()
+}
+
+// checkNesting comes before the syntax check, which has a limit of its own and does not name it.
+func checkNesting(text string) error {
+	for i, depth := 0, 0; i < len(text); i++ {
+		switch text[i] {
+		case '"':
+			i += stringEnd(text[i:]) - 1
+		case ']', '}':
+			depth--
+		case '[', '{':
+			if depth++; depth > maxNesting {
+				return fmt.Errorf("line %d: past the limit of %d levels of nesting", 1+strings.Count(text[:i], "\n"), maxNesting)
+			}
+		}
+	}
+	return nil
 }
 
 // A jsonReader walks text that is known to be valid JSON.
@@ -136,19 +156,16 @@ func (r *jsonReader) take(n int) string {
 	return taken
 }
 
-func (r *jsonReader) value(depth int) (value, error) {
+func (r *jsonReader) value() (value, error) {
 	first := r.peek()
 	v := value{line: r.line}
-	if (first == '[' || first == '{') && depth > maxNesting {
-		return v, fmt.Errorf("line %d: past the limit of %d levels of nesting", r.line, maxNesting)
-	}
 	switch first {
 	case '"':
 		v.kind, v.text = str, r.string()
 	case '[':
 		v.kind = array
 		for r.take(1); r.peek() != ']'; {
-			item, err := r.value(depth + 1)
+			item, err := r.value()
 			if err != nil {
 				return v, err
 			}
@@ -162,7 +179,7 @@ func (r *jsonReader) value(depth int) (value, error) {
 			if v.members[key].kind != absent {
 				return v, fmt.Errorf("line %d: key %q is given twice; remove one", r.line, key)
 			}
-			member, err := r.value(depth + 1)
+			member, err := r.value()
 			if err != nil {
 				return v, err
 			}

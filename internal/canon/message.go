@@ -51,8 +51,9 @@ func (w *messageWriter) message(m protoreflect.Message, depth int) {
 
 // emptyOptions reports an element's options that are present and hold nothing.
 func emptyOptions(field protoreflect.FieldDescriptor, v protoreflect.Value) bool {
-	return field.Name() == "options" && field.ParentFile().Path() == "google/protobuf/descriptor.proto" &&
-		proto.Size(v.Message().Interface()) == 0
+	options, isMessage := v.Interface().(protoreflect.Message)
+	return isMessage && field.Name() == "options" && field.ParentFile().Path() == "google/protobuf/descriptor.proto" &&
+		proto.Size(options.Interface()) == 0
 }
 
 // unpackAny returns the message in field if that is the value of an Any whose type is known.

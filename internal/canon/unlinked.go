@@ -42,6 +42,17 @@ func ParseUnlinked(text string) (Unlinked, error) {
 // Files that do not are different whatever they import.
 func (u Unlinked) SameOutline(other Unlinked) bool { return slices.Equal(u.elements, other.elements) }
 
+// SameSpelling reports whether two files write the same type names, letter for letter.
+func (u Unlinked) SameSpelling(other Unlinked) bool {
+	return slices.Equal(u.typeNames(), other.typeNames())
+}
+
+func (u Unlinked) typeNames() (names []string) {
+	eachTypeName(u.file, func(user protoreflect.FullName, name *string) { names = append(names, string(user)+" "+*name) })
+	slices.Sort(names)
+	return names
+}
+
 // Compare compares two files that have the same imports. They are surely the
 // same if they also spell imported types alike. They are likely the same if
 // they differ only as "Money" does from ".shop.Money" within package shop: that
@@ -68,28 +79,37 @@ func (u Unlinked) form() (string, [][]string) {
 	file := proto.CloneOf(u.file)
 	reduceFile(file, false)
 	var uses [][]string
-	take := func(user protoreflect.FullName, name *string) {
-		if name != nil {
-			uses = append(uses, u.meanings(user.Parent(), *name))
-			*name = ""
-		}
-	}
-	eachElement(file, func(name protoreflect.FullName, element proto.Message) {
-		switch element := element.(type) {
-		case *descriptorpb.FieldDescriptorProto:
-			if element.TypeName != nil && element.GetType() != descriptorpb.FieldDescriptorProto_TYPE_GROUP {
-				element.Type = nil // text does not tell a message from an enum
-			}
-			take(name, element.TypeName)
-			take(name, element.Extendee)
-		case *descriptorpb.MethodDescriptorProto:
-			take(name, element.InputType)
-			take(name, element.OutputType)
+	eachTypeName(file, func(user protoreflect.FullName, name *string) {
+		uses = append(uses, u.meanings(user.Parent(), *name))
+		*name = ""
+	})
+	eachElement(file, func(_ protoreflect.FullName, element proto.Message) {
+		field, ok := element.(*descriptorpb.FieldDescriptorProto)
+		if ok && field.TypeName != nil && field.GetType() != descriptorpb.FieldDescriptorProto_TYPE_GROUP {
+			field.Type = nil // text does not tell a message from an enum
 		}
 	})
 	var w messageWriter
 	w.message(file.ProtoReflect(), 0)
 	return string(w.out), uses
+}
+
+// eachTypeName visits every use of a type, with the field or method that makes it.
+func eachTypeName(file *descriptorpb.FileDescriptorProto, visit func(user protoreflect.FullName, name *string)) {
+	eachElement(file, func(user protoreflect.FullName, element proto.Message) {
+		var names []*string
+		switch element := element.(type) {
+		case *descriptorpb.FieldDescriptorProto:
+			names = []*string{element.TypeName, element.Extendee}
+		case *descriptorpb.MethodDescriptorProto:
+			names = []*string{element.InputType, element.OutputType}
+		}
+		for _, name := range names {
+			if name != nil {
+				visit(user, name)
+			}
+		}
+	})
 }
 
 func (u Unlinked) meanings(scope protoreflect.FullName, name string) []string {

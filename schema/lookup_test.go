@@ -1,0 +1,125 @@
+package schema_test
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/schemacar/schemacar/schema"
+)
+
+func TestMatch(t *testing.T) {
+	type all = []schema.Definition
+	var (
+		number   = avro(`"int"`)
+		spaced   = avro(` "int"`)
+		owned    = withMetadata(number, `{"properties":{"owner":"a"}}`)
+		numbered = withMetadata(number, `{"properties":{"confluent:version":"1"}}`)
+		ruled    = withRules(number, `{"domainRules":[{"name":"a","expr":"1"},{"name":"b","expr":"2"}]}`)
+
+		order   = referring(record(`{"name":"a","type":"shop.Money"},{"name":"b","type":"shop.Money"}`), ref("money.avsc", 1))
+		inlined = record(`{"name":"a","type":` + library["money.avsc"][0].Text + `},{"name":"b","type":"shop.Money"}`)
+
+		short     = proto3(`import "money.proto"; message M { Money m = 1; }`)
+		full      = proto3(`import "money.proto"; message M { .p.Money m = 1; }`)
+		shortHeld = referring(short, ref("money.proto", 1))
+		fullHeld  = referring(full, ref("money.proto", 1))
+		twoMonies = func(name string) schema.Definition {
+			return referring(proto3(`import "money.proto"; import "root.proto"; message M { `+name+` m = 1; }`), ref("money.proto", 1), ref("root.proto", 1))
+		}
+		sorted   = proto3(`message M { int32 a = 1; int32 b = 2; }`)
+		unsorted = proto3(`message M { int32 b = 2; int32 a = 1; }`)
+		mapped   = proto3(`message M { map<string, int32> m = 1; }`)
+		entry    = proto3(`message M { repeated .p.M.MEntry m = 1; message MEntry { option map_entry = true; string key = 1; int32 value = 2; } }`)
+
+		ab, ba = jsonSchema(`{"a":1,"b":2,"c":3}`), jsonSchema(`{"b":2,"a":1,"c":3}`)
+	)
+	for _, c := range []struct {
+		name      string
+		asked     schema.Definition
+		held      all // version n has ID n
+		want      int // 0 for no match
+		normalize bool
+		config    string
+		latest    *schema.Definition
+		noFinder  bool
+	}{
+		{name: "an empty text matches nothing", asked: avro(" "), held: all{avro(" ")}},
+		{name: "exact text beats a newer respelling", asked: number, held: all{number, spaced}, want: 1},
+		{name: "the newest exact text wins", asked: number, held: all{number, number}, want: 2},
+		{name: "exact text need not parse", asked: proto3("}"), held: all{proto3("}")}, want: 1},
+		{name: "an unknown type matches by text", asked: schema.Definition{Type: "XML", Text: "<a/>"}, held: all{{Type: "XML", Text: "<a/>"}, {Type: "XML", Text: "<a />"}}, want: 1},
+		{name: "two loose matches are doubt", asked: avro(`{"type":"int"}`), held: all{number, spaced}},
+		{name: "a broken neighbour does not hide a match", asked: spaced, held: all{number, avro("{")}, want: 1},
+
+		{name: "key order picks between JSON Schemas", asked: jsonSchema(`{"a": 1, "b": 2, "c": 3}`), held: all{ab, ba}, want: 1},
+		{name: "a third key order is doubt", asked: jsonSchema(`{"c":3,"a":1,"b":2}`), held: all{ab, ba}},
+		{name: "key order picks nothing under normalize", asked: jsonSchema(`{"a": 1, "b": 2, "c": 3}`), held: all{ab, ba}, normalize: true},
+		{name: "a descriptor picks full names", asked: formatted(t, shortHeld, "serialized"), held: all{fullHeld, shortHeld}, want: 1},
+		{name: "a file picks its short names", asked: referring(protobuf(short.Text+"// end"), shortHeld.References...), held: all{shortHeld, fullHeld}, want: 1},
+		{name: "a descriptor picks the entry message", asked: formatted(t, mapped, "serialized"), held: all{entry, mapped}, want: 1},
+
+		{name: "normalize sorts the request's fields", asked: unsorted, held: all{sorted}, normalize: true, want: 1},
+		{name: "the config can normalize", asked: unsorted, held: all{sorted}, config: `{"normalize":true}`, want: 1},
+		{name: "what is stored is not normalized", asked: sorted, held: all{unsorted}, normalize: true},
+		{name: "normalize keeps Avro's field order", asked: record(`{"name":"b","type":"int"},{"name":"a","type":"int"}`), held: all{record(`{"name":"a","type":"int"},{"name":"b","type":"int"}`)}, normalize: true},
+
+		{name: "reference order counts", asked: referring(ab, ref("x", 1), ref("y", 1)), held: all{referring(ab, ref("y", 1), ref("x", 1))}},
+		{name: "but not under normalize", asked: referring(ab, ref("y", 1), ref("x", 1)), held: all{referring(ab, ref("x", 1), ref("y", 1))}, normalize: true, want: 1},
+		{name: "a reference to latest is the registry's to resolve", asked: referring(ab, ref("x", -1)), held: all{referring(ab, ref("x", -1))}},
+		{name: "a reference is in its parent's context", asked: referring(ab, schema.Reference{Name: "x", Subject: ":.eu:x", Version: 1}), held: all{referring(ab, ref("x", 1))}, want: 1},
+		{name: "an extra reference counts", asked: referring(ab, ref("x", 1)), held: all{ab}},
+		{name: "references may be left out", asked: short, held: all{shortHeld}, want: 1},
+		{name: "unless two versions then fit", asked: short, held: all{shortHeld, referring(short, ref("money.proto", 2))}},
+		{name: "or a latest that is not held", asked: short, held: all{shortHeld}, latest: new(referring(short, ref("money.proto", 2)))},
+		{name: "Avro may be inlined", asked: inlined, held: all{order, referring(order, ref("money.avsc", 2))}, want: 1},
+		{name: "Avro must define what it leaves out", asked: referring(order), held: all{order}},
+		{name: "inlined Avro needs the references", asked: inlined, held: all{order}, noFinder: true},
+		{name: "imports decide what a short name means", asked: twoMonies("Money"), held: all{twoMonies(".p.Money"), twoMonies(".Money")}, want: 1},
+		{name: "without them a short name is doubt", asked: twoMonies("Money"), held: all{twoMonies(".Money")}, noFinder: true},
+		{name: "full names need no imports", asked: formatted(t, fullHeld, "serialized"), held: all{fullHeld}, noFinder: true, want: 1},
+
+		{name: "metadata counts", asked: owned, held: all{number}},
+		{name: "rules count", asked: number, held: all{ruled}},
+		{name: "a stored confluent:version does not", asked: number, held: all{numbered}, want: 1},
+		{name: "an asked one does", asked: numbered, held: all{number}},
+		{name: "metadata is inherited from latest", asked: spaced, held: all{owned}, latest: &owned, want: 1},
+		{name: "but not when it is given empty", asked: withMetadata(number, `{}`), held: all{owned}, latest: &owned},
+		{name: "as given beats inherited", asked: spaced, held: all{number, owned}, latest: &owned, want: 1},
+		{name: "the config's default is inherited", asked: number, held: all{owned}, latest: &number, config: `{"defaultMetadata":{"properties":{"owner":"a"}}}`, want: 1},
+		{name: "its override beats latest", asked: number, held: all{owned}, latest: &owned, config: `{"overrideMetadata":{"properties":{"owner":"b"}}}`},
+		{name: "rules merge by name", asked: withRules(number, `{"domainRules":[{"name":"a","expr":"1"},{"name":"b","expr":"old"}]}`), held: all{ruled}, latest: &number,
+			config: `{"overrideRuleSet":{"domainRules":[{"name":"b","expr":"2"}]}}`, want: 1},
+		{name: "an unreadable config inherits nothing", asked: number, held: all{owned}, latest: &owned, config: `<html>`},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			lookup := schema.Lookup{Subject: ":.eu:s", Asked: c.asked, Normalize: c.normalize, Config: json.RawMessage(c.config), Latest: c.latest}
+			if !c.noFinder {
+				lookup.Find = find
+			}
+			var held []schema.Version
+			for i, d := range c.held {
+				held = append(held, schema.Version{Subject: lookup.Subject, Version: i + 1, ID: i + 1, Definition: d})
+			}
+			if got, ok := lookup.Match(held); got.ID != c.want || ok != (c.want != 0) {
+				t.Errorf("got ID %d (%t), want %d", got.ID, ok, c.want)
+			}
+		})
+	}
+}
+
+func TestQualify(t *testing.T) {
+	for _, c := range []struct{ context, subject, want string }{
+		{".", "a", "a"},
+		{".", ":.:a", "a"},
+		{".", ":a:b", ":a:b"},
+		{".", ":.eu", ":.eu:"},
+		{".eu", "a:b", ":.eu:a:b"},
+		{".eu", ":.us:a", ":.us:a"},
+		{".eu", ":.:a", "a"},
+		{".eu", "", ":.eu:"},
+	} {
+		if got := schema.Qualify(c.context, c.subject); got != c.want {
+			t.Errorf("Qualify(%q, %q) = %q, want %q", c.context, c.subject, got, c.want)
+		}
+	}
+}
