@@ -87,7 +87,12 @@ func (t *text) section(heading string, findings []compat.Finding) {
 }
 
 func (t *text) findings(findings []compat.Finding) {
-	for _, f := range findings {
+	const maxShown = 100
+	for i, f := range findings {
+		if i == maxShown {
+			t.line("  and %d more, which --json lists", len(findings)-i)
+			return
+		}
 		// One line as String gives it is too long to read with a witness and a fix.
 		witness, fix := f.Witness, f.Fix
 		f.Witness, f.Fix = nil, ""

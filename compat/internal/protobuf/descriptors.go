@@ -74,11 +74,22 @@ func pathOf(d descriptor) string {
 // mapField returns the field for which the compiler made a map's entry message.
 // Parse refuses an entry for which that is nil.
 func mapField(entry message) field {
-	if parent, ok := entry.Parent().(message); ok {
-		for f := range each(parent.Fields()) {
-			if f.IsMap() && f.Message().FullName() == entry.FullName() {
+	parent, ok := entry.Parent().(message)
+	if !ok {
+		return nil
+	}
+	holds := func(f field) bool { return f != nil && f.IsMap() && f.Message().FullName() == entry.FullName() }
+	// An entry is named after its field, which nearly always finds it without a scan.
+	if name := strings.TrimSuffix(string(entry.Name()), "Entry"); name != "" {
+		for _, jsonName := range []string{strings.ToLower(name[:1]) + name[1:], name} {
+			if f := parent.Fields().ByJSONName(jsonName); holds(f) {
 				return f
 			}
+		}
+	}
+	for f := range each(parent.Fields()) {
+		if holds(f) {
+			return f
 		}
 	}
 	return nil

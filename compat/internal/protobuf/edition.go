@@ -5,14 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protodesc"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/schemacar/schemacar/schema"
@@ -45,40 +41,4 @@ func editionOf(text string) string {
 		return ""
 	}
 	return strings.TrimPrefix(file.GetEdition().String(), "EDITION_")
-}
-
-// withRequiredFields returns root linked anew by the Protobuf library if a file
-// has a field that an edition's feature makes required. The compiler's
-// descriptors leave those out of RequiredNumbers, so no decoder would miss them.
-func withRequiredFields(root file) (file, error) {
-	var order []file // each after its imports
-	seen, needed := map[string]bool{}, false
-	var visit func(file)
-	visit = func(f file) {
-		seen[f.Path()] = true
-		for imported := range each(f.Imports()) {
-			if !seen[imported.Path()] {
-				visit(imported.FileDescriptor)
-			}
-		}
-		order = append(order, f)
-		needed = needed || f.Syntax() == protoreflect.Editions && slices.ContainsFunc(declarations(f), func(d descriptor) bool {
-			m, ok := d.(message)
-			return ok && slices.ContainsFunc(slices.Collect(each(m.Fields())), isRequired)
-		})
-	}
-	if visit(root); !needed {
-		return root, nil
-	}
-	var files protoregistry.Files
-	for _, f := range order {
-		var err error
-		if root, err = protodesc.NewFile(protodesc.ToFileDescriptorProto(f), &files); err != nil {
-			return nil, err
-		}
-		if err := files.RegisterFile(root); err != nil {
-			return nil, err
-		}
-	}
-	return root, nil
 }

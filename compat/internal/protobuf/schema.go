@@ -58,7 +58,7 @@ func Parse(source schema.Source) (*Schema, error) {
 	if err != nil {
 		return nil, inUsersFile(source, err)
 	}
-	if root, err = withRequiredFields(root); err != nil {
+	if root, err = relinked(root); err != nil {
 		return nil, err
 	}
 	s.root = root
