@@ -60,8 +60,8 @@ func read(r io.Reader, policy Policy, verify func(envelope) (signer string, err 
 		return nil, err
 	}
 	b.Header, b.Digest = s.Predicate.Header, "sha256:"+s.Subject[0].Digest["sha256"]
-	if policy.Registry != "" && b.Registry != policy.Registry {
-		return nil, fmt.Errorf("it was made for registry %q, not %q, and IDs differ between registries; check --registry", b.Registry, policy.Registry)
+	if err := b.checkRegistry(policy.Registry); err != nil {
+		return nil, err
 	}
 	if limit := cmp.Or(policy.MaxSize, defaultMaxSize); s.Predicate.Size > limit {
 		return nil, fmt.Errorf("its size unpacked is %d bytes, past the limit of %d; raise --max-bundle", s.Predicate.Size, limit)
@@ -149,6 +149,9 @@ func readEnd(archive *tar.Reader, unpacked io.Reader) error {
 }
 
 func unreadable(err error) error {
+	if isPassing(err) {
+		return err
+	}
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return errors.New("it is cut off (truncated): the file ends before the archive does")
 	}

@@ -9,9 +9,11 @@ package bundle
 import (
 	"crypto"
 	"crypto/sha256"
+	"encoding/asn1"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/big"
 	"time"
 
 	"github.com/schemacar/schemacar/schema"
@@ -34,6 +36,13 @@ func (h Header) check() error {
 		return errors.New("a bundle needs a name and a registry's name")
 	case h.Sequence < 0:
 		return fmt.Errorf("sequence %d is negative", h.Sequence)
+	}
+	return nil
+}
+
+func (h Header) checkRegistry(name string) error {
+	if name != "" && h.Registry != name {
+		return fmt.Errorf("it was made for registry %q, not %q, and IDs differ between registries; check --registry", h.Registry, name)
 	}
 	return nil
 }
@@ -97,3 +106,26 @@ func (b *Bundle) checkWhole() error {
 
 // Sign adds a signature, and keeps those that the bundle has.
 func (b *Bundle) Sign(key crypto.Signer) error { return b.envelope.sign(key) }
+
+// SignedBytes returns what a key signs, for a KMS or an HSM: with ECDSA the
+// signature is over its SHA-256, and with Ed25519 over the bytes themselves.
+func (b *Bundle) SignedBytes() []byte { return b.envelope.signedBytes() }
+
+// Attach adds a signature that was made elsewhere, if one of the keys made it.
+// An ECDSA signature is in ASN.1 DER, or is the 64 bytes of r and s.
+func (b *Bundle) Attach(sig []byte, keys Trust) error {
+	forms := [][]byte{sig}
+	if len(sig) == 64 {
+		der, _ := asn1.Marshal(struct{ R, S *big.Int }{new(big.Int).SetBytes(sig[:32]), new(big.Int).SetBytes(sig[32:])})
+		forms = append(forms, der)
+	}
+	for _, form := range forms {
+		alone := b.envelope
+		alone.Signatures = []signature{{Sig: form}}
+		if _, err := alone.verify(keys); err == nil {
+			b.envelope.Signatures = append(b.envelope.Signatures, alone.Signatures...)
+			return nil
+		}
+	}
+	return errors.New("the signature is not that key's signature of this bundle")
+}

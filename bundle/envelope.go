@@ -17,6 +17,8 @@ const (
 	maxSignatures = 64
 )
 
+var errUnsigned = errors.New("it has no signature; sign it with `schemacar bundle sign`")
+
 // An envelope is a DSSE envelope whose payload is a statement.
 type envelope struct {
 	PayloadType string      `json:"payloadType"`
@@ -70,7 +72,7 @@ func (e *envelope) sign(key crypto.Signer) error {
 func (e envelope) verify(trust Trust) (signer string, err error) {
 	switch {
 	case len(e.Signatures) == 0:
-		return "", errors.New("it has no signature; sign it with `schemacar bundle sign`")
+		return "", errUnsigned
 	case len(e.Signatures) > maxSignatures:
 		return "", fmt.Errorf("it has %d signatures, past the limit of %d", len(e.Signatures), maxSignatures)
 	}

@@ -61,7 +61,7 @@ type Trust struct{ keys []publicKey }
 func ReadTrust(paths ...string) (Trust, error) {
 	var trust Trust
 	for _, path := range paths {
-		files, err := filesAt(path, ".pub", ".pem")
+		files, err := filesAt(path, keyEndings)
 		if err != nil {
 			return Trust{}, err
 		}
@@ -76,9 +76,17 @@ func ReadTrust(paths ...string) (Trust, error) {
 	return trust, nil
 }
 
+func (t Trust) ids() []string {
+	ids := make([]string, len(t.keys))
+	for i, key := range t.keys {
+		ids[i] = key.id
+	}
+	return ids
+}
+
 // filesAt returns a file's own path, or the paths of a folder's files that have
 // one of the endings. It skips names with a leading dot, such as Kubernetes' ..data.
-func filesAt(path string, endings ...string) ([]string, error) {
+func filesAt(path string, endings []string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, err
 	}

@@ -1,0 +1,183 @@
+package bundle
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"oras.land/oras-go/v2"
+	"oras.land/oras-go/v2/content"
+	"oras.land/oras-go/v2/errdef"
+	"oras.land/oras-go/v2/registry/remote"
+	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/credentials"
+	"oras.land/oras-go/v2/registry/remote/errcode"
+
+	"github.com/schemacar/schemacar/internal/loopback"
+)
+
+const (
+	ociScheme    = "oci://"
+	artifactType = "application/vnd.schemacar.bundle.v1"
+	layerType    = artifactType + ".tar+gzip"
+	// manifestTimeout is short, since a start waits for it.
+	manifestTimeout = 4 * time.Second
+	transferTimeout = 5 * time.Minute
+	maxManifest     = 1 << 20
+)
+
+// ErrReference reports a wrong OCI reference. It does not quote it, since it may be wrong by holding a password.
+var ErrReference = errors.New("an OCI reference is oci://HOST/REPOSITORY:TAG, or to read, oci://HOST/REPOSITORY@sha256:DIGEST; credentials go in Docker's config.json")
+
+var (
+	errUnreachable = errors.New("the OCI registry is unreachable")
+	errNoArtifact  = errors.New("the OCI registry does not give it")
+)
+
+// A repository is one tag or digest in an OCI registry.
+type repository struct{ *remote.Repository }
+
+func newRepository(reference string) (repository, error) {
+	bare, ok := strings.CutPrefix(reference, ociScheme)
+	r, err := remote.NewRepository(bare)
+	if !ok || err != nil || r.Reference.Reference == "" {
+		return repository{}, ErrReference
+	}
+	// The signature is what is trusted, so plain HTTP risks only credentials, and on loopback not those.
+	r.PlainHTTP = loopback.IsHost(r.Reference.Registry)
+	r.Client = &auth.Client{
+		Client: &http.Client{Timeout: transferTimeout},
+		Header: http.Header{"User-Agent": {"schemacar"}},
+		Cache:  auth.NewCache(),
+		// The file is read at each challenge, so its secrets can rotate.
+		Credential: func(ctx context.Context, host string) (auth.Credential, error) {
+			store, err := credentials.NewStoreFromDocker(credentials.StoreOptions{})
+			if err != nil {
+				return auth.EmptyCredential, fmt.Errorf("read Docker's config.json: %w", err)
+			}
+			return credentials.Credential(store)(ctx, host)
+		},
+	}
+	return repository{r}, nil
+}
+
+// list stamps the source with its manifest's digest. A poll that finds no change is one HEAD request.
+func (r repository) list(ctx context.Context, last string) (string, []file, error) {
+	brief, cancel := context.WithTimeout(ctx, manifestTimeout)
+	defer cancel()
+	described, err := r.Resolve(brief, r.Reference.Reference)
+	if err != nil || described.Digest.String() == last {
+		return described.Digest.String(), nil, classify(err)
+	}
+	stamp := described.Digest.String()
+	if described.Size > maxManifest {
+		return stamp, nil, fmt.Errorf("its manifest is past the limit of %d bytes", maxManifest)
+	}
+	text, err := content.FetchAll(brief, r, described)
+	if err != nil {
+		return stamp, nil, classify(err)
+	}
+	var manifest ocispec.Manifest
+	if json.Unmarshal(text, &manifest) != nil || len(manifest.Layers) != 1 || manifest.Layers[0].Digest.Validate() != nil {
+		return stamp, nil, errors.New("it is not an artifact with one layer; upload the bundle with `schemacar bundle push`")
+	}
+	layer := manifest.Layers[0]
+	return stamp, []file{{name: "layer", digest: layer.Digest.Encoded, open: func() (io.ReadCloser, error) {
+		body, err := r.Blobs().Fetch(ctx, layer)
+		if err != nil {
+			return nil, classify(err)
+		}
+		return download{content.NewVerifyReader(body, layer), body}, nil
+	}}}, nil
+}
+
+// A download tells a broken connection from a bundle that was uploaded cut off.
+type download struct {
+	verifying *content.VerifyReader
+	io.Closer
+}
+
+func (d download) Read(p []byte) (int, error) {
+	n, err := d.verifying.Read(p)
+	if err == io.EOF {
+		if err := d.verifying.Verify(); err != nil {
+			return n, fmt.Errorf("%w: %s", errUnreachable, err.Error())
+		}
+	} else if err != nil {
+		return n, fmt.Errorf("%w: %s", errUnreachable, err.Error()) // unwrapped, since it may be an EOF
+	}
+	return n, err
+}
+
+// classify sorts the failure of a call, and leaves out its URL, which after a
+// redirect to a storage service holds a token.
+func classify(err error) error {
+	if response, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
+		kind := errNoArtifact
+		if response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests {
+			kind = errUnreachable
+		}
+		return fmt.Errorf("%w: it answered %d %s", kind, response.StatusCode, http.StatusText(response.StatusCode))
+	}
+	if call, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("%w: %w", errUnreachable, call.Err)
+	}
+	_, network := errors.AsType[net.Error](err)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errdef.ErrNotFound):
+		return fmt.Errorf("%w: no such repository, tag or digest", errNoArtifact)
+	case network, errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("%w: %w", errUnreachable, err)
+	}
+	return fmt.Errorf("%w: %w", errNoArtifact, err)
+}
+
+// Push uploads a bundle's file, byte for byte, under an oci:// tag, with the
+// credentials in Docker's config.json. If the policy has keys, it verifies the
+// bundle first. It returns the reference by digest.
+func Push(ctx context.Context, file []byte, reference string, policy Policy) (string, error) {
+	r, err := newRepository(reference)
+	if err != nil {
+		return "", err
+	}
+	if r.Reference.ValidateReferenceAsTag() != nil {
+		return "", ErrReference
+	}
+	read := Open
+	if len(policy.Trust.keys) == 0 {
+		read = Inspect
+	}
+	b, err := read(bytes.NewReader(file), policy)
+	if err != nil {
+		return "", err
+	}
+	if len(b.envelope.Signatures) == 0 {
+		return "", errUnsigned
+	}
+	layer, err := oras.PushBytes(ctx, r, layerType, file)
+	if err != nil {
+		return "", classify(err)
+	}
+	layer.Annotations = map[string]string{ocispec.AnnotationTitle: "bundle.tar.gz"}
+	manifest, err := oras.PackManifest(ctx, r, oras.PackManifestVersion1_1, artifactType, oras.PackManifestOptions{
+		Layers: []ocispec.Descriptor{layer},
+		// With the bundle's own time, the same file always gets the same digest.
+		ManifestAnnotations: map[string]string{ocispec.AnnotationCreated: b.Observed.Format(time.RFC3339)},
+	})
+	if err == nil {
+		err = r.Tag(ctx, manifest, r.Reference.Reference)
+	}
+	r.Reference.Reference = manifest.Digest.String()
+	return ociScheme + r.Reference.String(), classify(err)
+}

@@ -1,0 +1,286 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// debounce lets a writer finish, and makes one load of a burst of events.
+const debounce = 40 * time.Millisecond
+
+// WatchConfig says which bundles a sidecar serves, and whom it tells of them.
+type WatchConfig struct {
+	Sources     []string         // files, folders and oci:// references
+	Trust       []string         // files and folders of public keys
+	Registry    string           // empty takes the name from the bundles at start
+	MaxSize     int64            // as in Policy
+	MinSequence map[string]int64 // by a bundle's name
+	CacheDir    string           // where the last good copies are kept; empty keeps none
+	// Poll is how often an OCI tag is asked for. Files are looked at every five
+	// seconds, or this often if that is sooner, in case no event tells of a change.
+	Poll time.Duration
+	// HasUpstream allows a start with nothing but unreachable OCI registries.
+	HasUpstream bool
+	Log         *slog.Logger
+	OnAttempt   func(error) // hears of each load of a changed source; nil is success
+}
+
+// A Watcher keeps one Set current. Whatever goes wrong with a source, the last
+// good bundles of that source stay in the set, until their key is revoked.
+type Watcher struct {
+	config  WatchConfig
+	sources []*source
+	status  atomic.Pointer[Status]
+
+	mu       sync.Mutex // guards all that follows, and the sources
+	trust    Trust
+	keys     attempt
+	history  history
+	set      *Set
+	onChange func(Status)
+}
+
+// Status is what a Watcher serves, and how its sources last fared.
+type Status struct {
+	Set      *Set
+	Registry string
+	// Incomplete means that a source has nothing to serve, or has lost a bundle with its key.
+	Incomplete bool
+	Sources    []SourceStatus // the bundle sources, and last the trusted keys
+}
+
+// A SourceStatus is the last attempt to load one source.
+type SourceStatus struct {
+	Source      string    `json:"source"`
+	LastAttempt time.Time `json:"lastAttempt,omitzero"`
+	LastSuccess time.Time `json:"lastSuccess,omitzero"`
+	Error       string    `json:"error,omitempty"`
+}
+
+// NewWatcher loads the first set. It fails if a source has nothing to serve,
+// unless that is an unreachable OCI registry and something else can answer.
+func NewWatcher(ctx context.Context, config WatchConfig) (*Watcher, error) {
+	w := &Watcher{config: config, history: newHistory(config.MinSequence), onChange: func(Status) {}}
+	w.set, _ = NewSet()
+	if w.refreshKeys(); w.keys.err != nil {
+		return nil, w.keys.err
+	}
+	for _, name := range config.Sources {
+		s, err := newSource(name, config.CacheDir)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(w.sources, func(other *source) bool { return other.name == s.name }) {
+			w.sources = append(w.sources, s)
+		}
+	}
+	var reading sync.WaitGroup
+	for _, s := range w.sources {
+		s.serving = s.copies.load(w.policy(), config.Log)
+		reading.Go(func() { w.refresh(ctx, s) })
+	}
+	reading.Wait()
+	w.restore()
+	w.settle()
+	for _, s := range w.sources {
+		canWait := errors.Is(s.err, errUnreachable) && (config.HasUpstream || len(w.set.bundles) > 0)
+		if len(s.serving) == 0 && !canWait {
+			return nil, fmt.Errorf("bundle %s cannot be served, and there is no last good copy: %w", s.name, s.err)
+		}
+	}
+	return w, nil
+}
+
+// Status returns the present state. It never waits for a load.
+func (w *Watcher) Status() Status { return *w.status.Load() }
+
+func (w *Watcher) policy() Policy {
+	return Policy{Trust: w.trust, Registry: w.config.Registry, MaxSize: w.config.MaxSize}
+}
+
+// Run follows the sources and the keys until ctx ends, and tells onChange of
+// each new set. A signal on reload makes it read everything again.
+func (w *Watcher) Run(ctx context.Context, reload <-chan os.Signal, onChange func(Status)) {
+	if len(w.sources) == 0 {
+		return
+	}
+	w.onChange = onChange
+	var remote sync.WaitGroup
+	defer remote.Wait()
+	for _, s := range w.sources {
+		if s.wake != nil {
+			remote.Go(func() { w.followRemote(ctx, s) })
+		}
+	}
+	events, err := fsnotify.NewWatcher()
+	if err != nil {
+		w.config.Log.Warn("cannot watch files, so changes are found by polling alone", "error", err)
+		events = &fsnotify.Watcher{}
+	} else {
+		defer events.Close()
+	}
+	poll := time.NewTicker(min(w.config.Poll, 5*time.Second))
+	defer poll.Stop()
+	for force := false; ; {
+		// A folder that was replaced has lost its watch, so each pass adds them all.
+		for _, folder := range foldersOf(slices.Concat(w.config.Trust, w.config.Sources)) {
+			if err == nil {
+				_ = events.Add(folder) // polling covers a folder that cannot be watched
+			}
+		}
+		w.refreshLocal(ctx, force)
+		force = false
+		select {
+		case <-ctx.Done():
+			return
+		case <-reload:
+			force = true
+		case <-poll.C:
+		case <-events.Errors:
+		case <-events.Events:
+			drain(events.Events, time.After(debounce))
+		}
+	}
+}
+
+func drain(events <-chan fsnotify.Event, until <-chan time.Time) {
+	for {
+		select {
+		case <-events:
+		case <-until:
+			return
+		}
+	}
+}
+
+// refreshLocal reads the keys and then the files before it changes the set, so
+// that a key and a bundle which are replaced together leave no gap.
+func (w *Watcher) refreshLocal(ctx context.Context, force bool) {
+	w.mu.Lock()
+	if force {
+		w.keys.stamp = ""
+	}
+	if w.refreshKeys() || force {
+		for _, s := range w.sources {
+			s.stamp = ""
+			select {
+			case s.wake <- struct{}{}:
+			default:
+			}
+		}
+	}
+	w.mu.Unlock()
+	for _, s := range w.sources {
+		if s.wake == nil {
+			w.refresh(ctx, s)
+		}
+	}
+	w.settle()
+}
+
+// refreshKeys reports whether the trusted keys were read anew.
+func (w *Watcher) refreshKeys() bool {
+	stamp := stampOf(w.config.Trust, keyEndings)
+	if stamp == w.keys.stamp && w.keys.err == nil {
+		return false
+	}
+	trust, err := ReadTrust(w.config.Trust...)
+	if w.keys.record(stamp, err) && w.status.Load() != nil {
+		w.config.Log.Error("cannot read the trusted keys, so the earlier ones stay", "error", err)
+	}
+	if err == nil {
+		w.trust = trust
+	}
+	return err == nil
+}
+
+// followRemote polls one OCI source, apart from the others so that a slow one holds nothing up.
+func (w *Watcher) followRemote(ctx context.Context, s *source) {
+	for retry := time.Second; ; {
+		w.mu.Lock()
+		delay := w.config.Poll
+		if errors.Is(s.err, errUnreachable) {
+			delay, retry = min(delay, retry), min(delay, 2*retry)
+		} else {
+			retry = time.Second
+		}
+		w.mu.Unlock()
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.wake:
+		case <-time.After(delay/2 + rand.N(delay)):
+		}
+		w.refresh(ctx, s)
+		w.settle()
+	}
+}
+
+// refresh reads and verifies a source that has changed, and leaves its bundles
+// on offer for settle. It holds no lock while it reads.
+func (w *Watcher) refresh(ctx context.Context, s *source) {
+	w.mu.Lock()
+	policy, last, known := w.policy(), s.stamp, slices.Clone(s.serving)
+	w.mu.Unlock()
+	stamp, files, err := s.list(ctx, last)
+	if err == nil && stamp == last {
+		return
+	}
+	var offer []verified
+	if err == nil {
+		offer, err = verifyAll(files, known, policy)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if isPassing(err) || !slices.Equal(policy.Trust.ids(), w.trust.ids()) {
+		stamp = "" // try again, though the source stays the same
+	}
+	if s.offer, s.stamp = offer, stamp; err != nil && ctx.Err() == nil {
+		w.refuse(s, err)
+	} else if err != nil {
+		s.err = err
+	}
+}
+
+func (w *Watcher) refuse(s *source, err error) {
+	repeated := s.stamp == "" && isPassing(err)
+	if s.record(s.stamp, err) || !repeated {
+		w.config.Log.Error("bundle refused", "source", s.name, "error", err, "lastGoodServes", len(s.serving) > 0)
+		w.config.OnAttempt(err)
+	}
+}
+
+// An attempt is the last try to read something that may change.
+type attempt struct {
+	stamp       string // differs whenever what was read does
+	at, success time.Time
+	err         error
+}
+
+// record reports whether err is a failure, and another than the last.
+func (a *attempt) record(stamp string, err error) (news bool) {
+	news = err != nil && (a.err == nil || a.err.Error() != err.Error())
+	a.stamp, a.at, a.err = stamp, time.Now().UTC(), err
+	if err == nil {
+		a.success = a.at
+	}
+	return news
+}
+
+func (a *attempt) status(source string) SourceStatus {
+	status := SourceStatus{Source: source, LastAttempt: a.at, LastSuccess: a.success}
+	if a.err != nil {
+		status.Error = a.err.Error()
+	}
+	return status
+}
