@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/release"
+	"github.com/schemacar/schemacar/internal/terminal"
 )
 
 // trustFlags say how a command verifies the bundles that it reads.
@@ -56,10 +58,10 @@ type releaseFlags struct {
 }
 
 // A publisher completes a header from the flags, signs, and writes the bundle.
-type publisher func(bundle.Header, bundle.Content) (*bundle.Bundle, error)
+type publisher func(bundle.Header, bundle.Content) error
 
 // publisher reads the key at once, so that a wrong one costs no work.
-func (f releaseFlags) publisher() (publisher, error) {
+func (f releaseFlags) publisher(c console) (publisher, error) {
 	if f.Expires < 0 || f.Sequence != nil && *f.Sequence < 0 {
 		return nil, badInput(errors.New("--expires and --sequence cannot be negative"))
 	}
@@ -71,9 +73,9 @@ func (f releaseFlags) publisher() (publisher, error) {
 		}
 		sign = func(b *bundle.Bundle) error { return b.Sign(key) }
 	}
-	return func(header bundle.Header, content bundle.Content) (*bundle.Bundle, error) {
+	return func(header bundle.Header, content bundle.Content) error {
 		now := time.Now()
-		header.Sequence, header.Supersede = now.UnixMilli(), f.Supersede
+		header.Sequence, header.Supersede = max(now.UnixMilli(), header.Sequence+1), f.Supersede
 		if f.Sequence != nil {
 			header.Sequence = *f.Sequence
 		}
@@ -82,11 +84,15 @@ func (f releaseFlags) publisher() (publisher, error) {
 		}
 		b, err := bundle.New(header, content)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if err := sign(b); err != nil {
-			return nil, err
+			return err
 		}
-		return b, b.WriteFile(f.Out)
+		if err := b.WriteFile(f.Out); err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(c.out, "Wrote %s: %s.\n", terminal.Line(f.Out), release.Identify(b))
+		return err
 	}, nil
 }

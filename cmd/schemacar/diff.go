@@ -1,3 +1,38 @@
 package main
 
-type diffCmd struct{}
+import "github.com/schemacar/schemacar/internal/release"
+
+type diffCmd struct {
+	Old  string `arg:"" help:"The release that is served now."`
+	New  string `arg:"" help:"The release that replaces it."`
+	JSON bool   `help:"Print JSON."`
+	trustFlags
+}
+
+func (diffCmd) Help() string {
+	return "It exits with 1 if NEW drops or rebinds an id.\n\nExample:\n\n    schemacar bundle diff served.tar.gz next.tar.gz --trust release.pub"
+}
+
+func (d *diffCmd) Run(c console) error {
+	older, err := d.inspect(d.Old, "")
+	if err != nil {
+		return err
+	}
+	newer, err := d.inspect(d.New, "")
+	if err != nil {
+		return err
+	}
+	diff, err := release.Compare(older, newer)
+	if err != nil {
+		return err
+	}
+	if d.JSON {
+		err = printJSON(c.out, diff)
+	} else {
+		diff.Print(c.out)
+	}
+	if !diff.Safe {
+		return errCheckFailed
+	}
+	return err
+}

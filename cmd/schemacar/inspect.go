@@ -1,3 +1,28 @@
 package main
 
-type inspectCmd struct{}
+import "github.com/schemacar/schemacar/internal/release"
+
+type inspectCmd struct {
+	File string `arg:"" help:"The bundle."`
+	JSON bool   `help:"Print JSON."`
+	trustFlags
+}
+
+func (inspectCmd) Help() string {
+	return "Example:\n\n    schemacar bundle inspect orders.tar.gz --trust release.pub"
+}
+
+func (i *inspectCmd) Run(c console) error {
+	b, err := i.inspect(i.File, "")
+	if err != nil {
+		return err
+	}
+	summary, err := release.Summarize(b)
+	if err != nil {
+		return err
+	}
+	if i.JSON {
+		return printJSON(c.out, summary)
+	}
+	return summary.Print(c.out)
+}

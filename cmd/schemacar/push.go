@@ -1,3 +1,43 @@
 package main
 
-type pushCmd struct{}
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/schemacar/schemacar/bundle"
+)
+
+type pushCmd struct {
+	File      string `arg:"" help:"The bundle."`
+	Reference string `arg:"" help:"Where to: oci://HOST/REPOSITORY:TAG."`
+	trustFlags
+}
+
+func (pushCmd) Help() string {
+	return `It signs in with Docker's config.json, and prints the reference by digest. With --trust it verifies the bundle first.
+
+Example:
+
+    schemacar bundle push orders.tar.gz oci://oci.example.com/schemas/orders:production`
+}
+
+func (p *pushCmd) Run(ctx context.Context, c console) error {
+	trust, err := bundle.ReadTrust(p.Trust...)
+	if err != nil {
+		return badInput(err)
+	}
+	file, err := os.ReadFile(p.File)
+	if err != nil {
+		return badInput(err)
+	}
+	pushed, err := bundle.Push(ctx, file, p.Reference, bundle.Policy{Trust: trust, MaxSize: int64(p.MaxBundle)})
+	if errors.Is(err, bundle.ErrReference) {
+		return badInput(err)
+	} else if err != nil {
+		return fmt.Errorf("push %s: %w", p.File, err)
+	}
+	_, err = fmt.Fprintln(c.out, pushed)
+	return err
+}

@@ -1,3 +1,44 @@
 package main
 
-type reissueCmd struct{}
+import (
+	"fmt"
+
+	"github.com/schemacar/schemacar/internal/release"
+)
+
+type reissueCmd struct {
+	File      string           `arg:"" help:"The newest release, so that no id is lost."`
+	Active    []release.Target `sep:"none" placeholder:"SUBJECT:VERSION" help:"Make this version what latest means, and let it be written. Repeatable, as are the next four."`
+	Candidate []release.Target `sep:"none" placeholder:"SUBJECT:VERSION" help:"Do not let this version be written yet."`
+	Retire    []release.Target `sep:"none" placeholder:"SUBJECT:VERSION" help:"No longer let this version be written."`
+	Allow     []release.Target `sep:"none" placeholder:"SUBJECT:VERSION" help:"Let this version be written, without making it active."`
+	Unpin     []string         `sep:"none" placeholder:"SUBJECT" help:"Let latest follow the registry."`
+	trustFlags
+	releaseFlags
+}
+
+func (reissueCmd) Help() string {
+	return `Example, a rollback from version 3 to version 2:
+
+    schemacar bundle reissue orders.tar.gz --trust release.pub \
+        --active orders-value:2 --candidate orders-value:3 --key release.key --out rollback.tar.gz`
+}
+
+func (r *reissueCmd) Run(c console) error {
+	publish, err := r.publisher(c)
+	if err != nil {
+		return err
+	}
+	b, err := r.open(r.File, "")
+	if err != nil {
+		return err
+	}
+	if r.Sequence != nil && *r.Sequence <= b.Sequence {
+		return badInput(fmt.Errorf("--sequence must be above %d, or no sidecar that serves %s would take it", b.Sequence, r.File))
+	}
+	content, err := release.Amendment{Activate: r.Active, Candidate: r.Candidate, Retire: r.Retire, Allow: r.Allow, Unpin: r.Unpin}.Apply(b.Content)
+	if err != nil {
+		return badInput(err)
+	}
+	return publish(b.Header, content)
+}

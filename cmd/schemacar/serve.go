@@ -1,3 +1,77 @@
 package main
 
-type serveCmd struct{}
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/proxy"
+)
+
+type serveCmd struct {
+	Listen      string `group:"Listeners" env:"SCHEMACAR_LISTEN" default:"127.0.0.1:8081" help:"Where the application connects: HOST:PORT or unix:PATH. 127.0.0.1 includes ::1."`
+	AdminListen string `group:"Listeners" env:"SCHEMACAR_ADMIN_LISTEN" default:"127.0.0.1:9081" help:"Where /metrics, /healthz, /readyz and /status are. It may be any address."`
+	AllowRemote bool   `group:"Listeners" env:"SCHEMACAR_ALLOW_REMOTE" help:"Allow a --listen address that is not loopback, and any Host header."`
+
+	upstreamFlags
+	Timeout    time.Duration `group:"Registry" env:"SCHEMACAR_TIMEOUT" default:"4s" help:"The time for one call to the registry, retries included."`
+	Revalidate time.Duration `group:"Registry" env:"SCHEMACAR_REVALIDATE" default:"1h" help:"Compare all that was served with the registry within this time."`
+	ReadOnly   bool          `group:"Registry" env:"SCHEMACAR_READ_ONLY" help:"Refuse every write. Registering a schema that the subject holds is a read."`
+
+	Bundle      []string `group:"Bundles" env:"SCHEMACAR_BUNDLE" placeholder:"FILE|DIR|oci://REF" help:"A bundle, a folder of them, or an OCI tag or digest. Repeatable."`
+	trustFlags  `group:"Bundles"`
+	MinSequence map[string]int64 `group:"Bundles" env:"SCHEMACAR_MIN_SEQUENCE" mapsep:"," placeholder:"NAME=N" help:"Refuse a bundle of this name with a lower sequence, in a new pod too. Repeatable."`
+	Poll        time.Duration    `group:"Bundles" env:"SCHEMACAR_POLL" default:"30s" help:"How often an OCI tag is checked, on average."`
+
+	CacheDir    string        `group:"Cache" env:"SCHEMACAR_CACHE_DIR" placeholder:"DIR" help:"Keeps cached schemas, usage and the last good bundles across restarts."`
+	CacheMemory byteSize      `group:"Cache" env:"SCHEMACAR_CACHE_MEMORY" default:"16MiB" help:"The most that cached answers take in memory."`
+	CacheDisk   byteSize      `group:"Cache" env:"SCHEMACAR_CACHE_DISK" default:"256MiB" help:"The most that cached answers take in --cache-dir."`
+	TTL         time.Duration `group:"Cache" env:"SCHEMACAR_TTL" default:"30s" help:"How long latest and lists are fresh."`
+	MaxStale    time.Duration `group:"Cache" env:"SCHEMACAR_MAX_STALE" default:"168h" help:"The oldest latest or list that is served in an outage."`
+	NegativeTTL time.Duration `group:"Cache" env:"SCHEMACAR_NEGATIVE_TTL" default:"2s" help:"How long the registry's 404 is remembered."`
+
+	MaxBody    byteSize `group:"Listeners" env:"SCHEMACAR_MAX_BODY" default:"8MiB" help:"The longest request body."`
+	MaxHeaders byteSize `group:"Listeners" env:"SCHEMACAR_MAX_HEADERS" default:"64KiB" help:"The most bytes in a request's line and headers."`
+
+	LogLevel slog.Level `env:"SCHEMACAR_LOG_LEVEL" default:"info" help:"debug, info, warn or error. The log is JSON, on standard error."`
+}
+
+func (serveCmd) Help() string {
+	return `Example:
+
+    schemacar serve --upstream https://registry.example.com --registry production \
+        --bundle orders.tar.gz --trust release.pub --cache-dir /var/cache/schemacar`
+}
+
+// gcPercent is low because most of the heap is a bundle's payload, which costs
+// nothing to scan: at Go's default, garbage could double a sidecar's size.
+const gcPercent = 20
+
+func (s *serveCmd) Run(ctx context.Context, c console) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	reload := make(chan os.Signal, 1)
+	signal.Notify(reload, syscall.SIGHUP)
+	config := proxy.Config{
+		Listen: s.Listen, AdminListen: s.AdminListen, AllowRemote: s.AllowRemote,
+		Upstream: s.config(), Registry: s.Registry, ReadOnly: s.ReadOnly,
+		Bundles: s.Bundle, Trust: s.Trust, MinSequence: s.MinSequence, Poll: s.Poll, Reload: reload,
+		CacheDir: s.CacheDir, CacheMemory: int64(s.CacheMemory), CacheDisk: int64(s.CacheDisk),
+		TTL: s.TTL, MaxStale: s.MaxStale, NegativeTTL: s.NegativeTTL, Revalidate: s.Revalidate,
+		MaxBody: int(s.MaxBody), MaxHeaders: int(s.MaxHeaders), MaxBundle: int64(s.MaxBundle),
+		Log: slog.New(slog.NewJSONHandler(c.err, &slog.HandlerOptions{Level: s.LogLevel})),
+	}
+	config.Upstream.Timeout, config.Upstream.Attempts = s.Timeout, 4
+	err := proxy.Run(ctx, config)
+	if errors.Is(err, proxy.ErrConfig) || errors.Is(err, bundle.ErrReference) {
+		return badInput(err)
+	}
+	return err
+}

@@ -1,3 +1,74 @@
 package main
 
-type signCmd struct{}
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/release"
+	"github.com/schemacar/schemacar/internal/terminal"
+)
+
+type signCmd struct {
+	File       string `arg:"" help:"The bundle."`
+	Key        string `required:"" xor:"how" placeholder:"KEY" help:"Sign with this private key."`
+	WriteBytes string `required:"" xor:"how" placeholder:"FILE" help:"Only write the bytes to sign, for a KMS or HSM."`
+	Signature  string `required:"" xor:"how" placeholder:"FILE" help:"Attach this signature of those bytes, in binary."`
+	PublicKey  string `placeholder:"PUBKEY" help:"The key that made --signature, which is checked before it is attached."`
+	Out        string `placeholder:"FILE" help:"The bundle to write. Default: replace the one given."`
+	trustFlags
+}
+
+func (signCmd) Help() string {
+	return `The signatures that it has stay. With --trust, one of those is verified first.
+
+Example:
+
+    schemacar bundle sign orders.tar.gz --trust old.pub --key new.key`
+}
+
+func (s *signCmd) Run(c console) error {
+	if (s.Signature == "") != (s.PublicKey == "") {
+		return badInput(errors.New("--signature and --public-key go together"))
+	}
+	b, err := s.inspect(s.File, "")
+	if err != nil {
+		return err
+	}
+	if s.WriteBytes != "" {
+		return os.WriteFile(s.WriteBytes, b.SignedBytes(), 0o644)
+	}
+	if err := s.sign(b); err != nil {
+		return err
+	}
+	out := cmp.Or(s.Out, s.File)
+	if err := b.WriteFile(out); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(c.out, "Signed %s: %s, digest %s.\n", terminal.Line(out), release.Identify(b), b.Digest)
+	return err
+}
+
+func (s *signCmd) sign(b *bundle.Bundle) error {
+	if s.Key != "" {
+		key, err := bundle.ReadSigner(s.Key)
+		if err != nil {
+			return badInput(err)
+		}
+		return b.Sign(key)
+	}
+	keys, err := bundle.ReadTrust(s.PublicKey)
+	if err != nil {
+		return badInput(err)
+	}
+	signature, err := os.ReadFile(s.Signature)
+	if err != nil {
+		return badInput(err)
+	}
+	if err := b.Attach(signature, keys); err != nil {
+		return fmt.Errorf("%w; it must be binary, so decode base64 first", err)
+	}
+	return nil
+}

@@ -41,6 +41,7 @@ type Client struct {
 	credentials *credentials
 	nodes       []*node
 	preferred   atomic.Int32 // the node to try first: it moves on when that node fails
+	throttled   atomic.Bool
 	close       context.CancelFunc
 }
 
@@ -164,19 +165,20 @@ func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
 	return Response{}, last
 }
 
+// Throttled reports whether the registry has ever answered 429.
+func (c *Client) Throttled() bool { return c.throttled.Load() }
+
 // Outcomes returns every outcome that OnAttempt can hear of.
 func Outcomes() []string { return slices.Clone(outcomes[:]) }
 
 var outcomes = [...]string{"ok", "not_found", "refused", "throttled", "failed"}
 
 func (c *Client) report(response Response, err error, isRetry bool) {
-	if c.config.OnAttempt == nil {
-		return
-	}
 	outcome := "ok"
 	switch outage, failed := errors.AsType[*Outage](err); {
 	case failed && outage.status == http.StatusTooManyRequests:
 		outcome = "throttled"
+		c.throttled.Store(true)
 	case failed:
 		outcome = "failed"
 	case response.Status == http.StatusNotFound:
@@ -184,7 +186,9 @@ func (c *Client) report(response Response, err error, isRetry bool) {
 	case response.Status >= http.StatusBadRequest:
 		outcome = "refused"
 	}
-	c.config.OnAttempt(outcome, isRetry)
+	if c.config.OnAttempt != nil {
+		c.config.OnAttempt(outcome, isRetry)
+	}
 }
 
 func (r Request) method() string {

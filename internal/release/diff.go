@@ -1,0 +1,117 @@
+package release
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/terminal"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// A Diff is what changes when one release replaces another.
+type Diff struct {
+	Old     Identity `json:"old"`
+	New     Identity `json:"new"`
+	Changes []Change `json:"changes"`
+	// Safe means that every ID of the old release still gives the same schema.
+	Safe bool `json:"safe"`
+}
+
+// A Change is one difference.
+type Change struct {
+	// Kind is added, dropped, rebound, activated, unpinned, state, alias or registry.
+	Kind    string `json:"kind"`
+	Subject string `json:"subject,omitempty"`
+	Version int    `json:"version,omitempty"`
+	ID      int    `json:"id,omitempty"`
+	Detail  string `json:"detail,omitempty"`
+}
+
+// Compare returns the changes from one release to the next.
+func Compare(older, newer *bundle.Bundle) (Diff, error) {
+	before, err := bundle.NewSet(older)
+	if err != nil {
+		return Diff{}, err
+	}
+	after, err := bundle.NewSet(newer)
+	if err != nil {
+		return Diff{}, err
+	}
+	d := Diff{Old: Identify(older), New: Identify(newer), Changes: []Change{}, Safe: older.Registry == newer.Registry}
+	if !d.Safe {
+		d.Changes = append(d.Changes, Change{Kind: "registry", Detail: "the bundles are for different registries, whose ids are unrelated"})
+	}
+	for i := range older.Versions {
+		d.compareVersion(&older.Versions[i], after)
+	}
+	for i := range newer.Versions {
+		if v := &newer.Versions[i]; before.Version(v.Subject, v.Version) == nil {
+			d.add("added", v, stateOf(v, 0))
+		}
+	}
+	for _, now := range newer.Subjects {
+		was := cmp.Or(before.Subject(now.Name), &bundle.Subject{})
+		switch {
+		case now.Active == was.Active:
+		case now.Active == 0:
+			d.add("unpinned", before.Version(now.Name, was.Active), "latest now follows the registry")
+		case was.Active == 0:
+			d.add("activated", after.Version(now.Name, now.Active), "")
+		default:
+			d.add("activated", after.Version(now.Name, now.Active), fmt.Sprintf("was version %d", was.Active))
+		}
+		if now.Alias != was.Alias {
+			d.Changes = append(d.Changes, Change{Kind: "alias", Subject: now.Name, Detail: fmt.Sprintf("from %q to %q", was.Alias, now.Alias)})
+		}
+	}
+	slices.SortStableFunc(d.Changes, func(a, b Change) int { return cmp.Or(cmp.Compare(a.Subject, b.Subject), a.Version-b.Version) })
+	return d, nil
+}
+
+func (d *Diff) compareVersion(was *bundle.Version, after *bundle.Set) {
+	context, _ := schema.SplitSubject(was.Subject)
+	now, holders := after.Version(was.Subject, was.Version), after.Holders(context, was.ID)
+	switch {
+	case len(holders) > 0 && !holders[0].SameSchema(was):
+		d.Safe = false
+		d.add("rebound", was, "the id now means another schema")
+	case now != nil && now.ID != was.ID:
+		d.Safe = false
+		d.add("rebound", was, fmt.Sprintf("the version now has id %d", now.ID))
+	case len(holders) == 0:
+		d.Safe = false
+		d.add("dropped", was, "in an outage, a new pod cannot read messages with this id")
+	case now == nil:
+		d.add("dropped", was, fmt.Sprintf("its id stays, in subject %q", holders[0].Subject))
+	case stateOf(now, 0) != stateOf(was, 0):
+		d.add("state", now, fmt.Sprintf("from %s to %s", cmp.Or(stateOf(was, 0), "writable"), cmp.Or(stateOf(now, 0), "writable")))
+	}
+}
+
+func (d *Diff) add(kind string, v *bundle.Version, detail string) {
+	d.Changes = append(d.Changes, Change{kind, v.Subject, v.Version, v.ID, detail})
+}
+
+// Print writes the diff for a person.
+func (d Diff) Print(w io.Writer) {
+	fmt.Fprintf(w, "old: %s; %s\nnew: %s; %s\n\n", d.Old, d.Old.trust(), d.New, d.New.trust())
+	for _, c := range d.Changes {
+		line := fmt.Sprintf("%-9s %s", c.Kind, c.Subject)
+		if c.Version != 0 {
+			line += fmt.Sprintf(" version %d (id %d)", c.Version, c.ID)
+		}
+		if c.Detail != "" {
+			line += ": " + c.Detail
+		}
+		fmt.Fprintln(w, terminal.Line(line))
+	}
+	switch {
+	case !d.Safe:
+		fmt.Fprintln(w, "\nThe new release drops or rebinds an id.")
+	case len(d.Changes) == 0:
+		fmt.Fprintln(w, "No version is added, dropped or activated.")
+	}
+}

@@ -1,0 +1,45 @@
+// Package status is the JSON of a sidecar's /status, which `bundle pull --used-by` reads.
+// It holds names and numbers only, never a schema's text or a secret.
+package status
+
+import (
+	"github.com/schemacar/schemacar/bundle"
+)
+
+// Status is a sidecar at one moment.
+type Status struct {
+	Registry string `json:"registry"`
+	// Upstream is "up", "down" or "none".
+	Upstream string                `json:"upstream"`
+	Bundles  []Bundle              `json:"bundles"`
+	Sources  []bundle.SourceStatus `json:"sources"`
+	// Drift lists the bundled IDs that the registry binds to another schema.
+	Drift []ID `json:"drift"`
+	// Used is all that the pod has asked for, and Unbundled the part that no bundle holds.
+	Used      Demand `json:"used"`
+	Unbundled Demand `json:"unbundled"`
+}
+
+// A Bundle is one that is being served.
+type Bundle struct {
+	bundle.Header
+	Digest   string `json:"digest"`
+	Signer   string `json:"signer"`
+	Versions int    `json:"versions"`
+}
+
+// Demand is what a pod has asked for. Each list is sorted.
+type Demand struct {
+	Subjects []string `json:"subjects"`
+	IDs      []ID     `json:"ids"`
+	GUIDs    []string `json:"guids"`
+	Topics   []string `json:"topics"`
+	// Truncated means that more was asked for than the sidecar remembers.
+	Truncated bool `json:"truncated,omitempty"`
+}
+
+// An ID means something only within its context.
+type ID struct {
+	Context string `json:"context"`
+	ID      int    `json:"id"`
+}

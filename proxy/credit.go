@@ -1,0 +1,169 @@
+package proxy
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/metrics"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// credit counts the use of the versions that an answer is about.
+func (s *sidecar) credit(a *reply, via string, at time.Time) {
+	for _, held := range a.holders {
+		s.use(metrics.Use{Subject: held.Subject, Version: held.Version, ID: held.ID, Via: via}, at)
+	}
+	for _, use := range a.uses {
+		s.use(use, at)
+	}
+	if len(a.holders)+len(a.uses) == 0 && a.about.ID != 0 {
+		s.use(metrics.Use{Subject: a.about.Subject, Version: a.about.Version, ID: a.about.ID, Via: via}, at)
+	}
+	if a.claim != nil {
+		s.attributions.add(*a.claim)
+	}
+}
+
+func (s *sidecar) use(use metrics.Use, at time.Time) {
+	if s.metrics.Usage.Record(use, at) {
+		s.trackBundled(use)
+		s.unsaved.raise()
+	}
+}
+
+// A claim is a lookup by ID or GUID whose versions only the registry can name.
+type claim struct {
+	use   metrics.Use // what it is counted as meanwhile
+	hint  string      // leads the registry to the ID's context
+	named string      // the subject in the request, if any
+	guid  string
+}
+
+// findHolders decides which versions an answer by ID or GUID is credited to: those
+// of the subject that the request names, else all that hold the ID. If the cache
+// cannot say, the answer carries a claim, for attribute to settle in the background.
+func (s *sidecar) findHolders(v *view, r *request, a *reply) {
+	found, named := a.about, v.target(r.subject)
+	if r.route.via() != string(routeID) || a.source == fromBundle || found.Version != 0 && found.Subject == named {
+		return
+	}
+	c := claim{use: metrics.Use{Subject: found.Subject, Version: found.Version, ID: found.ID, Via: string(routeID)}, hint: r.subject, named: named}
+	if found.Context != "" {
+		c.hint = schema.Qualify(found.Context, "")
+	}
+	if found.Version == 0 {
+		c.use.Subject = schema.Qualify(cmp.Or(found.Context, schema.DefaultContext), "")
+	}
+	if found.ID == 0 {
+		c.guid = r.path.at[2]
+	}
+	a.uses = c.holders(func(list *request) string {
+		e, _ := s.load(v, list.key())
+		return e.body
+	})
+	if len(a.uses) == 0 {
+		a.uses, a.claim = []metrics.Use{c.use}, &c
+	}
+}
+
+// holders reads the registry's lists through a function that gives their JSON, or "".
+func (c claim) holders(list func(*request) string) (uses []metrics.Use) {
+	type hinted struct {
+		id   int
+		hint string
+	}
+	ids := []hinted{{c.use.ID, c.hint}}
+	if c.guid != "" {
+		ids = nil
+		for _, item := range gjson.Parse(list(get("/schemas/guids/" + upstream.Escape(c.guid) + "/ids"))).Array() {
+			ids = append(ids, hinted{int(item.Get("id").Int()), schema.Qualify(cmp.Or(item.Get("context").Str, schema.DefaultContext), "")})
+		}
+	}
+	for _, id := range ids {
+		uri := upstream.IDURI(id.id, "/versions", id.hint)
+		body := list(get(uri))
+		if body == "[]" { // messages outlive a version's deletion
+			body = list(get(upstream.WithQuery(uri, "deleted=true")))
+		}
+		context, _ := schema.SplitSubject(id.hint)
+		for _, holder := range holdersIn(context, body) {
+			uses = append(uses, metrics.Use{Subject: holder.Subject, Version: holder.Version, ID: id.id, Via: c.use.Via})
+		}
+	}
+	other := func(use metrics.Use) bool { return use.Subject != c.named }
+	if own := slices.DeleteFunc(slices.Clone(uses), other); len(own) > 0 {
+		return own
+	}
+	return uses
+}
+
+// attributions is the claims that have been made. One that the registry could
+// not settle is not asked about again.
+type attributions struct {
+	mu      sync.Mutex
+	made    map[claim]bool
+	waiting []claim
+	wake    signal
+}
+
+const maxClaims = 10_000
+
+func newAttributions() *attributions { return &attributions{made: map[claim]bool{}, wake: newSignal()} }
+
+func (a *attributions) add(c claim) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.made[c] && len(a.made) < maxClaims {
+		a.made[c], a.waiting = true, append(a.waiting, c)
+		a.wake.raise()
+	}
+}
+
+func (a *attributions) next() (c claim, ok bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if ok = len(a.waiting) > 0; ok {
+		c, a.waiting = a.waiting[0], a.waiting[1:]
+	}
+	return c, ok
+}
+
+// reopen lets a claim be made again.
+func (a *attributions) reopen(c claim) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.made, c)
+}
+
+// attribute settles claims, slowly enough to leave the registry to the callers.
+func (s *sidecar) attribute() {
+	for s.sleep(forever, s.attributions.wake) {
+		for c, ok := s.attributions.next(); ok && s.pace(50*time.Millisecond+rand.N(100*time.Millisecond)); c, ok = s.attributions.next() {
+			failed := false
+			uses := c.holders(func(list *request) string {
+				a := s.ask(s.inBackground(list))
+				if failed = failed || a.failure != nil; !a.ok() {
+					return ""
+				}
+				return a.body
+			})
+			switch {
+			case failed:
+				s.attributions.reopen(c)
+				s.attributions.add(c)
+				s.sleep(5*time.Second, nil) // in case it is this one route that fails
+			case len(uses) > 0:
+				s.metrics.Usage.Attribute(c.use, uses, time.Now())
+				s.view.Load().memo.forget(c)
+				s.attributions.reopen(c)
+				s.unsaved.raise()
+			}
+		}
+	}
+}

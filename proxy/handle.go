@@ -1,0 +1,108 @@
+package proxy
+
+import (
+	"net/http"
+	"strings"
+	"time"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
+
+	"github.com/schemacar/schemacar/internal/upstream"
+)
+
+// borrow views one of fasthttp's buffers as a string, which must not outlive the request.
+func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// handle answers one request of the API. A hit, which is a repeat of an earlier
+// request or a plain read of a bundled schema, allocates nothing.
+func (s *sidecar) handle(ctx *fasthttp.RequestCtx) {
+	v, header := s.view.Load(), &ctx.Request.Header
+	q := question{method: borrow(header.Method()), uri: borrow(header.RequestURI())}
+	if q.method != http.MethodGet {
+		q.body = borrow(ctx.Request.Body())
+	}
+	ours := s.isOurs(borrow(header.Peek(upstream.ClusterHeader)))
+	if ours && (s.repeat(ctx, v, q) || s.readBundled(ctx, v, q)) {
+		return
+	}
+
+	q = question{strings.Clone(q.method), strings.Clone(q.uri), strings.Clone(q.body)}
+	r, err := parse(q.method, q.uri)
+	if err != nil {
+		a := refuse(fromMemory, reasonBadRequest, http.StatusBadRequest, "The request's URL cannot be read: %v.", err)
+		s.send(ctx, routeOther, &a)
+		return
+	}
+	r.body, r.header = q.body, forwardedHeader(header)
+	a := s.resolve(v, &r)
+	if ours && a.lifetime > 0 {
+		v.memo.put(q, r.route, a, s.memoBudget())
+	}
+	s.send(ctx, r.route, &a)
+	s.logAnswer(&r, &a)
+}
+
+func (s *sidecar) repeat(ctx *fasthttp.RequestCtx, v *view, q question) bool {
+	m := v.memo.get(q, ctx.Time())
+	if m != nil {
+		s.send(ctx, m.route, &m.reply)
+	}
+	return m != nil
+}
+
+// readBundled is resolve for the commonest request, with no copy and no memo, so
+// that its speed does not depend on how many versions are being asked for.
+func (s *sidecar) readBundled(ctx *fasthttp.RequestCtx, v *view, q question) bool {
+	if q.method != http.MethodGet {
+		return false
+	}
+	r, err := parse(http.MethodGet, q.uri)
+	if err != nil || r.bare || r.format != "" || r.route == routeGUID {
+		return false
+	}
+	a, ok := v.bundled(&r)
+	if !ok || v.ambiguous(a.about.Context, a.about.ID) {
+		return false
+	}
+	s.send(ctx, r.route, &a)
+	return true
+}
+
+// send counts an answer and writes it.
+func (s *sidecar) send(ctx *fasthttp.RequestCtx, route route, a *reply) {
+	if a.reason != "" {
+		s.metrics.Rejection(a.reason)
+	} else if via := route.via(); via != "" && a.ok() {
+		s.credit(a, via, ctx.Time())
+	}
+	a.write(&ctx.Response)
+	s.metrics.Request(string(route), a.source, a.status, time.Since(ctx.Time()))
+}
+
+func forwardedHeader(from *fasthttp.RequestHeader) http.Header {
+	header := http.Header{}
+	for name, value := range from.All() {
+		if relayed(borrow(name)) {
+			header.Add(string(name), string(value))
+		}
+	}
+	for name := range strings.SplitSeq(string(from.Peek("Connection")), ",") {
+		header.Del(strings.TrimSpace(name))
+	}
+	return header
+}
+
+// logAnswer logs no header, query or body of a request. Refusals are limited to
+// about one a second, since a client may repeat one for every message.
+func (s *sidecar) logAnswer(r *request, a *reply) {
+	log, attributes := s.log.Debug, []any{"route", r.route, "subject", r.subject, "version", r.version, "id", r.id, "status", a.status, "source", a.source}
+	if a.reason != "" && s.refusalLog.Allow() {
+		log, attributes = s.log.Warn, append(attributes, "reason", a.reason)
+		if a.header == nil {
+			attributes = append(attributes, "why", gjson.Get(a.body, "message").Str)
+		}
+	}
+	log("answered", attributes...)
+}

@@ -1,0 +1,149 @@
+package proxy
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/schemacar/schemacar/internal/registryjson"
+	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// match answers a lookup, or a registration that would write nothing, from the
+// versions of the subject that are bundled or cached.
+func (s *sidecar) match(v *view, r *request) (reply, bool) {
+	asked, err := r.posted()
+	if err != nil || len(r.extra) > 0 {
+		return reply{}, false
+	}
+	subject := v.target(r.subject)
+	lookup := schema.Lookup{Subject: subject, Asked: asked.Definition, Normalize: r.normalize, Config: s.configOf(v, subject), Find: s.finder(v)}
+	// Deleted versions take part, so that one of them is never taken for its live lookalike.
+	held, newest := s.heldVersions(v, subject), s.latestNumber(v, subject)
+	for i := range held {
+		if held[i].Version == newest {
+			lookup.Latest = &held[i].Definition
+		}
+	}
+	found, ok := lookup.Match(held)
+	// In a registration, an ID or a version is an import. Lookups often echo what was read.
+	if !ok || r.route == routeRegister && (asked.ID > 0 && asked.ID != found.ID || asked.Version > 0 && asked.Version != found.Version) {
+		return reply{}, false
+	}
+	byNumber := versionRequest(subject, found.Version, r.format, r.deleted && r.route == routeLookup)
+	a, ok := s.local(v, byNumber)
+	if !ok && s.upstream != nil {
+		a, ok = s.derived(v, byNumber)
+	}
+	if r.route == routeRegister {
+		a.body = registryjson.Without(a.body, "subject")
+	}
+	return a, ok
+}
+
+// posted reads the body of a lookup or a registration. A field that we do not
+// know may change the answer, so it is an error like any other: ask the registry.
+func (r *request) posted() (asked schema.Version, err error) {
+	if err := json.Unmarshal([]byte(r.body), &asked); err != nil {
+		return asked, errors.New("the body is not a JSON object with a schema")
+	}
+	if asked.Text == "" {
+		return asked, errors.New("the body has no schema")
+	}
+	unread := []string{"schema", "schemaType", "references", "metadata", "ruleSet", "id", "version", "guid", "subject", "ts", "deleted"}
+	gjson.Parse(r.body).ForEach(func(name, value gjson.Result) bool {
+		if at := slices.Index(unread, name.Str); at >= 0 {
+			unread = slices.Delete(unread, at, at+1)
+		} else if value.Type != gjson.Null && value.Type != gjson.False && value.Raw != "[]" {
+			err = errors.New("the body has a field that is unknown or repeated: " + name.Raw)
+		}
+		return err == nil
+	})
+	return asked, err
+}
+
+// asLookup turns a registration into the lookup of the same schema.
+func (r *request) asLookup() *request {
+	path, query, _ := strings.Cut(r.uri, "?")
+	path = strings.TrimRight(path, "/")
+	lookup, _ := parse(http.MethodPost, strings.TrimSuffix(path[:strings.LastIndexByte(path, '/')]+"?"+query, "?"))
+	lookup.body, lookup.header = r.body, r.header
+	return &lookup
+}
+
+// heldVersions returns a subject's bundled and cached versions, in ascending order.
+func (s *sidecar) heldVersions(v *view, subject string) []schema.Version {
+	x, _ := s.index(subject)
+	numbers := x.Versions
+	for _, bundled := range v.set.Versions(subject) {
+		numbers = append(numbers, bundled.Version)
+	}
+	slices.Sort(numbers)
+	var held []schema.Version
+	for _, number := range slices.Compact(numbers) {
+		if version, err := s.heldVersion(v, subject, number); err == nil {
+			held = append(held, version)
+		}
+	}
+	return held
+}
+
+// heldVersion returns a version, deleted or not, as text or else as a descriptor.
+func (s *sidecar) heldVersion(v *view, subject string, number int) (schema.Version, error) {
+	for _, format := range []string{"", "serialized"} {
+		r := versionRequest(subject, number, format, true)
+		a, ok := v.bundled(r)
+		if !ok && s.upstream != nil {
+			a, ok = s.entry(v, r)
+		}
+		if ok {
+			version, err := a.decode()
+			version.ID, version.Version = a.about.ID, number
+			return version, err
+		}
+	}
+	return schema.Version{}, errors.New("it is neither bundled nor cached")
+}
+
+func (s *sidecar) finder(v *view) schema.Finder {
+	return func(subject string, number int) (schema.Definition, error) {
+		version, err := s.heldVersion(v, subject, number)
+		return version.Definition, err
+	}
+}
+
+// latestNumber returns the registry's latest version as last seen, from which a
+// POSTed schema inherits metadata and rules, or 0.
+func (s *sidecar) latestNumber(v *view, subject string) int {
+	if s.upstream == nil {
+		if live := v.liveVersions(subject, false); len(live) > 0 {
+			return live[len(live)-1].Version
+		}
+		return 0
+	}
+	changed := v.facts.at(versionsChanged, subject, 0)
+	if x, _ := s.index(subject); x.LatestAt > changed {
+		return x.Latest
+	}
+	if record := v.set.Subject(subject); record != nil && record.Latest != 0 && record.Observed.UnixNano() > changed {
+		return record.Latest
+	}
+	return 0
+}
+
+// configOf returns a subject's effective config as last seen, or nil.
+func (s *sidecar) configOf(v *view, subject string) json.RawMessage {
+	r := get(upstream.ConfigURI(subject, true))
+	if held, ok := v.snapshot(r); ok && held.ok() {
+		return json.RawMessage(held.body)
+	}
+	if a, ok := s.entry(v, r); ok && a.ok() {
+		return json.RawMessage(a.body)
+	}
+	return nil
+}
