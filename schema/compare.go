@@ -3,7 +3,6 @@ package schema
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -39,22 +38,6 @@ func sameReference(a, b Reference) bool {
 	contextB, _ := SplitSubject(b.Subject)
 	a.Subject, b.Subject = Qualify(contextB, a.Subject), Qualify(contextA, b.Subject)
 	return a == b
-}
-
-// sameSpelling reports whether two texts of one schema agree in what the
-// registry keeps of a spelling when it prints them.
-func sameSpelling(a, b Definition) bool {
-	switch a.Language() {
-	case JSON:
-		var compactA, compactB bytes.Buffer
-		return json.Compact(&compactA, []byte(a.Text)) == nil && json.Compact(&compactB, []byte(b.Text)) == nil &&
-			compactA.String() == compactB.String()
-	case Protobuf:
-		fileA, errA := canon.ParseUnlinked(a.Text)
-		fileB, errB := canon.ParseUnlinked(b.Text)
-		return errA == nil && errB == nil && fileA.SameSpelling(fileB)
-	}
-	return true
 }
 
 type likeness int

@@ -25,8 +25,9 @@ type Lookup struct {
 // Match returns the version that the lookup asks for. held is in ascending
 // version order and may be only a part of the subject.
 //
-// Exact text wins, newest version first, and is not parsed. A looser match must
-// have exactly one candidate ID, once the request's own spelling is preferred.
+// Under Normalize, a version that is stored normalized wins. Otherwise exact
+// text does, newest version first, and is not parsed. A looser match must have
+// exactly one candidate ID, once the request's own spelling is preferred.
 // In doubt there is no match, so false does not mean that the registry lacks the schema.
 func (l Lookup) Match(held []Version) (Version, bool) {
 	floating := func(r Reference) bool { return r.Version < 1 }
@@ -51,6 +52,9 @@ func (l Lookup) Match(held []Version) (Version, bool) {
 		case len(asked) == 0 && !slices.ContainsFunc(v.References, floating):
 			moreReferences = append(moreReferences, c)
 		}
+	}
+	if v, ok := l.normalizedTwin(sameReferences); ok {
+		return v, true
 	}
 	if len(exact) > 0 {
 		return bestFit(exact).Version, true
@@ -92,22 +96,6 @@ type candidate struct {
 
 func bestFit(newestFirst []candidate) candidate {
 	return slices.MinFunc(newestFirst, func(a, b candidate) int { return cmp.Compare(a.fit, b.fit) })
-}
-
-// spelledAsAsked narrows loose matches to those that the registry takes for the
-// request, if it can tell. Unless it normalizes, the registry keeps apart JSON
-// Schemas that differ in key order and Protobuf files that differ in short and
-// full names. So a subject often has a .proto file as one version, and the
-// descriptor that a client made of it as the next.
-func (l Lookup) spelledAsAsked(same []candidate) []candidate {
-	if len(same) == 1 || l.Normalize {
-		return same
-	}
-	narrowed := slices.DeleteFunc(slices.Clone(same), func(c candidate) bool { return !sameSpelling(l.Asked, c.Definition) })
-	if len(narrowed) == 0 {
-		return same
-	}
-	return narrowed
 }
 
 // onlyOne picks among loose matches. The fit decides only between versions with

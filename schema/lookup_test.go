@@ -53,7 +53,11 @@ func TestMatch(t *testing.T) {
 
 		{name: "key order picks between JSON Schemas", asked: jsonSchema(`{"a": 1, "b": 2, "c": 3}`), held: all{ab, ba}, want: 1},
 		{name: "a third key order is doubt", asked: jsonSchema(`{"c":3,"a":1,"b":2}`), held: all{ab, ba}},
-		{name: "key order picks nothing under normalize", asked: jsonSchema(`{"a": 1, "b": 2, "c": 3}`), held: all{ab, ba}, normalize: true},
+		{name: "normalize picks sorted keys over exact text", asked: ba, held: all{ab, ba}, normalize: true, want: 1},
+		{name: "with none sorted, exact text", asked: ba, held: all{ba, jsonSchema(`{"c":3,"a":1,"b":2}`), jsonSchema(`{"a":1}`)}, normalize: true, want: 1},
+		{name: "with none sorted or exact, doubt", asked: ab, held: all{ba, jsonSchema(`{"c":3,"a":1,"b":2}`)}, normalize: true},
+		{name: "normalize picks sorted fields", asked: unsorted, held: all{sorted, unsorted}, normalize: true, want: 1},
+		{name: "normalize picks full names", asked: shortHeld, held: all{fullHeld, shortHeld}, normalize: true, want: 1},
 		{name: "a descriptor picks full names", asked: formatted(t, shortHeld, "serialized"), held: all{fullHeld, shortHeld}, want: 1},
 		{name: "a file picks its short names", asked: referring(protobuf(short.Text+"// end"), shortHeld.References...), held: all{shortHeld, fullHeld}, want: 1},
 		{name: "a descriptor picks the entry message", asked: formatted(t, mapped, "serialized"), held: all{entry, mapped}, want: 1},

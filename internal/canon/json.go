@@ -51,6 +51,12 @@ func JSONSchema(text string) (string, error) {
 	return v.String(), nil
 }
 
+// KeysSorted reports whether text is JSON in which every object's keys ascend.
+func KeysSorted(text string) bool {
+	_, sorted, err := readJSON(text)
+	return err == nil && sorted
+}
+
 func (v value) is(spelling string) bool { return v.kind == literal && v.text == spelling }
 
 // String returns the value's form, which is JSON but for its strings: each is
@@ -99,19 +105,25 @@ func (v value) asSet() value {
 // parseJSON loses nothing that a reader could see. It refuses a repeated key,
 // because readers disagree on which one counts.
 func parseJSON(text string) (value, error) {
+	v, _, err := readJSON(text)
+	return v, err
+}
+
+func readJSON(text string) (_ value, keysSorted bool, _ error) {
 	text = strings.TrimPrefix(text, "\ufeff")
 	if err := checkNesting(text); err != nil {
-		return value{}, err
+		return value{}, false, err
 	}
 	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
 		line := 1
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			line += strings.Count(text[:max(syntax.Offset-1, 0)], "\n")
 		}
-		return value{}, fmt.Errorf("line %d: %w", line, err)
+		return value{}, false, fmt.Errorf("line %d: %w", line, err)
 	}
 	r := jsonReader{rest: text, line: 1}
-	return r.value()
+	v, err := r.value()
+	return v, !r.unsorted, err
 }
 
 // checkNesting comes before the syntax check, which has a limit of its own and does not name it.
@@ -133,8 +145,9 @@ func checkNesting(text string) error {
 
 // A jsonReader walks text that is known to be valid JSON.
 type jsonReader struct {
-	rest string
-	line int
+	rest     string
+	line     int
+	unsorted bool // a key has come after a greater one
 }
 
 // peek moves to the next value, key or closing bracket and returns its first byte.
@@ -174,8 +187,10 @@ func (r *jsonReader) value() (value, error) {
 		r.take(1)
 	case '{':
 		v.kind, v.members = object, map[string]value{}
+		previous := ""
 		for r.take(1); r.peek() != '}'; {
 			key := r.string()
+			r.unsorted, previous = r.unsorted || key < previous, key
 			if v.members[key].kind != absent {
 				return v, fmt.Errorf("line %d: key %q is given twice; remove one", r.line, key)
 			}

@@ -47,6 +47,21 @@ func (u Unlinked) SameSpelling(other Unlinked) bool {
 	return slices.Equal(u.typeNames(), other.typeNames())
 }
 
+// NamesFull reports whether every type name starts with a dot.
+func (u Unlinked) NamesFull() bool {
+	full := true
+	eachTypeName(u.file, func(_ protoreflect.FullName, name *string) { full = full && strings.HasPrefix(*name, ".") })
+	return full
+}
+
+// Sorted reports whether fields and imports are in the order that normalizing gives them.
+func (u Unlinked) Sorted() bool {
+	asWritten, normalized := proto.CloneOf(u.file), proto.CloneOf(u.file)
+	reduceFile(asWritten, false)
+	reduceFile(normalized, true)
+	return proto.Equal(asWritten, normalized)
+}
+
 func (u Unlinked) typeNames() (names []string) {
 	eachTypeName(u.file, func(user protoreflect.FullName, name *string) { names = append(names, string(user)+" "+*name) })
 	slices.Sort(names)
