@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/schemacar/schemacar/compat/internal/verdict"
 )
 
 // A labelled pair asks whether New reads what Old wrote.
@@ -54,6 +56,8 @@ func TestLabelledPairs(t *testing.T) {
 		}
 		t.Run(path[strings.LastIndex(path, "/")+1:], func(t *testing.T) {
 			checkRegistry(t, pairs)
+			checkData(t, pairs, Options{AssertFormat: true})
+			checkData(t, pairs, Options{})
 		})
 	}
 }
@@ -67,4 +71,28 @@ func checkRegistry(t *testing.T, pairs []labelled) {
 		}
 	}
 	t.Logf("registry: %d pairs", len(pairs))
+}
+
+func checkData(t *testing.T, pairs []labelled, o Options) {
+	outcomes := map[verdict.Outcome]int{}
+	witnessed, found := 0, 0
+	for _, pair := range pairs {
+		data := confirmedData(t, pair.New, pair.Old, o)
+		outcomes[data.Outcome]++
+		if pair.SemanticCompatible && data.Outcome != verdict.Safe || pair.Witness != nil && data.Outcome == verdict.Safe {
+			t.Errorf("%s: %+v", pair.ID, data)
+		}
+		if data.Outcome == verdict.Unknown {
+			t.Logf("%s: %s", pair.ID, data.Findings[0].Type)
+		}
+		if pair.Witness != nil {
+			if witnessed++; data.Outcome == verdict.Breaks {
+				found++
+			}
+		}
+	}
+	t.Logf("data with %+v: %v; a witness for %d of the %d known to have one", o, outcomes, found, witnessed)
+	if o.AssertFormat && found*100 < witnessed*95 || outcomes[verdict.Unknown]*10 > len(pairs) {
+		t.Error("too many pairs are unknown")
+	}
 }

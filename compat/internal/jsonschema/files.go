@@ -218,6 +218,7 @@ func (fs *files) dynamicAnchors() []string {
 			}
 		}
 	}
+	slices.Sort(locations)
 	return locations
 }
 

@@ -145,18 +145,24 @@ func deepestCause(e *lib.ValidationError) *lib.ValidationError {
 
 // placeOf returns the line that a path of keywords leads to, through references, or the nearest one on the way.
 func (s *Schema) placeOf(path []string) verdict.Place {
-	n, at := s.root, s.root.at
+	n, at, _ := s.follow(path)
+	return verdict.Place{File: n.file.label, Line: at.line}
+}
+
+// follow returns the last subschema and position on a path, and whether that is its end.
+func (s *Schema) follow(path []string) (n *node, at *position, whole bool) {
+	n, at = s.root, s.root.at
 	for _, token := range path {
 		for hops := 0; at.members[token] == nil && at == n.at && len(n.targets) > 0 && hops < maxNesting; hops++ {
 			n = n.targets[0]
 			at = n.at
 		}
 		if at.members[token] == nil {
-			break
+			return n, at, false
 		}
 		if at = at.members[token]; at.node != nil {
 			n = at.node
 		}
 	}
-	return verdict.Place{File: n.file.label, Line: at.line}
+	return n, at, true
 }

@@ -39,7 +39,7 @@ func (s *Schema) Validate(text []byte) []verdict.Finding {
 	case budget.Spent():
 		return whole("TOO_COMPLEX", "the document cannot be checked: the schema takes more work than the limit allows", s.root.place())
 	case j.undecided != nil:
-		at, _ := s.placeOfPattern(j.undecided.text)
+		at, _ := s.placeOfPattern(patternReason(j.undecided.text))
 		return whole("UNSUPPORTED_PATTERN", "the document cannot be checked: "+patternReason(j.undecided.text), at)
 	}
 	var findings []verdict.Finding
@@ -57,13 +57,15 @@ func patternReason(text string) string {
 	return fmt.Sprintf("the pattern %s is not one that RE2 can run (it has no lookaround and no backreferences)", brief(text))
 }
 
-func (s *Schema) placeOfPattern(text string) (verdict.Place, bool) {
+// placeOfPattern finds the pattern that a reason speaks of.
+func (s *Schema) placeOfPattern(reason string) (verdict.Place, bool) {
+	meant := func(p *pattern) bool { return p.compiled == nil && patternReason(p.text) == reason }
 	for _, n := range s.ordered {
-		if n.Pattern != nil && n.Pattern.String() == text {
+		if n.Pattern != nil && meant(n.Pattern.(*pattern)) {
 			return n.place("pattern"), true
 		}
-		if slices.ContainsFunc(n.patterns(), func(p *pattern) bool { return p.text == text }) {
-			return n.place("patternProperties", text), true
+		if i := slices.IndexFunc(n.patterns(), meant); i >= 0 {
+			return n.place("patternProperties", n.patterns()[i].text), true
 		}
 	}
 	return s.root.place(), false
