@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 )
@@ -81,25 +80,19 @@ func (c *credentials) signIn(ctx context.Context, r Request, deadline time.Time,
 	if err != nil {
 		return err
 	}
-	var tried []signature
 	var status int
 	turnedAway := func() bool {
 		outage, failed := errors.AsType[*Outage](err)
 		return status == http.StatusUnauthorized || failed && outage.rejected
 	}
 	try := func(s signature) {
-		if slices.Contains(tried, s) {
-			return
-		}
-		tried = append(tried, s)
 		status, err = send(s)
 		known := status/100 == 2 || status == http.StatusForbidden || status == http.StatusNotFound
 		if known && (accepted == nil || *accepted != s) {
 			c.accepted.CompareAndSwap(accepted, &s)
 		}
 	}
-	try(first)
-	if !turnedAway() && status != http.StatusForbidden {
+	if try(first); !turnedAway() && status != http.StatusForbidden {
 		return err
 	}
 
@@ -113,19 +106,26 @@ func (c *credentials) signIn(ctx context.Context, r Request, deadline time.Time,
 	if unavailable != nil {
 		return unavailable
 	}
-	try(next)
+	if next != first {
+		try(next)
+	}
+	if accepted == nil || !turnedAway() {
+		return err
+	}
 
 	// The file moved first, or is half written in a way that only the registry can tell.
-	if accepted != nil && turnedAway() && (c.tokens == nil || next.headers != accepted.headers || next.certificate != accepted.certificate) {
-		older := *accepted
-		if c.tokens != nil {
-			older.authorization = next.authorization
-		}
-		if try(older); err == nil && !turnedAway() {
-			if warned := c.warned.Swap(&next); warned == nil || *warned != next {
-				c.log.Warn("the registry refuses the new credentials, so the previous ones stay in use while it accepts them")
-			}
-		}
+	older := *accepted
+	if c.tokens != nil {
+		older.authorization = next.authorization
+	}
+	if older == first || older == next {
+		return err
+	}
+	if try(older); turnedAway() {
+		// The registry may have caught up between the last two calls.
+		try(next)
+	} else if warned := c.warned.Swap(&next); err == nil && (warned == nil || *warned != next) {
+		c.log.Warn("the registry refuses the new credentials, so the previous ones stay in use while it accepts them")
 	}
 	return err
 }
