@@ -22,3 +22,27 @@ lint:
 # Needs buf. BENCH=1 also times the two programs side by side.
 test-buf:
 	go test -tags external ./test/buf $(if $(BENCH),-bench . -benchtime 50x)
+
+.PHONY: install dist image test-deploy
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+RELEASE = CGO_ENABLED=0 VERSION='$(VERSION)' LDFLAGS='$(STAMP)'
+STAMP = -s -w -X main.version=$(VERSION)
+
+# Installs into $GOBIN, by default ~/go/bin.
+install:
+	CGO_ENABLED=0 go install -trimpath -ldflags '$(STAMP)' ./cmd/schemacar
+
+# Writes an archive for each of PLATFORMS, and SHA256SUMS, into DIST.
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	$(RELEASE) DIST='$(DIST)' PLATFORMS='$(PLATFORMS)' deploy/dist.sh
+
+# Builds IMAGE for this machine. PUSH=1 builds amd64 and arm64, and pushes. ARCHS and ENGINE override the choices.
+IMAGE ?= localhost/schemacar:dev
+image:
+	$(RELEASE) IMAGE='$(IMAGE)' deploy/image/build.sh
+
+test-deploy:
+	go test -tags external -count=1 ./test/deploy

@@ -223,7 +223,10 @@ func TestRotation(t *testing.T) {
 	step("the file moved first", 2)
 	step("the registry still lags", 2)
 	equal(t, "warnings", strings.Count(logged.String(), "refuses the new credentials"), 2)
-	registry.switchTo(func(w http.ResponseWriter, r *http.Request) { registry.switchTo(wantsToken("secret-last")); unauthorized(w, r) })
+	registry.switchTo(func(w http.ResponseWriter, r *http.Request) {
+		registry.switchTo(wantsToken("secret-last"))
+		unauthorized(w, r)
+	})
 	step("the registry catches up during the call", 3)
 	step("the registry has caught up", 1)
 	equal(t, "a secret in the log", strings.Contains(logged.String(), "secret-"), false)

@@ -1,0 +1,64 @@
+{{/* What a pod gains. A test keeps it the same as the Kustomize component, which has the reasons. */}}
+{{- define "schemacar.pod" -}}
+initContainers:
+  - name: schemacar
+    image: {{ required "set image to the one that `make image` pushed" .Values.image | quote }}
+    restartPolicy: Always
+    args:
+      - serve
+      - --admin-listen=:9081
+      - --cache-dir=/var/cache/schemacar
+    envFrom:
+      - configMapRef: {name: schemacar}
+    env:
+      - name: SCHEMACAR_REGISTRY
+        valueFrom:
+          configMapKeyRef: {name: schemacar, key: SCHEMACAR_REGISTRY}
+      - name: GOMEMLIMIT
+        value: {{ .Values.goMemLimit | quote }}
+    ports:
+      - {name: schemacar-admin, containerPort: 9081}
+    startupProbe:
+      httpGet: {path: /readyz, port: 9081}
+      periodSeconds: 1
+      failureThreshold: 120
+    livenessProbe:
+      httpGet: {path: /healthz, port: 9081}
+      timeoutSeconds: 5
+      failureThreshold: 6
+    resources: {{ toJson .Values.resources }}
+    securityContext:
+      runAsNonRoot: true
+      runAsUser: 65532
+      runAsGroup: 65532
+      readOnlyRootFilesystem: true
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+      seccompProfile: {type: RuntimeDefault}
+    terminationMessagePolicy: FallbackToLogsOnError
+    volumeMounts:
+      - {name: schemacar-bundles, mountPath: /etc/schemacar/bundles, readOnly: true}
+      - {name: schemacar-trust, mountPath: /etc/schemacar/trust, readOnly: true}
+      - {name: schemacar-credentials, mountPath: /etc/schemacar/credentials, readOnly: true}
+      - {name: schemacar-cache, mountPath: /var/cache/schemacar}
+volumes:
+  - name: schemacar-bundles
+    configMap: {name: schemacar-bundles, optional: true}
+  - name: schemacar-trust
+    configMap: {name: schemacar-trust, optional: true}
+  - name: schemacar-credentials
+    secret: {secretName: schemacar-credentials, optional: true}
+  - name: schemacar-cache
+    emptyDir: {sizeLimit: 512Mi}
+{{- end }}
+
+{{/* A value as a CEL literal. dyn lets a list or a map hold values of several types. */}}
+{{- define "schemacar.cel" -}}
+  {{- if kindIs "map" . -}}
+    dyn({ {{- range $key, $value := . }}{{ toJson $key }}: {{ include "schemacar.cel" $value }}, {{ end -}} })
+  {{- else if kindIs "slice" . -}}
+    dyn([{{ range . }}{{ include "schemacar.cel" . }}, {{ end }}])
+  {{- else -}}
+    dyn({{ toJson . }})
+  {{- end -}}
+{{- end }}
