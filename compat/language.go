@@ -48,9 +48,7 @@ func languageOf(source schema.Source, o Options) (language, error) {
 			registry: func(reader, writer *jsonschema.Schema) []verdict.Finding {
 				return jsonschema.Registry(reader, writer, o.Lenient)
 			},
-			data: func(_, _ *jsonschema.Schema) verdict.Data {
-				return verdict.Data{Outcome: verdict.Unknown, Findings: []verdict.Finding{{Type: "UNSUPPORTED", Path: "#/", Message: "the data of JSON Schemas is not compared"}}}
-			},
+			data: jsonschema.Data,
 		}, nil
 	case schema.Protobuf:
 		return rules[*protobuf.Schema]{

@@ -135,7 +135,7 @@ func kept[D descriptor](c *levelCheck, was D, home file) {
 	if ok && (c.level == Package || is.ParentFile().Path() == home.Path()) {
 		return
 	}
-	var around descriptor = home
+	around := descriptor(home)
 	if parent, ok := c.newer.declared[was.Parent().FullName()]; ok {
 		around = parent
 	}

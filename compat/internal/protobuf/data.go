@@ -154,7 +154,7 @@ func (c *dataCheck) required(at *route, rf field) {
 	if !isRequired(rf) && !filledIn || wf != nil && (isRequired(wf) || at.writer.IsMapEntry()) {
 		return
 	}
-	var w descriptor = at.writer
+	w := descriptor(at.writer)
 	if wf != nil {
 		w = wf
 	}

@@ -20,8 +20,8 @@ func Registry(reader, writer *Schema) []verdict.Finding {
 			"keep the package, or start a new subject"))
 	}
 	c.nested(root, reader.root, writer.root)
-	for i := 0; i < len(c.queue); i++ {
-		c.message(c.queue[i])
+	for done := 0; done != len(c.queue); done++ { // the queue grows
+		c.message(c.queue[done])
 	}
 	for _, d := range c.queue {
 		if len(d.findings) > 0 {

@@ -43,7 +43,7 @@ func relinked(root file) (file, error) {
 	}
 	again, err := link(order)
 	if err != nil && !required { // the library refuses a little more, such as message sets
-		return root, nil //nolint:nilerr // only speed is lost
+		return root, nil // only speed is lost
 	}
 	return again, err
 }
