@@ -85,7 +85,7 @@ func newSidecar(ctx context.Context, config Config) (*sidecar, error) {
 	}
 	s.metrics = s.newMetrics()
 	if len(config.Upstream.URLs) > 0 {
-		config.Upstream.OnAttempt = s.metrics.UpstreamAttempt
+		config.Upstream.OnAttempt, config.Upstream.Log = s.metrics.UpstreamAttempt, s.log
 		client, err := upstream.New(config.Upstream)
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrConfig, err)

@@ -103,7 +103,7 @@ func (t *tokens) get(ctx context.Context, deadline time.Time, refused *string) (
 	}
 	if t.flight == nil && (!usable || !now.Before(t.refreshAt)) {
 		t.flight = &flight{done: make(chan struct{})}
-		go t.refresh(t.flight)
+		go t.refresh(t.flight, usable)
 	}
 	f := t.flight
 	t.mu.Unlock()
@@ -123,7 +123,8 @@ func (t *tokens) get(ctx context.Context, deadline time.Time, refused *string) (
 	return nil, &Outage{Cause: "no token from the identity provider " + t.endpoint.Host + ": " + err.Error(), unsent: true}
 }
 
-func (t *tokens) refresh(f *flight) {
+// refresh logs the failure of an early refresh, which no call waits for and so none reports.
+func (t *tokens) refresh(f *flight, early bool) {
 	defer close(f.done)
 	began := t.now()
 	header, life, err := t.fetch()
@@ -132,7 +133,7 @@ func (t *tokens) refresh(f *flight) {
 	t.flight, f.header, f.err = nil, &header, err
 	if err != nil {
 		t.refreshAt = t.now().Add(time.Second + rand.N(4*time.Second))
-		if !t.failing && t.header != nil && t.lifetime.Err() == nil {
+		if early && !t.failing && t.lifetime.Err() == nil {
 			t.owner.log.Warn("the OAuth token was not refreshed; the present one stays in use while it is valid", "error", err)
 		}
 		t.failing = true

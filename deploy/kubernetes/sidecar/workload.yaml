@@ -1,3 +1,13 @@
+# The sidecar. All comments are up here: Kustomize garbles those that it merges into a manifest in flow style or JSON.
+#
+# - restartPolicy makes it a native sidecar, which starts before the application and stops after it.
+# - The admin listener is on every address, since the kubelet and Prometheus call the pod's. The API stays on loopback.
+# - SCHEMACAR_REGISTRY is named in env so that no pod starts without it.
+# - There is no readiness probe: a sidecar that has started stays ready, whatever the registry does.
+# - GOMEMLIMIT is about four fifths of the memory limit. Change them together.
+# - No mount has a subPath, which would stop updates.
+# - The pod's label is for the PodMonitor.
+
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -6,27 +16,26 @@ spec:
   template:
     metadata:
       labels:
-        schemacar/inject: "true" # for the PodMonitor
+        schemacar/inject: "true"
     spec:
       initContainers:
         - name: schemacar
           image: schemacar
-          restartPolicy: Always # a native sidecar: it starts before the application and stops after it
+          restartPolicy: Always
           args:
             - serve
-            - --admin-listen=:9081 # the kubelet and Prometheus call the pod's address; the API stays on loopback
+            - --admin-listen=:9081
             - --cache-dir=/var/cache/schemacar
           envFrom:
             - configMapRef: {name: schemacar}
           env:
-            - name: SCHEMACAR_REGISTRY # named here so that no pod starts without it
+            - name: SCHEMACAR_REGISTRY
               valueFrom:
                 configMapKeyRef: {name: schemacar, key: SCHEMACAR_REGISTRY}
-            - name: GOMEMLIMIT # change it with the memory limit
+            - name: GOMEMLIMIT
               value: 100MiB
           ports:
             - {name: schemacar-admin, containerPort: 9081}
-          # No readiness probe: a sidecar that has started stays ready, whatever the registry does.
           startupProbe:
             httpGet: {path: /readyz, port: 9081}
             periodSeconds: 1
@@ -47,7 +56,7 @@ spec:
             capabilities: {drop: [ALL]}
             seccompProfile: {type: RuntimeDefault}
           terminationMessagePolicy: FallbackToLogsOnError
-          volumeMounts: # never with subPath, which would stop updates
+          volumeMounts:
             - {name: schemacar-bundles, mountPath: /etc/schemacar/bundles, readOnly: true}
             - {name: schemacar-trust, mountPath: /etc/schemacar/trust, readOnly: true}
             - {name: schemacar-credentials, mountPath: /etc/schemacar/credentials, readOnly: true}
