@@ -1,6 +1,10 @@
 package avrofile
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/schemacar/schemacar/internal/jsontree"
+)
 
 // A reference is the use of a name, whose definition may come later or in another file.
 type reference struct {
@@ -64,6 +68,6 @@ func sameUse(a, b *Type) bool {
 	return a == b || a != nil && b != nil && a.Name == "" && b.Name == "" && sameDefinition(a, b)
 }
 
-func sameValue(a, b *Value) bool {
+func sameValue(a, b *jsontree.Value) bool {
 	return a == b || a != nil && b != nil && a.Shape == b.Shape && a.Key == b.Key && a.Text == b.Text && slices.EqualFunc(a.Items, b.Items, sameValue)
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/big"
 	"strconv"
+
+	"github.com/schemacar/schemacar/internal/jsontree"
 )
 
 // A Logical is a valid logical type, or with no Name the lack of one.
@@ -22,8 +24,8 @@ func (l Logical) String() string {
 
 // annotate gives t the logical type that v declares. As the specification
 // demands, one that is unknown or malformed is no error.
-func (t *Type) annotate(v *Value) {
-	name, _ := v.text("logicalType")
+func (t *Type) annotate(v *jsontree.Value) {
+	name, _ := v.GetString("logicalType")
 	logical, valid := Logical{Name: name}, false
 	switch name {
 	case "date", "time-millis":
@@ -38,8 +40,8 @@ func (t *Type) annotate(v *Value) {
 	case "big-decimal":
 		valid = t.Kind == Bytes
 	case "decimal":
-		logical.Precision = count(v.get("precision"))
-		if scale := v.get("scale"); scale != nil {
+		logical.Precision = count(v.Get("precision"))
+		if scale := v.Get("scale"); scale != nil {
 			logical.Scale = count(scale)
 		}
 		fits := t.Kind == Bytes || t.Kind == Fixed && float64(logical.Precision) <= math.Log10(2)*(8*float64(t.Size)-1)
@@ -48,13 +50,13 @@ func (t *Type) annotate(v *Value) {
 	if valid {
 		t.Logical = logical
 	} else if t.Hint = name; name == "" {
-		t.Hint, _ = v.text("connect.name")
+		t.Hint, _ = v.GetString("connect.name")
 	}
 }
 
 // count returns a whole number that fits an int and is not negative, or else -1.
-func count(v *Value) int {
-	if v == nil || v.Shape != JSONNumber {
+func count(v *jsontree.Value) int {
+	if v == nil || v.Shape != jsontree.Number {
 		return -1
 	}
 	n, err := strconv.ParseInt(v.Text, 10, 32)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/schemacar/schemacar/internal/jsontree"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -21,9 +22,9 @@ func Parse(source schema.Source) (*Type, error) {
 	var root *Type
 	for i, s := range append([]schema.Source{source}, source.Imports...) {
 		p.file = cmp.Or(s.File, s.Name)
-		v, err := ReadJSON(withoutComments(s.Text))
-		if at, ok := errors.AsType[lineError](err); ok {
-			return nil, Place{p.file, at.line}.errorf("%w", at.error)
+		v, err := jsontree.Read(jsontree.WithoutComments(s.Text))
+		if at, ok := errors.AsType[jsontree.Error](err); ok {
+			return nil, Place{p.file, at.Line}.errorf("%w", at.Cause)
 		} else if err != nil {
 			return nil, err
 		}
@@ -60,24 +61,24 @@ type parser struct {
 	repeats    []*Type // definitions of a name that already had one
 }
 
-func (p *parser) at(v *Value) Place { return Place{p.file, v.Line} }
+func (p *parser) at(v *jsontree.Value) Place { return Place{p.file, v.Line} }
 
 // parse fills slot, at once or, for a name, when link runs.
-func (p *parser) parse(slot **Type, v *Value, namespace string) error {
+func (p *parser) parse(slot **Type, v *jsontree.Value, namespace string) error {
 	t := &Type{Place: p.at(v)}
-	name, ok := v.text("type")
+	name, ok := v.GetString("type")
 	switch {
-	case v.Shape == JSONArray:
+	case v.Shape == jsontree.Array:
 		*slot = t
 		return p.union(t, v, namespace)
-	case v.Shape == JSONString:
+	case v.Shape == jsontree.String:
 		name = v.Text
 	case !ok:
 		return t.Place.errorf(`a type must be a name, a union, or an object whose "type" is a name`)
 	}
 	var err error
 	t.Kind, *slot = Kind(name), t
-	switch object := v.Shape == JSONObject; {
+	switch object := v.Shape == jsontree.Object; {
 	case isPrimitive(name):
 	case object && t.Kind == Array:
 		err = p.child(&t.Items, v, "items", namespace)
@@ -98,19 +99,19 @@ func isPrimitive(name string) bool {
 	return slices.Contains([]Kind{Null, Boolean, Int, Long, Float, Double, Bytes, String}, Kind(name))
 }
 
-func (p *parser) child(slot **Type, v *Value, key, namespace string) error {
-	child := v.get(key)
+func (p *parser) child(slot **Type, v *jsontree.Value, key, namespace string) error {
+	child := v.Get(key)
 	if child == nil {
 		return p.at(v).errorf("%q is missing", key)
 	}
 	return p.parse(slot, child, namespace)
 }
 
-func (p *parser) union(t *Type, v *Value, namespace string) error {
+func (p *parser) union(t *Type, v *jsontree.Value, namespace string) error {
 	t.Kind, t.Branches = Union, make([]*Type, len(v.Items))
 	p.unions = append(p.unions, t)
 	for i, branch := range v.Items {
-		if branch.Shape == JSONArray {
+		if branch.Shape == jsontree.Array {
 			return p.at(branch).errorf("a union cannot hold a union")
 		}
 		if err := p.parse(&t.Branches[i], branch, namespace); err != nil {
@@ -120,12 +121,12 @@ func (p *parser) union(t *Type, v *Value, namespace string) error {
 	return nil
 }
 
-func (p *parser) define(t *Type, v *Value, namespace string) error {
-	name, ok := v.text("name")
+func (p *parser) define(t *Type, v *jsontree.Value, namespace string) error {
+	name, ok := v.GetString("name")
 	if !ok {
 		return t.Place.errorf(`the %s has no "name"`, t.Kind)
 	}
-	if own, ok := v.text("namespace"); ok {
+	if own, ok := v.GetString("namespace"); ok {
 		namespace = own
 	}
 	t.Name = fullName(name, namespace)
@@ -155,7 +156,7 @@ func (p *parser) define(t *Type, v *Value, namespace string) error {
 	case Enum:
 		return p.enum(t, v)
 	case Fixed:
-		if t.Size = count(v.get("size")); t.Size < 0 {
+		if t.Size = count(v.Get("size")); t.Size < 0 {
 			return t.Place.errorf(`%s needs a "size": a whole number from 0 to 2147483647`, t)
 		}
 		return nil
@@ -165,15 +166,15 @@ func (p *parser) define(t *Type, v *Value, namespace string) error {
 	}
 }
 
-func (p *parser) enum(t *Type, v *Value) (err error) {
-	if v.get("symbols") == nil {
+func (p *parser) enum(t *Type, v *jsontree.Value) (err error) {
+	if v.Get("symbols") == nil {
 		return t.Place.errorf(`%s has no "symbols"`, t)
 	}
 	if t.Symbols, err = p.names(v, "symbols"); err != nil {
 		return err
 	}
 	t.positions = make(map[string]int, len(t.Symbols))
-	for i, item := range v.get("symbols").Items {
+	for i, item := range v.Get("symbols").Items {
 		if err := checkName(item.Text, p.at(item)); err != nil {
 			return err
 		}
@@ -182,21 +183,21 @@ func (p *parser) enum(t *Type, v *Value) (err error) {
 		}
 		t.positions[item.Text] = i
 	}
-	fallback, ok := v.text("default")
+	fallback, ok := v.GetString("default")
 	if t.Fallback = fallback; ok && !t.HasSymbol(fallback) {
-		return p.at(v.get("default")).errorf("the default %.80q is not a symbol of %s", fallback, t)
+		return p.at(v.Get("default")).errorf("the default %.80q is not a symbol of %s", fallback, t)
 	}
 	return nil
 }
 
-func (p *parser) record(t *Type, v *Value) error {
-	fields := v.get("fields")
-	if fields == nil || fields.Shape != JSONArray {
+func (p *parser) record(t *Type, v *jsontree.Value) error {
+	fields := v.Get("fields")
+	if fields == nil || fields.Shape != jsontree.Array {
 		return t.Place.errorf(`%s has no "fields" array`, t)
 	}
 	t.positions = make(map[string]int, len(fields.Items))
 	for i, item := range fields.Items {
-		f := &Field{Place: p.at(item), Index: i, Record: t, Default: item.get("default")}
+		f := &Field{Place: p.at(item), Index: i, Record: t, Default: item.Get("default")}
 		if err := p.field(f, item); err != nil {
 			return err
 		}
@@ -208,15 +209,15 @@ func (p *parser) record(t *Type, v *Value) error {
 	return nil
 }
 
-func (p *parser) field(f *Field, v *Value) (err error) {
+func (p *parser) field(f *Field, v *jsontree.Value) (err error) {
 	var ok bool
-	if f.Name, ok = v.text("name"); !ok {
+	if f.Name, ok = v.GetString("name"); !ok {
 		return f.Place.errorf(`a field of %s has no "name"`, f.Record)
 	}
 	if err := checkName(f.Name, f.Place); err != nil {
 		return err
 	}
-	if order := v.get("order"); order != nil && !slices.Contains([]string{"ascending", "descending", "ignore"}, strings.ToLower(order.Text)) {
+	if order := v.Get("order"); order != nil && !slices.Contains([]string{"ascending", "descending", "ignore"}, strings.ToLower(order.Text)) {
 		return p.at(order).errorf(`"order" must be ascending, descending or ignore`)
 	}
 	if f.Aliases, err = p.names(v, "aliases"); err != nil {
@@ -224,12 +225,12 @@ func (p *parser) field(f *Field, v *Value) (err error) {
 	}
 	slices.Sort(f.Aliases)
 	f.Aliases = slices.Compact(f.Aliases)
-	f.Doc, _ = v.text("doc")
+	f.Doc, _ = v.GetString("doc")
 	if err := p.child(&f.Type, v, "type", namespaceOf(f.Record.Name)); err != nil {
 		return err
 	}
 	// Some libraries heed a logical type that stands on the field.
-	if hint, ok := v.text("logicalType"); ok {
+	if hint, ok := v.GetString("logicalType"); ok {
 		for _, t := range append([]*Type{f.Type}, f.Type.Branches...) {
 			if t.Kind != Null && isPrimitive(string(t.Kind)) {
 				t.Hint = hint
@@ -240,12 +241,12 @@ func (p *parser) field(f *Field, v *Value) (err error) {
 }
 
 // names returns a member that is an array of strings, if it is there.
-func (p *parser) names(v *Value, key string) (names []string, _ error) {
-	list := v.get(key)
+func (p *parser) names(v *jsontree.Value, key string) (names []string, _ error) {
+	list := v.Get(key)
 	if list == nil {
 		return nil, nil
 	}
-	if list.Shape != JSONArray || slices.ContainsFunc(list.Items, func(item *Value) bool { return item.Shape != JSONString }) {
+	if list.Shape != jsontree.Array || slices.ContainsFunc(list.Items, func(item *jsontree.Value) bool { return item.Shape != jsontree.String }) {
 		return nil, p.at(list).errorf("%q must be an array of strings", key)
 	}
 	for _, item := range list.Items {

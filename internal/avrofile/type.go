@@ -6,6 +6,8 @@ package avrofile
 import (
 	"fmt"
 	"strings"
+
+	"github.com/schemacar/schemacar/internal/jsontree"
 )
 
 // A Kind is one of Avro's types, by its name in a schema.
@@ -66,7 +68,7 @@ type Field struct {
 	Aliases []string // without repeats
 	Doc     string
 	Type    *Type
-	Default *Value // nil if there is none. The registry accepts one that does not fit the type.
+	Default *jsontree.Value // nil if there is none. The registry accepts one that does not fit the type.
 	Place   Place
 	Index   int
 	Record  *Type

@@ -7,11 +7,13 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+
+	"github.com/schemacar/schemacar/internal/jsontree"
 )
 
 // Whole returns the value of a JSON number that is whole and fits 64 bits. It takes 1.0 and 1e3.
-func (v *Value) Whole() (int64, bool) {
-	if v.Shape != JSONNumber || len(v.Text) > 64 {
+func Whole(v *jsontree.Value) (int64, bool) {
+	if v.Shape != jsontree.Number || len(v.Text) > 64 {
 		return 0, false
 	}
 	if n, err := strconv.ParseInt(v.Text, 10, 64); err == nil {
@@ -27,40 +29,40 @@ func (v *Value) Whole() (int64, bool) {
 	return r.Num().Int64(), true
 }
 
-// Bytes returns the bytes that a JSON string stands for, one for each character.
-func (v *Value) Bytes() (data []byte, ok bool) {
+// ByteString returns the bytes that a JSON string stands for, one for each character.
+func ByteString(v *jsontree.Value) (data []byte, ok bool) {
 	for _, r := range v.Text {
 		if r > 0xff {
 			return nil, false
 		}
 		data = append(data, byte(r))
 	}
-	return data, v.Shape == JSONString
+	return data, v.Shape == jsontree.String
 }
 
 // Shape returns the shape that values of the type have in JSON. A union has none.
-func (t *Type) Shape() Shape {
+func (t *Type) Shape() jsontree.Shape {
 	switch t.Kind {
 	case Null:
-		return JSONNull
+		return jsontree.Null
 	case Boolean:
-		return JSONBoolean
+		return jsontree.Boolean
 	case Int, Long, Float, Double:
-		return JSONNumber
+		return jsontree.Number
 	case Bytes, String, Enum, Fixed:
-		return JSONString
+		return jsontree.String
 	case Array:
-		return JSONArray
+		return jsontree.Array
 	case Record, Map:
-		return JSONObject
+		return jsontree.Object
 	}
 	return ""
 }
 
 // Misfit says why v is no value of t, which is not a union, or returns "". It
 // looks neither inside arrays, maps and records nor at logical types.
-func (t *Type) Misfit(v *Value) string {
-	if (t.Kind == Float || t.Kind == Double) && v.Shape == JSONString && (v.Text == "NaN" || v.Text == "Infinity" || v.Text == "-Infinity") {
+func (t *Type) Misfit(v *jsontree.Value) string {
+	if (t.Kind == Float || t.Kind == Double) && v.Shape == jsontree.String && (v.Text == "NaN" || v.Text == "Infinity" || v.Text == "-Infinity") {
 		return ""
 	}
 	if v.Shape != t.Shape() {
@@ -68,7 +70,7 @@ func (t *Type) Misfit(v *Value) string {
 	}
 	switch t.Kind {
 	case Int, Long:
-		if n, ok := v.Whole(); !ok || t.Kind == Int && n != int64(int32(n)) {
+		if n, ok := Whole(v); !ok || t.Kind == Int && n != int64(int32(n)) {
 			return fmt.Sprintf("%.40s is not a whole number in the range of %s", v.Text, t.Kind)
 		}
 	case Float, Double:
@@ -80,7 +82,7 @@ func (t *Type) Misfit(v *Value) string {
 			return fmt.Sprintf("%.40q is not a symbol of %s", v.Text, t)
 		}
 	case Bytes, Fixed:
-		if data, ok := v.Bytes(); !ok {
+		if data, ok := ByteString(v); !ok {
 			return fmt.Sprintf("%s takes one character from U+0000 to U+00FF for each byte", t)
 		} else if t.Kind == Fixed && len(data) != t.Size {
 			return fmt.Sprintf("%s takes %d bytes, not %d", t, t.Size, len(data))
@@ -100,18 +102,16 @@ func (k Kind) Bits() int {
 // A Datum is a value in which every union has chosen its branch.
 type Datum struct {
 	Type   *Type
-	Key    string  // its name in a record or map
-	Scalar *Value  // of a type that has no parts
-	Parts  []Datum // a record's fields, an array's or map's items, or a union's one branch
+	Key    string          // its name in a record or map
+	Scalar *jsontree.Value // of a type that has no parts
+	Parts  []Datum         // a record's fields, an array's or map's items, or a union's one branch
 }
 
 // AppendJSON appends the datum in Avro's JSON encoding, or without wrap, as a default is written.
 func (d Datum) AppendJSON(out []byte, wrap bool) []byte {
 	switch {
-	case d.Scalar != nil && d.Scalar.Shape == JSONString:
-		return AppendString(out, d.Scalar.Text)
 	case d.Scalar != nil:
-		return append(out, d.Scalar.Text...)
+		return d.Scalar.Append(out)
 	case d.Type.Kind == Union && (!wrap || d.Parts[0].Type.Kind == Null):
 		return d.Parts[0].AppendJSON(out, wrap)
 	}
@@ -128,7 +128,7 @@ func (d Datum) AppendJSON(out []byte, wrap bool) []byte {
 			part.Key = part.Type.Tag()
 		}
 		if d.Type.Kind != Array {
-			out = append(AppendString(out, part.Key), ':')
+			out = append(jsontree.AppendString(out, part.Key), ':')
 		}
 		out = part.AppendJSON(out, wrap)
 	}
@@ -150,9 +150,9 @@ func (b *Budget) Spend(n int) bool {
 // Fill returns the field's default, completed with the defaults of the fields that it leaves out.
 func (f *Field) Fill(budget *Budget) (Datum, error) { return fill(f.Type, f.Default, budget, 0) }
 
-func fill(t *Type, v *Value, budget *Budget, depth int) (Datum, error) {
+func fill(t *Type, v *jsontree.Value, budget *Budget, depth int) (Datum, error) {
 	d := Datum{Type: t}
-	if !budget.Spend(16+len(v.Text)+len(v.Items)) || depth > maxNesting {
+	if !budget.Spend(16+len(v.Text)+len(v.Items)) || depth > jsontree.MaxNesting {
 		return d, ErrTooLarge
 	}
 	if t.Kind == Union {
@@ -167,7 +167,7 @@ func fill(t *Type, v *Value, budget *Budget, depth int) (Datum, error) {
 	if why := t.Misfit(v); why != "" {
 		return d, errors.New(why)
 	}
-	add := func(key string, t *Type, v *Value) error {
+	add := func(key string, t *Type, v *jsontree.Value) error {
 		budget.Spend(len(key))
 		part, err := fill(t, v, budget, depth+1)
 		part.Key = key
@@ -182,7 +182,7 @@ func fill(t *Type, v *Value, budget *Budget, depth int) (Datum, error) {
 			}
 		}
 	case Record:
-		given := map[string]*Value{}
+		given := map[string]*jsontree.Value{}
 		for _, member := range v.Items {
 			given[member.Key] = member
 		}

@@ -9,6 +9,7 @@ import (
 	library "github.com/twmb/avro"
 
 	"github.com/schemacar/schemacar/internal/avrofile"
+	"github.com/schemacar/schemacar/internal/jsontree"
 )
 
 const (
@@ -68,7 +69,7 @@ func (p *printer) needs(of *node, name string) bool { return p.only == nil || p.
 
 func (p *printer) write(format string, args ...any) { p.out = fmt.Appendf(p.out, format, args...) }
 
-func quoted(name string) []byte { return avrofile.AppendString(nil, name) }
+func quoted(name string) []byte { return jsontree.AppendString(nil, name) }
 
 // list writes the items between brackets.
 func list[T any](p *printer, items []T, write func(T)) {

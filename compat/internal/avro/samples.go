@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/schemacar/schemacar/internal/avrofile"
+	"github.com/schemacar/schemacar/internal/jsontree"
 )
 
 const (
@@ -19,12 +20,12 @@ var (
 	errNoValue  = errors.New("the writer has no finite value that holds it")
 )
 
-func text(s string) *avrofile.Value { return &avrofile.Value{Shape: avrofile.JSONString, Text: s} }
+func text(s string) *jsontree.Value { return &jsontree.Value{Shape: jsontree.String, Text: s} }
 
-func number(s string) *avrofile.Value { return &avrofile.Value{Shape: avrofile.JSONNumber, Text: s} }
+func number(s string) *jsontree.Value { return &jsontree.Value{Shape: jsontree.Number, Text: s} }
 
 // decimalOf returns the value of a decimal type whose digits are a one and some zeros.
-func decimalOf(t *node, zeros int) *avrofile.Value {
+func decimalOf(t *node, zeros int) *jsontree.Value {
 	n := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(zeros)), nil)
 	var characters []rune
 	for _, b := range n.FillBytes(make([]byte, max(n.BitLen()/8+1, min(t.Size, maxWitnessSize)))) {
@@ -152,13 +153,13 @@ func (s *sampler) record(t *node, given *field, value datum) (d datum, err error
 	return d, nil
 }
 
-func (s *sampler) scalar(t *node) *avrofile.Value {
+func (s *sampler) scalar(t *node) *jsontree.Value {
 	digit := "12"[s.variant : s.variant+1]
 	switch logical := t.Logical.Name; {
 	case t.Kind == avrofile.Null:
-		return &avrofile.Value{Shape: avrofile.JSONNull, Text: "null"}
+		return &jsontree.Value{Shape: jsontree.Null, Text: "null"}
 	case t.Kind == avrofile.Boolean:
-		return &avrofile.Value{Shape: avrofile.JSONBoolean, Text: []string{"true", "false"}[s.variant]}
+		return &jsontree.Value{Shape: jsontree.Boolean, Text: []string{"true", "false"}[s.variant]}
 	case t.Kind == avrofile.Enum:
 		return text(t.Symbols[s.variant%len(t.Symbols)])
 	case logical == "decimal":
@@ -169,7 +170,7 @@ func (s *sampler) scalar(t *node) *avrofile.Value {
 		return text(strings.Repeat(digit, t.Size))
 	case logical == "uuid":
 		return text("00000000-0000-4000-8000-00000000000" + digit)
-	case t.Shape() == avrofile.JSONString:
+	case t.Shape() == jsontree.String:
 		return text("ab"[s.variant : s.variant+1])
 	case t.Kind == avrofile.Float || t.Kind == avrofile.Double:
 		return number(digit + ".5")

@@ -42,12 +42,13 @@ func (s *Schema) types() []*node {
 			seen[t], all = true, append(all, t)
 		}
 	}
-	for i := 0; i < len(all); i++ {
-		add(all[i].Items)
-		for _, branch := range all[i].Branches {
+	for next := 0; next != len(all); next++ {
+		t := all[next]
+		add(t.Items)
+		for _, branch := range t.Branches {
 			add(branch)
 		}
-		for _, f := range all[i].Fields {
+		for _, f := range t.Fields {
 			add(f.Type)
 		}
 	}

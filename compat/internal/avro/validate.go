@@ -9,6 +9,7 @@ import (
 
 	"github.com/schemacar/schemacar/compat/internal/verdict"
 	"github.com/schemacar/schemacar/internal/avrofile"
+	"github.com/schemacar/schemacar/internal/jsontree"
 )
 
 const maxValidationSteps = 4 << 20
@@ -24,7 +25,7 @@ func (s *Schema) Validate(document []byte) []verdict.Finding {
 	if !utf8.Valid(document) {
 		return whole("INVALID_DOCUMENT", "the document is not UTF-8")
 	}
-	value, err := avrofile.ReadJSON(string(document))
+	value, err := jsontree.Read(string(document))
 	if err != nil {
 		return whole("INVALID_DOCUMENT", err.Error())
 	}
@@ -40,11 +41,11 @@ func (s *Schema) Validate(document []byte) []verdict.Finding {
 type spot struct {
 	parent *spot
 	name   string
-	value  *avrofile.Value
+	value  *jsontree.Value
 	place  avrofile.Place // of the field that it stands for
 }
 
-func (s *spot) child(name string, value *avrofile.Value) *spot {
+func (s *spot) child(name string, value *jsontree.Value) *spot {
 	return &spot{s, name, value, s.place}
 }
 
@@ -58,7 +59,7 @@ func (s *spot) path() string {
 }
 
 type attempt struct {
-	value *avrofile.Value
+	value *jsontree.Value
 	as    *node
 }
 
@@ -145,7 +146,7 @@ func (v *validation) union(at *spot, t *node) int {
 		}
 		return failures == 0
 	}
-	if members := at.value.Items; at.value.Shape == avrofile.JSONObject && len(members) == 1 {
+	if members := at.value.Items; at.value.Shape == jsontree.Object && len(members) == 1 {
 		if branch := t.Branch(members[0].Key); branch != nil && fits(at.child(members[0].Key, members[0]), branch, true) {
 			return 0
 		}
@@ -154,7 +155,7 @@ func (v *validation) union(at *spot, t *node) int {
 	for i := 0; i < len(t.Branches) && v.budget.Spend(1); i++ {
 		branch := t.Branches[i]
 		sameShape := branch.Shape() == at.value.Shape
-		if (sameShape || at.value.Shape == avrofile.JSONString) && fits(at, branch, sameShape && !wrapped) {
+		if (sameShape || at.value.Shape == jsontree.String) && fits(at, branch, sameShape && !wrapped) {
 			return 0
 		}
 	}
@@ -183,7 +184,7 @@ func (v *validation) try(at *spot, t *node) int {
 }
 
 // logicalMisfit says why a value of t's kind is none of its logical type, or returns "".
-func logicalMisfit(t *node, value *avrofile.Value) string {
+func logicalMisfit(t *node, value *jsontree.Value) string {
 	switch t.Logical.Name {
 	case "uuid":
 		if t.Kind == avrofile.String && !uuidForm.MatchString(value.Text) {
@@ -194,11 +195,11 @@ func logicalMisfit(t *node, value *avrofile.Value) string {
 		if t.Kind == avrofile.Long {
 			day *= 1000
 		}
-		if n, _ := value.Whole(); n < 0 || n >= day {
+		if n, _ := avrofile.Whole(value); n < 0 || n >= day {
 			return fmt.Sprintf("%d is no time of day in %s", n, t.Logical)
 		}
 	case "decimal":
-		data, _ := value.Bytes()
+		data, _ := avrofile.ByteString(value)
 		if len(data) == 0 {
 			return "a decimal takes at least one byte"
 		}

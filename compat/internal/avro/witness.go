@@ -9,6 +9,7 @@ import (
 	library "github.com/twmb/avro"
 
 	"github.com/schemacar/schemacar/internal/avrofile"
+	"github.com/schemacar/schemacar/internal/jsontree"
 )
 
 const maxLabWork = 8 << 20 // bytes of schemas and values, over all experiments of one check
@@ -16,7 +17,7 @@ const maxLabWork = 8 << 20 // bytes of schemas and values, over all experiments 
 // An experiment tries to show that the reader gets a value wrong.
 type experiment struct {
 	at    *site
-	value *avrofile.Value // what to write at the site; if nil, a sample
+	value *jsontree.Value // what to write at the site; if nil, a sample
 	field *field          // a field of the site's record, to be neither null nor empty
 	// wrong says what happens to the value, or "" if it arrives well. If it is
 	// nil, only a refusal confirms the experiment.

@@ -1,17 +1,24 @@
-package avrofile
+// Package jsontree reads JSON into a tree that keeps order, repeated keys, the
+// spelling of numbers and lines, within fixed limits on depth and size.
+package jsontree
 
 import (
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
+// The limits on one document.
 const (
-	maxNesting = 256
-	maxValues  = 1 << 19
+	MaxNesting = 256
+	MaxValues  = 1 << 19
 )
 
 // A Shape is one of JSON's types.
@@ -19,12 +26,12 @@ type Shape string
 
 // The shapes, as a message names them.
 const (
-	JSONNull    Shape = "null"
-	JSONBoolean Shape = "a boolean"
-	JSONNumber  Shape = "a number"
-	JSONString  Shape = "a string"
-	JSONArray   Shape = "an array"
-	JSONObject  Shape = "an object"
+	Null    Shape = "null"
+	Boolean Shape = "a boolean"
+	Number  Shape = "a number"
+	String  Shape = "a string"
+	Array   Shape = "an array"
+	Object  Shape = "an object"
 )
 
 // A Value is a JSON value that knows its line.
@@ -36,16 +43,16 @@ type Value struct {
 	Line  int
 }
 
-// A lineError is a fault at a line of a text whose name the caller knows.
-type lineError struct {
-	line int
-	error
+// An Error is a fault at a line of a text whose name the caller knows.
+type Error struct {
+	Line  int
+	Cause error
 }
 
-func (e lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.error) }
+func (e Error) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Cause) }
 
-// ReadJSON reads one JSON document.
-func ReadJSON(text string) (*Value, error) {
+// Read reads one JSON document.
+func Read(text string) (*Value, error) {
 	text = strings.TrimPrefix(text, "\ufeff")
 	r := jsonReader{text: text, tokens: json.NewDecoder(strings.NewReader(text)), line: 1}
 	r.tokens.UseNumber()
@@ -54,7 +61,7 @@ func ReadJSON(text string) (*Value, error) {
 		if strings.Contains(syntax.Error(), "exceeded max depth") {
 			return r.value(1) // which names our own limit
 		}
-		return nil, lineError{1 + strings.Count(text[:max(syntax.Offset-1, 0)], "\n"), syntax}
+		return nil, Error{1 + strings.Count(text[:max(syntax.Offset-1, 0)], "\n"), syntax}
 	}
 	return r.value(1)
 }
@@ -70,25 +77,25 @@ type jsonReader struct {
 func (r *jsonReader) value(depth int) (*Value, error) {
 	token, err := r.tokens.Token()
 	if err != nil {
-		return nil, lineError{r.line, err}
+		return nil, Error{r.line, err}
 	}
 	r.line += strings.Count(r.text[r.offset:r.tokens.InputOffset()], "\n")
 	r.offset = r.tokens.InputOffset()
-	if r.values++; r.values > maxValues {
-		return nil, lineError{r.line, fmt.Errorf("past the limit of %d JSON values", maxValues)}
+	if r.values++; r.values > MaxValues {
+		return nil, Error{r.line, fmt.Errorf("past the limit of %d JSON values", MaxValues)}
 	}
-	v := &Value{Shape: JSONNull, Text: "null", Line: r.line}
+	v := &Value{Shape: Null, Text: "null", Line: r.line}
 	switch token := token.(type) {
 	case bool:
-		v.Shape, v.Text = JSONBoolean, fmt.Sprint(token)
+		v.Shape, v.Text = Boolean, fmt.Sprint(token)
 	case json.Number:
-		v.Shape, v.Text = JSONNumber, string(token)
+		v.Shape, v.Text = Number, string(token)
 	case string:
-		v.Shape, v.Text = JSONString, token
+		v.Shape, v.Text = String, token
 	case json.Delim:
-		v.Shape, v.Text = JSONArray, ""
+		v.Shape, v.Text = Array, ""
 		if token == '{' {
-			v.Shape = JSONObject
+			v.Shape = Object
 		}
 		err = r.items(v, depth)
 	}
@@ -96,12 +103,12 @@ func (r *jsonReader) value(depth int) (*Value, error) {
 }
 
 func (r *jsonReader) items(v *Value, depth int) error {
-	if depth > maxNesting {
-		return lineError{r.line, fmt.Errorf("past the limit of %d levels of nesting", maxNesting)}
+	if depth > MaxNesting {
+		return Error{r.line, fmt.Errorf("past the limit of %d levels of nesting", MaxNesting)}
 	}
 	for r.tokens.More() {
 		var key string
-		if v.Shape == JSONObject {
+		if v.Shape == Object {
 			token, _ := r.tokens.Token() // a fault shows again in the value
 			key, _ = token.(string)
 		}
@@ -116,19 +123,19 @@ func (r *jsonReader) items(v *Value, depth int) error {
 	return err
 }
 
-// get returns an object's member, or nil. Of two with one name, the last counts.
-func (v *Value) get(key string) *Value {
+// Get returns an object's member, or nil. Of two with one name, the last counts.
+func (v *Value) Get(key string) *Value {
 	for _, member := range slices.Backward(v.Items) {
-		if v.Shape == JSONObject && member.Key == key {
+		if v.Shape == Object && member.Key == key {
 			return member
 		}
 	}
 	return nil
 }
 
-// text returns a member that is a string.
-func (v *Value) text(key string) (string, bool) {
-	if member := v.get(key); member != nil && member.Shape == JSONString {
+// GetString returns a member that is a string.
+func (v *Value) GetString(key string) (string, bool) {
+	if member := v.Get(key); member != nil && member.Shape == String {
 		return member.Text, true
 	}
 	return "", false
@@ -137,8 +144,8 @@ func (v *Value) text(key string) (string, bool) {
 // Each alternative may end with the text, so that nothing is scanned twice.
 var stringOrComment = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"?|//[^\r\n]*|/\*.*?(?:\*/|$)`)
 
-// withoutComments blanks the comments that Apache Avro allows, and keeps the lines.
-func withoutComments(text string) string {
+// WithoutComments blanks the comments that the registry allows in schemas, and keeps the lines.
+func WithoutComments(text string) string {
 	if json.Valid([]byte(text)) {
 		return text
 	}
@@ -150,18 +157,47 @@ func withoutComments(text string) string {
 	})
 }
 
-// AppendString appends text as a JSON string. Bytes that are not UTF-8 become U+FFFD.
+// AppendString appends text as a JSON string that is safe on a terminal. Bytes
+// that are not UTF-8 become U+FFFD.
 func AppendString(out []byte, text string) []byte {
 	out = append(out, '"')
 	for _, r := range text {
 		switch {
 		case r == '"' || r == '\\':
 			out = append(out, '\\', byte(r))
-		case r < ' ' || r >= 0x7f && r <= 0xa0:
-			out = fmt.Appendf(out, `\u%04x`, r)
+		case unicode.IsPrint(r):
+			out = utf8.AppendRune(out, r)
+		case r == '\n':
+			out = append(out, `\n`...)
 		default:
-			out = append(out, string(r)...)
+			for _, unit := range utf16.AppendRune(nil, r) {
+				out = hex.AppendEncode(append(out, `\u`...), []byte{byte(unit >> 8), byte(unit)})
+			}
 		}
 	}
 	return append(out, '"')
+}
+
+// Append appends the value as JSON on one line.
+func (v *Value) Append(out []byte) []byte {
+	brackets := "[]"
+	switch v.Shape {
+	case String:
+		return AppendString(out, v.Text)
+	case Object:
+		brackets = "{}"
+	case Null, Boolean, Number:
+		return append(out, v.Text...)
+	}
+	out = append(out, brackets[0])
+	for i, item := range v.Items {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		if v.Shape == Object {
+			out = append(AppendString(out, item.Key), ':')
+		}
+		out = item.Append(out)
+	}
+	return append(out, brackets[1])
 }

@@ -1,0 +1,196 @@
+package decode
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/dynamicpb"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/schemacar/schemacar/internal/jsontree"
+	"github.com/schemacar/schemacar/internal/protofile"
+	"github.com/schemacar/schemacar/schema"
+)
+
+func decodeProtobuf(r Request) (*Result, error) {
+	writer, err := compileProto(r.Writer)
+	if err != nil {
+		return nil, unparsable("writer's", err)
+	}
+	written, payload, err := writer.choose(r.Frame, r.Message)
+	if err != nil {
+		return nil, MalformedError{err}
+	}
+	result, err := writer.read(payload, written, nil)
+	if err != nil {
+		return nil, MalformedError{err}
+	}
+	if r.Reader == nil {
+		return result, nil
+	}
+	reader, err := compileProto(*r.Reader)
+	if err != nil {
+		return nil, unparsable("reader's", err)
+	}
+	// Versions are paired by the names of their messages, not by indexes, which a new message shifts.
+	name := strings.TrimPrefix(string(written.FullName()), string(writer.file.Package())+".")
+	read := reader.message(name)
+	if read == nil {
+		return nil, refused(fmt.Errorf("it has no message %s", name))
+	}
+	if result, err = reader.read(payload, read, written); err != nil {
+		return nil, refused(err)
+	}
+	return result, nil
+}
+
+// A protoSchema is a file, and the resolver for its extensions and for what an Any holds.
+type protoSchema struct {
+	*dynamicpb.Types
+	file protoreflect.FileDescriptor
+}
+
+func compileProto(source schema.Source) (*protoSchema, error) {
+	imports := make([]protofile.File, len(source.Imports))
+	for i, imported := range source.Imports {
+		imports[i] = protofile.File{Name: imported.Name, Text: imported.Text}
+	}
+	file, err := protofile.Compile(protofile.File{Name: source.Name, Text: source.Text}, imports)
+	if err != nil {
+		return nil, err
+	}
+	files := new(protoregistry.Files)
+	return &protoSchema{dynamicpb.NewTypes(files), file}, register(files, file)
+}
+
+func register(files *protoregistry.Files, file protoreflect.FileDescriptor) error {
+	if _, err := files.FindFileByPath(file.Path()); err == nil {
+		return nil
+	}
+	for i := range file.Imports().Len() {
+		if err := register(files, file.Imports().Get(i).FileDescriptor); err != nil {
+			return err
+		}
+	}
+	return files.RegisterFile(file)
+}
+
+// FindMessageByURL reads a type that the schema lacks as a message with no
+// fields, so that one Any does not hide all the rest.
+func (s *protoSchema) FindMessageByURL(url string) (protoreflect.MessageType, error) {
+	if found, err := s.Types.FindMessageByURL(url); err == nil {
+		return found, nil
+	}
+	return new(emptypb.Empty).ProtoReflect().Type(), nil
+}
+
+// message finds one by its name, with or without the package.
+func (s *protoSchema) message(name string) protoreflect.MessageDescriptor {
+	for _, full := range []string{string(s.file.Package()) + "." + name, name} {
+		if found, err := s.FindMessageByName(protoreflect.FullName(strings.TrimPrefix(full, "."))); err == nil {
+			return found.Descriptor()
+		}
+	}
+	return nil
+}
+
+// choose returns the message that a frame holds, and its bytes.
+func (s *protoSchema) choose(frame Frame, name string) (m protoreflect.MessageDescriptor, payload []byte, err error) {
+	switch {
+	case frame.Detached && len(frame.Indexes) == 0:
+		m, err = s.named(name)
+		return m, frame.Rest, err
+	case name != "":
+		return nil, nil, errors.New("its indexes name the Protobuf message, so --message cannot")
+	case !frame.Detached:
+		return s.indexed(frame.Rest)
+	}
+	if m, payload, err = s.indexed(frame.Indexes); len(payload) > 0 {
+		return nil, nil, errors.New("the header goes on after its message indexes")
+	}
+	return m, frame.Rest, err
+}
+
+func (s *protoSchema) named(name string) (protoreflect.MessageDescriptor, error) {
+	all := s.file.Messages()
+	if name == "" && all.Len() == 1 {
+		return all.Get(0), nil
+	} else if name == "" {
+		return nil, fmt.Errorf("the schema has %d messages, and nothing says which this is: give the whole --header, or --message", all.Len())
+	}
+	if m := s.message(name); m != nil {
+		return m, nil
+	}
+	return nil, fmt.Errorf("the schema has no message %q", name)
+}
+
+// indexed reads the path to a message: a count and that many indexes, each a zigzag varint.
+func (s *protoSchema) indexed(data []byte) (m protoreflect.MessageDescriptor, rest []byte, err error) {
+	in := avroInput{data} // whose long is the same varint
+	count, err := in.long()
+	if err == nil && count < 0 {
+		err = fmt.Errorf("their count is %d", count)
+	}
+	for within, i := s.file.Messages(), int64(0); err == nil && i < max(count, 1); i++ {
+		var index int64 // a count of 0 stands for the first message
+		if count > 0 {
+			index, err = in.long()
+		}
+		if err == nil {
+			if m = messageAt(within, index); m == nil {
+				return nil, nil, fmt.Errorf("the message indexes lead to position %d at level %d, where the schema has no message", index, i+1)
+			}
+			within = m.Messages()
+		}
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("the message indexes are unreadable: %w", err)
+	}
+	return m, in.rest, nil
+}
+
+// messageAt counts as the schema's text does, in which a map's entry is no message.
+func messageAt(messages protoreflect.MessageDescriptors, index int64) protoreflect.MessageDescriptor {
+	for i := range messages.Len() {
+		if m := messages.Get(i); !m.IsMapEntry() {
+			if index--; index == -1 {
+				return m
+			}
+		}
+	}
+	return nil
+}
+
+// read decodes a payload as m. If written is not nil, it lends its names to the fields that m lacks.
+func (s *protoSchema) read(payload []byte, m, written protoreflect.MessageDescriptor) (*Result, error) {
+	result := newResult()
+	result.Message = string(m.FullName())
+	walk := protoWalk{schema: s, result: result, values: maxValues}
+	if err := walk.message(payload, m, written, 0); err != nil {
+		return nil, err
+	}
+	message := dynamicpb.NewMessage(m)
+	if err := (proto.UnmarshalOptions{Resolver: s, DiscardUnknown: true}).Unmarshal(payload, message); err != nil {
+		return nil, protoError(err)
+	}
+	text, err := protojson.MarshalOptions{UseProtoNames: true, Resolver: s}.Marshal(message)
+	if err != nil {
+		return nil, protoError(err)
+	}
+	// The library varies its blanks from build to build, and leaves some control characters as they are.
+	value, err := jsontree.Read(string(text))
+	if failure, ok := errors.AsType[jsontree.Error](err); ok {
+		return nil, failure.Cause
+	}
+	result.Value = value.Append(nil)
+	return result, nil
+}
+
+func protoError(err error) error {
+	return errors.New(strings.TrimSpace(strings.TrimPrefix(err.Error(), "proto:")))
+}
