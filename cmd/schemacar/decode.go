@@ -22,7 +22,7 @@ type decodeCmd struct {
 	Header  string `xor:"ref" placeholder:"HEX|BASE64" help:"The value of the header __key_schema_id or __value_schema_id, for a message with no prefix."`
 	ID      *int32 `xor:"ref" placeholder:"N" help:"The schema's id, for a message with no prefix."`
 	GUID    string `xor:"ref" placeholder:"UUID" help:"The schema's GUID, for a message with no prefix."`
-	Message string `placeholder:"NAME" help:"With --id or --guid, the Protobuf message, if the schema has several."`
+	Message string `placeholder:"NAME" help:"The Protobuf message, where no indexes settle it."`
 
 	Subject string `placeholder:"SUBJECT" help:"The message's subject. It selects the context, and the subject of --as."`
 	As      *int32 `placeholder:"VERSION" help:"Show what a reader built against this version would see."`

@@ -93,9 +93,9 @@ func appendWhole(out []byte, t *avrofile.Type, n int64) []byte {
 }
 
 // timeText spells out a number of a logical type for time. It returns "" for
-// any other, and for a number that no calendar or clock can show.
+// any other, and for a time that no clock shows.
 func timeText(logical string, n int64) string {
-	const day, farthest = 24 * 60 * 60, 1 << 50 // in seconds
+	const day = 24 * 60 * 60
 	measure, unit, _ := strings.Cut(strings.TrimPrefix(logical, "local-"), "-")
 	var moment time.Time
 	switch unit {
@@ -106,12 +106,12 @@ func timeText(logical string, n int64) string {
 	case "nanos":
 		moment = time.Unix(0, n).UTC()
 	}
-	switch seconds := moment.Unix(); {
+	switch {
 	case measure == "date":
 		return time.Unix(n*day, 0).UTC().Format(time.DateOnly)
-	case measure == "time" && n >= 0 && seconds < day:
+	case measure == "time" && n >= 0 && moment.Unix() < day:
 		return moment.Format("15:04:05.999999")
-	case measure != "timestamp" || seconds > farthest || seconds < -farthest:
+	case measure != "timestamp":
 		return ""
 	case strings.HasPrefix(logical, "local-"):
 		return moment.Format("2006-01-02T15:04:05.999999999")

@@ -35,7 +35,7 @@ type Request struct {
 	Frame  Frame
 	Writer schema.Source
 	Reader *schema.Source // nil shows the message as it was written
-	// Message names the Protobuf message where no indexes do.
+	// Message names the Protobuf message where no indexes settle it.
 	Message string
 	// Options say how to read a JSON Schema.
 	Options compat.Options

@@ -146,7 +146,8 @@ func (r *Report) PrintText(out, remarks io.Writer) error {
 
 // PrintJSON prints the whole report.
 func (r *Report) PrintJSON(out io.Writer) error {
-	// The value goes around the encoder, which would escape its <, > and &.
+	// Only the rest goes through the tree, which makes its text safe to print.
+	// The value is safe already, and may be as deep as a tree can be.
 	rest := *r.Result
 	rest.Value = nil
 	text, err := json.Marshal(Report{r.Type, r.Writer, r.Reader, &rest})

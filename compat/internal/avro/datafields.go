@@ -27,6 +27,7 @@ func (c *dataCheck) record(at *site) {
 			c.suspect(missingDefault(at, rf), experiment{at: at})
 		case len(sources) == 0:
 			c.checkDefault(at, rf)
+			c.javaDefault(at, rf)
 			defaulted = append(defaulted, rf)
 		case len(sources) > 1:
 			c.suspect(ambiguousField("FIELD_AMBIGUOUS", at, rf, sources), experiment{at: at})
@@ -54,9 +55,9 @@ func (c *dataCheck) readTwice(at *site, wf, first, second *field) {
 		first, second = second, first
 	}
 	c.suspect(at.fieldFinding("FIELD_AMBIGUOUS", second, wf,
-		fmt.Sprintf("the reader's %s and %s both claim the writer's %s, and a decoder fills only one", first, second, wf.Name),
+		fmt.Sprintf("the reader's %s and %s both claim the writer's %s", first, second, wf.Name),
 		fmt.Sprintf("remove the alias %s from %s", wf.Name, second.Name)),
-		experiment{at: at, field: wf, wrong: lost(wf, first, second)})
+		experiment{at: at})
 }
 
 // renames looks, among the fields that the reader fills with defaults, for

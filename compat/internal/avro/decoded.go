@@ -79,15 +79,13 @@ func badText(valid func(string) bool, flaw string) func(_, read decoded) string 
 	}
 }
 
-// lost judges two records, in which each of the reader's fields should hold the writer's.
-func lost(wf *field, rfs ...*field) func(written, read decoded) string {
+// lost judges two records, in which the reader's field should hold the writer's.
+func lost(wf, rf *field) func(written, read decoded) string {
 	return func(written, read decoded) string {
 		written, _ = member(written, wf.Name)
-		for _, rf := range rfs {
-			got, _ := member(read, rf.Name)
-			if was, is := show(wf.Type, written), show(rf.Type, got); was != is {
-				return fmt.Sprintf("%s is written as %.80s, and %s is read as %.80s", wf.Name, was, rf.Name, is)
-			}
+		read, _ = member(read, rf.Name)
+		if was, is := show(wf.Type, written), show(rf.Type, read); was != is {
+			return fmt.Sprintf("%s is written as %.80s, and %s is read as %.80s", wf.Name, was, rf.Name, is)
 		}
 		return ""
 	}

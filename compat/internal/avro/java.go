@@ -7,6 +7,7 @@ import (
 
 	"github.com/schemacar/schemacar/compat/internal/verdict"
 	"github.com/schemacar/schemacar/internal/avrofile"
+	"github.com/schemacar/schemacar/internal/jsontree"
 )
 
 // Apache Avro's Java decoder pairs types otherwise than its own check and the
@@ -53,24 +54,36 @@ func (j *javaView) fieldName(wf *field) string {
 	return cmp.Or(j.fields[j.tag(wf.Record)][wf.Name], wf.Name)
 }
 
-// javaRenames finds names that collide after the rewriting, even in parts that the reader skips.
+// javaRenames finds where the rewriting itself goes wrong, even in parts that the reader skips.
 func (c *dataCheck) javaRenames(root *site, writer *Schema) {
 	for _, t := range writer.types() {
 		var names []string
 		for _, branch := range t.Branches {
 			names = append(names, c.java.tag(branch))
 		}
+		// The decoder rewrites twice, so an alias of a new name counts too.
+		tag := c.java.tag(t)
+		chained := t.Name != "" && cmp.Or(c.java.types[tag], tag) != tag
 		for _, f := range t.Fields {
-			names = append(names, c.java.fieldName(f))
+			name := c.java.fieldName(f)
+			names, chained = append(names, name), chained || cmp.Or(c.java.fields[tag][name], name) != name
 		}
 		slices.Sort(names)
-		if len(slices.Compact(names)) < len(names) {
+		if chained || len(slices.Compact(names)) < len(names) {
 			f := root.finding(javaDiffers, "/",
-				fmt.Sprintf("the reader's aliases give two parts of the writer's %s one name, so Java's decoder refuses every value", t),
-				"remove the alias that is also a name in use")
+				fmt.Sprintf("an alias of the reader is also a name in use, so Java's decoder confuses names in the writer's %s", t),
+				"remove the alias, or choose another name")
 			f.Writer = verdict.Place(t.Place)
 			c.doubt(root, f)
 		}
+	}
+}
+
+func (c *dataCheck) javaDefault(at *site, rf *field) {
+	if rf.Type.Kind == avrofile.Union && rf.Default.Shape == jsontree.Array && len(rf.Default.Items) == 0 {
+		c.doubt(at, at.fieldFinding(javaDiffers, rf, nil,
+			fmt.Sprintf("the reader needs the default of %s, and Java's decoder (1.12.1) fails on an empty array as the default of a union", rf),
+			"make the default null, or the type a plain array"))
 	}
 }
 

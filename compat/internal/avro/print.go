@@ -1,6 +1,7 @@
 package avro
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -39,18 +40,17 @@ func (u usage) add(d datum) usage {
 	return u
 }
 
-// compile hands a schema to the real encoder and decoder, as one text with its
-// references. With a usage, it leaves out all that the usage does not need.
-func compile(root *node, only usage) (*library.Schema, int, error) {
-	p := printer{only: only, defined: map[*node]bool{}, defaults: maxDefaults}
+// compile hands a schema to the real encoder and decoder, as one text with its references.
+func (p *printer) compile(root *node) (*library.Schema, error) {
+	p.defined, p.claimed, p.defaults = map[*node]bool{}, map[use]*field{}, maxDefaults
 	if p.print(root, 0); p.tooLarge {
-		return nil, len(p.out), errSchemaTooLarge
+		return nil, errSchemaTooLarge
 	}
 	compiled, err := library.Parse(string(p.out), library.WithLaxNames(nil))
 	if err != nil {
 		err = fmt.Errorf("the decoder does not accept the schema (%s)", libraryError(err))
 	}
-	return compiled, len(p.out), err
+	return compiled, err
 }
 
 func libraryError(err error) string {
@@ -58,11 +58,15 @@ func libraryError(err error) string {
 }
 
 type printer struct {
-	only     usage
-	out      []byte
-	defined  map[*node]bool
-	defaults avrofile.Budget
-	tooLarge bool
+	reader bool  // only a reader needs aliases and defaults
+	only   usage // if not nil, all else is left out
+
+	claimed   map[use]*field // by each record's field aliases
+	ambiguous bool           // an alias is the name or an alias of another field
+	out       []byte
+	defined   map[*node]bool
+	defaults  avrofile.Budget
+	tooLarge  bool
 }
 
 func (p *printer) needs(of *node, name string) bool { return p.only == nil || p.only[use{of, name}] }
@@ -106,6 +110,8 @@ func (p *printer) print(t *node, depth int) {
 	if t.Name != "" {
 		p.defined[t] = true
 		p.write(`,"name":%s,"namespace":""`, quoted(t.Name))
+	}
+	if p.reader && len(t.Aliases) > 0 {
 		p.aliases(t)
 	}
 	if t.Logical.Name != "" {
@@ -121,8 +127,8 @@ func (p *printer) print(t *node, depth int) {
 func (p *printer) aliases(t *node) {
 	aliases := slices.Clone(t.Aliases)
 	for i, alias := range aliases {
-		if !strings.Contains(alias, ".") && strings.Contains(t.Name, ".") {
-			aliases[i] = "." + alias
+		if !strings.Contains(alias, ".") {
+			aliases[i] = "." + alias // the library would take a bare one in any namespace
 		}
 	}
 	p.names("aliases", aliases)
@@ -134,7 +140,7 @@ func (p *printer) content(t *node, depth int) {
 		p.write(`,"size":%d`, t.Size)
 	case avrofile.Enum:
 		p.names("symbols", slices.DeleteFunc(slices.Clone(t.Symbols), func(symbol string) bool { return !p.needs(t, symbol) }))
-		if t.Fallback != "" && p.only == nil {
+		if t.Fallback != "" && p.reader {
 			p.write(`,"default":%s`, quoted(t.Fallback))
 		}
 	case avrofile.Array, avrofile.Map:
@@ -151,18 +157,44 @@ func (p *printer) content(t *node, depth int) {
 }
 
 func (p *printer) field(f *field, depth int) {
-	p.write(`{"name":%s,"type":`, quoted(f.Name))
-	p.print(f.Type, depth+1)
-	if p.only == nil {
-		p.names("aliases", f.Aliases)
-	}
-	if f.Default != nil && p.only == nil {
-		// The decoder would refuse the whole schema for a default that does not fit.
-		if value, err := f.Fill(&p.defaults); err == nil {
-			p.write(`,"default":%s`, value.AppendJSON(nil, false))
-		} else if errors.Is(err, avrofile.ErrTooLarge) {
-			p.tooLarge = true
+	p.write(`{"name":%s`, quoted(f.Name))
+	t := f.Type
+	if p.reader {
+		p.names("aliases", slices.DeleteFunc(slices.Clone(f.Aliases), func(alias string) bool { return alias == f.Name }))
+		for _, alias := range f.Aliases {
+			other := cmp.Or(f.Record.Field(alias), p.claimed[use{f.Record, alias}], f)
+			p.claimed[use{f.Record, alias}], p.ambiguous = f, p.ambiguous || other != f
+		}
+		if !p.fieldDefault(f) {
+			t = nullLast(t)
 		}
 	}
+	p.write(`,"type":`)
+	p.print(t, depth+1)
 	p.write("}")
+}
+
+// fieldDefault leaves out a default that does not fit, for which the library would refuse the whole schema.
+func (p *printer) fieldDefault(f *field) (printed bool) {
+	if f.Default == nil {
+		return false
+	}
+	value, err := f.Fill(&p.defaults)
+	if err == nil {
+		p.write(`,"default":%s`, value.AppendJSON(nil, false))
+	}
+	p.tooLarge = p.tooLarge || errors.Is(err, avrofile.ErrTooLarge)
+	return err == nil
+}
+
+// nullLast returns a type that reads what t does, and is no union with null first.
+// Against the specification, the library gives such a field a default of null.
+func nullLast(t *node) *node {
+	switch {
+	case len(t.Branches) == 0 || t.Branches[0].Kind != avrofile.Null:
+		return t
+	case len(t.Branches) == 1:
+		return t.Branches[0]
+	}
+	return &node{Kind: avrofile.Union, Branches: slices.Concat(t.Branches[1:], t.Branches[:1])}
 }

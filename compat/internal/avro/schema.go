@@ -9,7 +9,7 @@ import (
 
 // The limits on one check. They count work, so a verdict does not depend on the machine.
 const (
-	maxSteps    = 400_000 // pairs of types, fields, symbols and branches looked at
+	maxSteps    = 250_000 // pairs of types, fields, symbols and branches looked at
 	maxDepth    = 2048    // types within types, through their names too
 	maxFindings = 100
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/schemacar/schemacar/internal/jsontree"
 )
 
-const maxLabWork = 8 << 20 // bytes of schemas and values, over all experiments of one check
+const maxLabWork = 4 << 20 // bytes of schemas and values, over all experiments of one check
 
 // An experiment tries to show that the reader gets a value wrong.
 type experiment struct {
@@ -35,16 +35,23 @@ type codec struct {
 	reader, writer *library.Schema
 	resolved       *library.Schema // nil if the decoder refuses the pair
 	readerSize     int
+	// rejection is why the decoder refuses the reader's schema, and so every value.
+	rejection string
 }
 
 func newLab(reader, writer *Schema) *lab {
 	return &lab{writer.root, sync.OnceValues(func() (c codec, err error) {
-		if c.reader, c.readerSize, err = compile(reader.root, nil); err != nil {
+		if c.writer, err = new(printer).compile(writer.root); err != nil {
 			return c, err
 		}
-		if c.writer, _, err = compile(writer.root, nil); err != nil {
+		p := printer{reader: true}
+		if c.reader, err = p.compile(reader.root); err != nil && p.ambiguous && !p.tooLarge {
+			c.rejection = err.Error()
+			return c, nil
+		} else if err != nil {
 			return c, err
 		}
+		c.readerSize = len(p.out)
 		c.resolved, _ = library.Resolve(c.writer, c.reader)
 		return c, nil
 	}), maxLabWork}
@@ -77,16 +84,17 @@ func (l *lab) try(e experiment, value datum, witness []byte) (string, error) {
 		return "", err
 	}
 	written, wire, err := encode(c.writer, witness)
-	if err != nil {
-		return "", err
+	if err != nil || c.rejection != "" {
+		return c.rejection, err
 	}
 	resolved := c.resolved
 	if resolved == nil {
 		// This decoder refuses a pair for any value that could fail, where Java's
 		// waits for that value. To learn whether this one is to blame, narrow the
 		// writer to the branches and symbols that it uses.
-		narrow, size, err := compile(l.writerRoot, usage{}.add(value))
-		if l.budget.Spend(size + c.readerSize/4); err != nil {
+		p := printer{only: usage{}.add(value)}
+		narrow, err := p.compile(l.writerRoot)
+		if l.budget.Spend(len(p.out) + c.readerSize); err != nil {
 			return "", err
 		}
 		if _, wire, err = encode(narrow, witness); err != nil {

@@ -1,0 +1,41 @@
+package decode
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/schemacar/schemacar/schema"
+)
+
+// FuzzDecode reads any bytes as a message. Its id picks one of the examples' schemas.
+func FuzzDecode(f *testing.F) {
+	for i, e := range examples {
+		f.Add(append([]byte{0, 0, 0, 0, byte(i)}, e.request().Frame.Rest...))
+	}
+	f.Add([]byte("\x01sixteen byte id.\x0e\x00\x00"))
+	f.Fuzz(func(t *testing.T, message []byte) {
+		frame, err := Split(message)
+		if err != nil {
+			return
+		}
+		request := examples[frame.Ref.ID%len(examples)].request()
+		request.Frame = frame
+		result, err := Decode(request)
+		if err != nil {
+			return
+		}
+		if !json.Valid(result.Value) || strings.ContainsFunc(string(result.Value), func(r rune) bool { return !unicode.IsPrint(r) }) {
+			t.Fatalf("the value is no printable JSON: %q", result.Value)
+		}
+		if request.Writer.Type != schema.Avro {
+			return
+		}
+		// An Avro value ends where it ends, so no longer payload can be one.
+		request.Frame.Rest = append(frame.Rest[:len(frame.Rest):len(frame.Rest)], 0)
+		if _, err := Decode(request); err == nil {
+			t.Fatal("a trailing byte is accepted")
+		}
+	})
+}
