@@ -13,6 +13,8 @@ import (
 // message does not hold, does not say what it drops, and builds a whole value
 // before anything can count it.
 
+const maxDefaults = 8 << 20 // the budget for all the defaults that fill one message
+
 func decodeAvro(r Request) (*Result, error) {
 	writer, err := avrofile.Parse(r.Writer)
 	if err != nil {
@@ -37,7 +39,7 @@ func decodeAvro(r Request) (*Result, error) {
 
 func readAvro(payload []byte, reader, writer *avrofile.Type) (*Result, error) {
 	d := avroDecoder{
-		in: avroInput{rest: payload}, result: newResult(), values: maxValues, defaults: maxOutput,
+		in: avroInput{rest: payload}, result: newResult(), values: maxValues, defaults: maxDefaults,
 		plans: map[typePair]*recordPlan{}, branches: map[typePair]*avrofile.Type{},
 	}
 	if err := d.value(reader, writer, 0); err != nil {

@@ -2,6 +2,7 @@ package decode
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -33,7 +34,7 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		// An Avro value ends where it ends, so no longer payload can be one.
-		request.Frame.Rest = append(frame.Rest[:len(frame.Rest):len(frame.Rest)], 0)
+		request.Frame.Rest = slices.Concat(frame.Rest, []byte{0})
 		if _, err := Decode(request); err == nil {
 			t.Fatal("a trailing byte is accepted")
 		}
