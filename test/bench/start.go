@@ -1,0 +1,85 @@
+package main
+
+import (
+	"fmt"
+	"time"
+)
+
+const startVersions = 10_000
+
+// A start is the cost of getting ready once.
+type start struct {
+	took time.Duration
+	footprint
+}
+
+func medianTime(starts []start) time.Duration {
+	return median(starts, func(s start) time.Duration { return s.took })
+}
+
+// timeStart starts a sidecar on a bundle of n versions, sees it serve the last, and stops it.
+func (l *lab) timeStart(n int, flags ...string) (start, error) {
+	file, err := l.bundle(n)
+	if err != nil {
+		return start{}, err
+	}
+	s, err := l.serve(l.serverCore, l.listen(l.registry).url, append(flags, "--bundle", file)...)
+	if err != nil {
+		return start{}, err
+	}
+	defer s.stop()
+	used, err := s.footprint()
+	if err != nil {
+		return start{}, err
+	}
+	return start{s.toReady, used}, l.verify(s.url, "bundle", byID(l.versions[n-1]))
+}
+
+// timeUnpack is the least that any loader must do, on the same one core.
+func (l *lab) timeUnpack(n int) (start, error) {
+	file, err := l.bundle(n)
+	if err != nil {
+		return start{}, err
+	}
+	pipe := l.command(l.serverCore, "bash", "-o", "pipefail", "-c", `tar -xzOf "$0" | sha256sum`, file)
+	began := time.Now()
+	if output, err := pipe.CombinedOutput(); err != nil {
+		return start{}, fmt.Errorf("%s: %w\n%s", pipe, err, output)
+	}
+	return start{time.Since(began), footprint{cpu: pipe.ProcessState.UserTime() + pipe.ProcessState.SystemTime()}}, nil
+}
+
+func measureStart(l *lab) error {
+	var cacheDir string
+	ways := []struct {
+		name string
+		time func() (start, error)
+	}{
+		{"`tar -xzO` piped to `sha256sum`", func() (start, error) { return l.timeUnpack(startVersions) }},
+		{"no `--cache-dir`", func() (start, error) { return l.timeStart(startVersions) }},
+		{"an empty `--cache-dir`", func() (start, error) {
+			cacheDir = l.cacheDir()
+			return l.timeStart(startVersions, "--cache-dir", cacheDir)
+		}},
+		{"a used `--cache-dir`", func() (start, error) { return l.timeStart(startVersions, "--cache-dir", cacheDir) }},
+	}
+	starts := make([][]start, len(ways))
+	for range l.rounds {
+		for i, way := range ways {
+			s, err := way.time()
+			if err != nil {
+				return err
+			}
+			starts[i] = append(starts[i], s)
+		}
+	}
+	t := l.report.detail(fmt.Sprintf("Start to ready: %s versions, one core, medians of %d", count(startVersions), l.rounds), "Way", "Time", "CPU time")
+	for i, way := range ways {
+		took := medianTime(starts[i])
+		t.add(way.name, millis(took), millis(median(starts[i], func(s start) time.Duration { return s.cpu })))
+		if times := ratio(took, medianTime(starts[0])); i > 0 {
+			l.report.judge("Start to ready, "+way.name, "at most 3 times "+ways[0].name, fmt.Sprintf("%.2f times (%s)", times, millis(took)), times <= 3)
+		}
+	}
+	return nil
+}
