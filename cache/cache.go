@@ -4,6 +4,7 @@
 package cache
 
 import (
+	"cmp"
 	"hash/maphash"
 	"log/slog"
 	"sync"
@@ -63,10 +64,14 @@ func (c *Cache) Close() {
 
 // Get returns a key's value, and whether it had to be read from disk.
 func (c *Cache) Get(key string) (value string, fromDisk, ok bool) {
+	if value, ok := c.inMemory(key); ok {
+		return value, false, true
+	}
+	defer c.lock(key).Unlock()
+	// While an Update replaces a value, memory has neither the old nor the new.
 	if value, ok := c.inMemory(key); ok || c.disk == nil {
 		return value, false, ok
 	}
-	defer c.lock(key).Unlock()
 	if value, ok = c.disk.read(key); ok {
 		c.remember(key, value)
 	}
@@ -75,20 +80,19 @@ func (c *Cache) Get(key string) (value string, fromDisk, ok bool) {
 
 // Update replaces a key's value with what change makes of it. The empty string
 // stands for no value, in both directions. When Update returns, the new value
-// would survive a kill of the process. change must not call the cache.
+// would survive a kill of the process. change sees what another process that
+// shares the folder has written, and must not call the cache.
 func (c *Cache) Update(key string, change func(old string) string) {
 	defer c.lock(key).Unlock()
-	old, ok := c.inMemory(key)
-	if !ok && c.disk != nil {
-		old, _ = c.disk.read(key)
+	remembered, _ := c.inMemory(key)
+	var value string
+	if c.disk == nil {
+		value = change(remembered)
+	} else {
+		value = c.disk.update(key, func(stored string) string { return change(cmp.Or(stored, remembered)) })
 	}
-	value := change(old)
-	if value == old {
-		return
-	}
-	c.remember(key, value)
-	if c.disk != nil {
-		c.disk.write(key, value)
+	if value != remembered {
+		c.remember(key, value)
 	}
 }
 

@@ -22,11 +22,13 @@ const blockSize = 4096
 // A disk is a folder with a file for each entry. It keeps no index, so there is
 // nothing to rebuild after a crash, and two processes can share it.
 type disk struct {
-	root, entries string
-	limit         int64
-	log           *slog.Logger
-	warning       rate.Sometimes
-	opening       sync.WaitGroup
+	entries, state string
+	limit          int64
+	log            *slog.Logger
+	warning        rate.Sometimes
+	opening        sync.WaitGroup
+
+	entriesLock, stateLock folderLock
 
 	// outdated names files that could be neither replaced nor removed.
 	outdated sync.Map
@@ -38,14 +40,16 @@ type disk struct {
 
 func openDisk(config Config) *disk {
 	d := &disk{
-		root: config.Dir, entries: filepath.Join(config.Dir, "entries"),
+		entries: filepath.Join(config.Dir, "entries"), state: filepath.Join(config.Dir, "state"),
 		limit: config.Disk, log: config.Log, warning: rate.Sometimes{Interval: time.Minute},
+		entriesLock: folderLock{patience: lockPatience}, stateLock: folderLock{patience: lockPatience},
 	}
 	d.warn(os.MkdirAll(d.entries, 0o700))
 	d.mu.Lock()
 	d.opening.Go(func() { // a large folder must not delay the start
 		defer d.mu.Unlock()
 		d.evict(0)
+		list(d.state) // for what it removes
 	})
 	return d
 }
@@ -75,6 +79,17 @@ func (d *disk) read(key string) (string, bool) {
 	}
 	_ = os.Chtimes(path, time.Time{}, time.Now()) // eviction goes by this
 	return value, true
+}
+
+// update returns the new value, whether or not it could be written.
+func (d *disk) update(key string, change func(stored string) string) string {
+	defer d.entriesLock.acquire(d.entries)()
+	stored, _ := d.read(key)
+	value := change(stored)
+	if value != stored {
+		d.write(key, value)
+	}
+	return value
 }
 
 func (d *disk) write(key, value string) {
@@ -138,7 +153,7 @@ func (d *disk) reserve(size int64) bool {
 // evict counts the folder. If room for size bytes is lacking, it removes the
 // least recently used files, and a tenth of the limit more.
 func (d *disk) evict(size int64) {
-	files, used := d.list()
+	files, used := list(d.entries)
 	if used+size > d.limit {
 		slices.SortFunc(files, func(a, b entryFile) int { return cmp.Compare(a.touched, b.touched) })
 		for _, f := range files {
@@ -159,8 +174,9 @@ type entryFile struct {
 	size, touched int64
 }
 
-func (d *disk) list() (files []entryFile, used int64) {
-	dir, err := os.Open(d.entries)
+// list also removes the half-written files that a killed process left.
+func list(folder string) (files []entryFile, used int64) {
+	dir, err := os.Open(folder)
 	if err != nil {
 		return nil, 0
 	}
@@ -170,7 +186,7 @@ func (d *disk) list() (files []entryFile, used int64) {
 		batch, err = dir.Readdir(512)
 		for _, info := range batch {
 			if strings.HasPrefix(info.Name(), ".") && time.Since(info.ModTime()) > time.Minute {
-				os.Remove(filepath.Join(d.entries, info.Name())) // a killed process left it
+				os.Remove(filepath.Join(folder, info.Name()))
 				continue
 			}
 			files = append(files, entryFile{info.Name(), onDisk(info.Size()), info.ModTime().UnixNano()})

@@ -40,4 +40,13 @@ func (c *Cache) SaveState(key, value string) bool {
 	return err == nil
 }
 
-func (d *disk) statePath(key string) string { return filepath.Join(d.root, "state", fileName(key)) }
+// LockState keeps other callers out, in other processes too, so that a value
+// can be loaded, changed and saved with no update lost.
+func (c *Cache) LockState() (unlock func()) {
+	if c.disk == nil {
+		return func() {}
+	}
+	return c.disk.stateLock.acquire(c.disk.state)
+}
+
+func (d *disk) statePath(key string) string { return filepath.Join(d.state, fileName(key)) }

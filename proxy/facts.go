@@ -113,6 +113,7 @@ func (f facts) sorted() []fact {
 // another sidecar may share the folder.
 func (s *sidecar) record(news ...fact) {
 	s.update(func(v *view) {
+		defer s.cache.LockState()()
 		v.facts = v.facts.with(s.storedFacts()).with(news)
 		encoded, _ := json.Marshal(v.facts.sorted())
 		s.factsUnsaved.Store(!s.cache.SaveState("facts "+s.registry, string(encoded)))
