@@ -53,3 +53,12 @@ test-deploy:
 bench: bin/schemacar
 	go build -o bin/bench ./test/bench
 	@bin/bench -only '$(ONLY)' -chart '$(CHART)' $(FLAGS)
+
+.PHONY: fuzz
+# Runs each fuzz target in turn. FUZZ=FuzzOpen runs one, and FUZZFLAGS goes to go test.
+FUZZTIME ?= 30s
+fuzz:
+	@git grep -E '^func $(or $(FUZZ),Fuzz[A-Za-z]*)\(' -- '*_test.go' | sed -E 's|/[^/]*:func ([A-Za-z]*).*| \1|' | while read -r folder target; do \
+		echo "$$target"; \
+		go test ./$$folder -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s $(FUZZFLAGS) || exit 1; \
+	done
