@@ -3,7 +3,9 @@ package proxy
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -18,7 +20,8 @@ import (
 // versions of the subject that are bundled or cached.
 func (s *sidecar) match(v *view, r *request) (reply, bool) {
 	asked, err := r.posted()
-	if err != nil || len(r.extra) > 0 {
+	unknown := errors.Is(err, errUnknownField)
+	if err != nil && !unknown || len(r.extra) > 0 {
 		return reply{}, false
 	}
 	subject := v.target(r.subject)
@@ -40,15 +43,25 @@ func (s *sidecar) match(v *view, r *request) (reply, bool) {
 	if !ok && s.upstream != nil {
 		a, ok = s.derived(v, byNumber)
 	}
+	if unknown {
+		byID, _ := s.local(v, get(upstream.IDURI(found.ID, "", subject)))
+		if _, err := r.posted(a.body, byID.body); err != nil {
+			return reply{}, false
+		}
+	}
 	if r.route == routeRegister {
 		a.body = registryjson.Without(a.body, "subject")
 	}
 	return a, ok
 }
 
+var errUnknownField = errors.New("the body has a field that is unknown or repeated")
+
 // posted reads the body of a lookup or a registration. A field that we do not
 // know may change the answer, so it is an error like any other: ask the registry.
-func (r *request) posted() (asked schema.Version, err error) {
+// That is unless it echoes one of the answers: Confluent's JavaScript client
+// posts back all that it has read by ID.
+func (r *request) posted(answers ...string) (asked schema.Version, err error) {
 	if err := json.Unmarshal([]byte(r.body), &asked); err != nil {
 		return asked, errors.New("the body is not a JSON object with a schema")
 	}
@@ -57,10 +70,13 @@ func (r *request) posted() (asked schema.Version, err error) {
 	}
 	unread := []string{"schema", "schemaType", "references", "metadata", "ruleSet", "id", "version", "guid", "subject", "ts", "deleted"}
 	gjson.Parse(r.body).ForEach(func(name, value gjson.Result) bool {
+		echoes := func(answer string) bool {
+			return reflect.DeepEqual(gjson.Get(answer, gjson.Escape(name.Str)).Value(), value.Value())
+		}
 		if at := slices.Index(unread, name.Str); at >= 0 {
 			unread = slices.Delete(unread, at, at+1)
-		} else if value.Type != gjson.Null && value.Type != gjson.False && value.Raw != "[]" {
-			err = errors.New("the body has a field that is unknown or repeated: " + name.Raw)
+		} else if value.Type != gjson.Null && value.Type != gjson.False && value.Raw != "[]" && !slices.ContainsFunc(answers, echoes) {
+			err = fmt.Errorf("%w: %s", errUnknownField, name.Raw)
 		}
 		return err == nil
 	})

@@ -31,9 +31,11 @@ func (b *builder) local() (bundle.Content, error) {
 		for _, v := range s.Versions {
 			entry := b.lock.Registries[b.Registry][s.name][v.Version]
 			answer := registryjson.Without(encode(schema.Version{Subject: s.name, Version: v.Version, ID: entry.ID, GUID: entry.GUID, Definition: v.definition}), "schema")
+			// With a subject in the answer by ID, Confluent's Python client cannot produce with use.schema.id.
+			byID := registryjson.Without(answer, "id", "subject", "version")
 			content.Versions = append(content.Versions, bundle.Version{
 				Subject: s.name, Version: v.Version, ID: entry.ID, GUID: entry.GUID,
-				Answer: answer, ByID: registryjson.Without(answer, "id"), Schema: registryjson.Quote(v.definition.Text),
+				Answer: answer, ByID: byID, Schema: registryjson.Quote(v.definition.Text),
 			})
 		}
 	}
