@@ -21,13 +21,15 @@ const javaDiffers = "JAVA_DECODER_DIFFERS"
 type javaView struct {
 	types      map[string]string            // the reader's name for each alias
 	fields     map[string]map[string]string // the same within each record of the reader
+	contested  map[string]bool              // the aliases that two types have
 	equivalent map[pair]bool
 }
 
 func newJavaView(reader *Schema) *javaView {
-	j := &javaView{map[string]string{}, map[string]map[string]string{}, map[pair]bool{}}
+	j := &javaView{map[string]string{}, map[string]map[string]string{}, map[string]bool{}, map[pair]bool{}}
 	for _, t := range reader.types() {
 		for _, alias := range t.Aliases {
+			j.contested[alias] = j.contested[alias] || cmp.Or(j.types[alias], t.Name) != t.Name
 			j.types[alias] = t.Name
 		}
 		for _, f := range t.Fields {
@@ -69,9 +71,9 @@ func (c *dataCheck) javaRenames(root *site, writer *Schema) {
 			names, chained = append(names, name), chained || cmp.Or(c.java.fields[tag][name], name) != name
 		}
 		slices.Sort(names)
-		if chained || len(slices.Compact(names)) < len(names) {
+		if chained || c.java.contested[t.Name] || len(slices.Compact(names)) < len(names) {
 			f := root.finding(javaDiffers, "/",
-				fmt.Sprintf("an alias of the reader is also a name in use, so Java's decoder confuses names in the writer's %s", t),
+				fmt.Sprintf("an alias of the reader is also a name in use or another type's alias, so Java's decoder confuses names in the writer's %s", t),
 				"remove the alias, or choose another name")
 			f.Writer = verdict.Place(t.Place)
 			c.doubt(root, f)

@@ -10,7 +10,7 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
-// A labelledPair is a line of testdata/pairs.jsonl.
+// A labelledPair is a line of a file in testdata.
 type labelledPair struct {
 	ID, Old, New string
 	OldRefs      map[string]string `json:"old_refs"`
@@ -20,8 +20,8 @@ type labelledPair struct {
 	Witness      *string `json:"witness_hex"`
 }
 
-func labelledPairs(t *testing.T) (pairs []labelledPair) {
-	file, err := os.Open("testdata/pairs.jsonl")
+func labelledPairs(t *testing.T, name string) (pairs []labelledPair) {
+	file, err := os.Open("testdata/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,7 +69,7 @@ func changes(findings []verdict.Finding) (set []string) {
 }
 
 func TestRegistryAgreesWithApacheAvro(t *testing.T) {
-	for _, p := range labelledPairs(t) {
+	for _, p := range slices.Concat(labelledPairs(t, "pairs.jsonl"), labelledPairs(t, "generated.jsonl")) {
 		findings := Registry(parse(t, p.New, p.NewRefs), parse(t, p.Old, p.OldRefs))
 		slices.Sort(p.Changes)
 		if got := changes(findings); (len(findings) == 0) != p.Compatible || !slices.Equal(got, slices.Compact(p.Changes)) {
@@ -79,7 +79,12 @@ func TestRegistryAgreesWithApacheAvro(t *testing.T) {
 }
 
 func TestDataFindsTheKnownWitnesses(t *testing.T) {
-	pairs := labelledPairs(t)
+	for _, name := range []string{"pairs.jsonl", "generated.jsonl"} {
+		t.Run(name, func(t *testing.T) { findWitnesses(t, labelledPairs(t, name)) })
+	}
+}
+
+func findWitnesses(t *testing.T, pairs []labelledPair) {
 	var known, found, unknown int
 	for _, p := range pairs {
 		writer := parse(t, p.Old, p.OldRefs)

@@ -153,6 +153,7 @@ func TestRules(t *testing.T) {
 		{"Java ignores field aliases in another namespace", named("x.A", "", a), named("y.A", "", of("z", integer, "'aliases':['a']")), "", "unknown JAVA_DECODER_DIFFERS /fields/0", ""},
 		{"Java applies aliases everywhere", record(of("e", enum("E", "A"))), named("R", ",'aliases':['E']", of("e", enum("E", "A"))), "", "unknown JAVA_DECODER_DIFFERS /fields/0/type/name", ""},
 		{"Java applies aliases twice", record(of("e", enum("E", "A"))), named("S", ",'aliases':['R']", of("e", enum("R", "A", "'aliases':['E']"))), "", "unknown JAVA_DECODER_DIFFERS /", ""},
+		{"Java gives an alias to one type only", record(of("f", fixed("F", 1))), named("R", ",'aliases':['F']", of("f", `{'type':'fixed','name':'G','size':1,'aliases':['F']}`)), "", "unknown JAVA_DECODER_DIFFERS /", ""},
 		{"Java fails on a union's default of no items", record(), record(of("l", union(array(str), null), "'default':[]")), "", "unknown JAVA_DECODER_DIFFERS /fields/0", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
