@@ -19,10 +19,10 @@ type decodeCmd struct {
 	Hex    bool   `xor:"form" help:"The message is written in hex."`
 	Base64 bool   `xor:"form" name:"base64" help:"The message is written in base64."`
 
-	Header  string `xor:"ref" placeholder:"HEX|BASE64" help:"The value of the header __key_schema_id or __value_schema_id, for a message with no prefix."`
-	ID      *int32 `xor:"ref" placeholder:"N" help:"The schema's id, for a message with no prefix."`
-	GUID    string `xor:"ref" placeholder:"UUID" help:"The schema's GUID, for a message with no prefix."`
-	Message string `placeholder:"NAME" help:"The Protobuf message, where no indexes settle it."`
+	IDHeader string `xor:"ref" placeholder:"HEX|BASE64" help:"The value of the header __key_schema_id or __value_schema_id, for a message with no prefix."`
+	ID       *int32 `xor:"ref" placeholder:"N" help:"The schema's id, for a message with no prefix."`
+	GUID     string `xor:"ref" placeholder:"UUID" help:"The schema's GUID, for a message with no prefix."`
+	Message  string `placeholder:"NAME" help:"The Protobuf message, where no indexes settle it."`
 
 	Subject string `placeholder:"SUBJECT" help:"The message's subject. It selects the context, and the subject of --as."`
 	As      *int32 `placeholder:"VERSION" help:"Show what a reader built against this version would see."`
@@ -120,9 +120,9 @@ func (d decodeCmd) frame(message []byte) (frame decode.Frame, err error) {
 		frame.Ref.ID = int(*d.ID)
 	case d.GUID != "":
 		frame.Ref, err = decode.ParseGUID(d.GUID)
-	case d.Header != "":
-		if frame, err = decode.WithHeader(d.Header, message); err != nil {
-			err = fmt.Errorf("cannot read --header: %w", err)
+	case d.IDHeader != "":
+		if frame, err = decode.WithHeader(d.IDHeader, message); err != nil {
+			err = fmt.Errorf("cannot read --id-header: %w", err)
 		}
 	default:
 		if frame, err = decode.Split(message); err != nil {
@@ -141,5 +141,5 @@ func prefixHint(message []byte) string {
 	case strings.HasPrefix(string(message), "A"):
 		return "; if it is written in base64, add --base64"
 	}
-	return "; if a Kafka header names its schema, give that with --header"
+	return "; if a Kafka header names its schema, give that with --id-header"
 }

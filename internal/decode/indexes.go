@@ -29,7 +29,7 @@ func (s *protoSchema) choose(frame Frame, name string) (_ protoreflect.MessageDe
 	}
 	if indexes == nil {
 		if all := s.file.Messages(); named == nil && all.Len() != 1 {
-			return nil, nil, fmt.Errorf("the schema has %d messages, and nothing says which this is: give the whole --header, or --message", all.Len())
+			return nil, nil, fmt.Errorf("the schema has %d messages, and nothing says which this is: give the whole --id-header, or --message", all.Len())
 		} else if named == nil {
 			named = all.Get(0)
 		}
