@@ -7,8 +7,10 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/schemacar/schemacar/compat"
+	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/change"
 	"github.com/schemacar/schemacar/internal/schemafile"
 )
@@ -52,14 +54,15 @@ func (k compatCmd) Run(ctx context.Context, c console) error {
 	if err != nil {
 		return badInput(err)
 	}
-	if err := k.addOlder(ctx, candidate); err != nil {
+	open := sync.OnceValues(func() (*catalog.Catalog, error) { return k.catalog(ctx) })
+	if err := k.addOlder(ctx, candidate, open); err != nil {
 		return err
 	}
 	report, err := candidate.Judge(change.Gate(k.Gate))
 	if err != nil {
 		return badInput(err)
 	}
-	if err := k.judgeInUse(ctx, candidate, &report); err != nil {
+	if err := k.judgeInUse(ctx, candidate, open, &report); err != nil {
 		return err
 	}
 	switch {
@@ -76,13 +79,13 @@ func (k compatCmd) Run(ctx context.Context, c console) error {
 	return err
 }
 
-func (k compatCmd) addOlder(ctx context.Context, candidate *change.Change) error {
+func (k compatCmd) addOlder(ctx context.Context, candidate *change.Change, open func() (*catalog.Catalog, error)) error {
 	files := len(k.Old) > 0 || len(k.Against) > 0
 	switch {
 	case k.Subject != "" && (files || len(k.OldRef) > 0):
 		return badInput(errors.New("--subject gives the older versions, so it cannot go with OLD, --old-ref or --against"))
 	case k.Subject != "":
-		versions, err := k.catalog(ctx)
+		versions, err := open()
 		if err != nil {
 			return err
 		}

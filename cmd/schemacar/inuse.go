@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 
+	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/change"
 )
 
 // judgeInUse is the --in-use part of compat.
-func (k compatCmd) judgeInUse(ctx context.Context, candidate *change.Change, report *change.Report) error {
+func (k compatCmd) judgeInUse(ctx context.Context, candidate *change.Change, open func() (*catalog.Catalog, error), report *change.Report) error {
 	observer, err := k.observer()
 	switch {
 	case !k.InUse && len(k.Sidecar) > 0:
@@ -23,7 +24,7 @@ func (k compatCmd) judgeInUse(ctx context.Context, candidate *change.Change, rep
 	case k.Subject == "":
 		return badInput(errors.New("--in-use needs --subject, with --bundle or --upstream"))
 	}
-	versions, err := k.catalog(ctx)
+	versions, err := open()
 	if err != nil {
 		return err
 	}

@@ -18,13 +18,13 @@ import (
 
 // usageFlags say where a command learns who uses which version.
 type usageFlags struct {
-	Prometheus          string            `group:"Usage" env:"SCHEMACAR_PROMETHEUS" placeholder:"URL" help:"A Prometheus that scrapes the sidecars. The URL may hold USER:PASSWORD@."`
-	PrometheusTokenFile string            `group:"Usage" env:"SCHEMACAR_PROMETHEUS_TOKEN_FILE" placeholder:"FILE" help:"A file that holds a bearer token for Prometheus."`
-	Sidecar             []string          `group:"Usage" sep:"none" placeholder:"[WORKLOAD=]ADMIN_URL" help:"Ask one pod's admin listener, in place of --prometheus. Repeatable."`
-	Since               string            `group:"Usage" placeholder:"DURATION" help:"How far to look back, such as 36h or 30d. If Prometheus has less, no version is called unused. Default: 7d, or what it has, with a warning."`
-	WorkloadLabel       []string          `group:"Usage" env:"SCHEMACAR_WORKLOAD_LABEL" default:"workload,app_kubernetes_io_name,app,job" help:"The labels that name a pod's workload. The first that it has counts."`
-	Label               map[string]string `group:"Usage" mapsep:"none" placeholder:"NAME=VALUE" help:"Read only targets with this label, such as namespace=prod. Repeatable."`
-	MetricsTimeout      time.Duration     `group:"Usage" default:"2m" help:"The time for reading the metrics."`
+	Prometheus          string        `group:"Usage" env:"SCHEMACAR_PROMETHEUS" placeholder:"URL" help:"A Prometheus that scrapes the sidecars. The URL may hold USER:PASSWORD@."`
+	PrometheusTokenFile string        `group:"Usage" env:"SCHEMACAR_PROMETHEUS_TOKEN_FILE" placeholder:"FILE" help:"A file that holds a bearer token for Prometheus."`
+	Sidecar             []string      `group:"Usage" sep:"none" placeholder:"[WORKLOAD=]ADMIN_URL" help:"Ask one pod's admin listener, in place of --prometheus. Repeatable."`
+	Since               string        `group:"Usage" placeholder:"DURATION" help:"How far to look back, such as 36h or 30d. If Prometheus has less, no version is called unused. Default: 7d, or what it has, with a warning."`
+	WorkloadLabel       []string      `group:"Usage" env:"SCHEMACAR_WORKLOAD_LABEL" default:"workload,app_kubernetes_io_name,app,job" help:"The labels that name a pod's workload. The first that it has counts."`
+	Label               []string      `group:"Usage" sep:"none" placeholder:"NAME=VALUE" help:"Read only targets with this label, such as namespace=prod. Repeatable: of one name, any value will do."`
+	MetricsTimeout      time.Duration `group:"Usage" default:"2m" help:"The time for reading the metrics."`
 }
 
 // observer returns the source of metrics, or nil if the flags name none.

@@ -46,7 +46,7 @@ func (r Report) Annotations(workspace string) string {
 	}
 	if r.InUse != nil {
 		for _, pair := range r.InUse.Required() {
-			add("In use", pair.Findings, func(compat.Finding) bool { return pair.Failed })
+			add("In use", r.unsaid(pair), func(compat.Finding) bool { return pair.Failed })
 		}
 		severity := "notice"
 		if r.InUse.Failed {

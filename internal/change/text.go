@@ -39,7 +39,7 @@ func (r Report) Text() string {
 		}
 	}
 	if r.InUse != nil {
-		t.inUse(r.InUse)
+		t.inUse(r)
 	}
 	t.line("")
 	if len(r.LeftOut) > 0 {

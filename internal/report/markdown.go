@@ -75,7 +75,7 @@ func (r *Report) section(c *Contract) string {
 	}
 	if newest := c.Newest(); newest != nil {
 		fmt.Fprintf(&text, "- **Rollout of v%d: %s.** %s\n- **Rollback: %s.** %s\n\n",
-			newest.To, newest.Order, prose(newest.Advice()), newest.RollbackBadge().Text, newest.RollbackAdvice())
+			newest.To, newest.Order, prose(strings.TrimSpace(newest.Advice()+" "+newest.Reservation())), newest.RollbackBadge().Text, newest.RollbackAdvice())
 	}
 	text.WriteString("| Version | Status | Users | Notes |\n| --- | --- | --- | --- |\n")
 	for _, v := range slices.Backward(c.Versions) {
@@ -113,8 +113,8 @@ func matrix(c *Contract) string {
 			switch {
 			case cell.Reader == cell.Writer:
 				words = append(words, "same")
-			case cell.Refused:
-				words = append(words, cell.Badge().String()+", registry refuses")
+			case cell.Remark() != "":
+				words = append(words, cell.Badge().String()+", "+cell.Remark())
 			default:
 				words = append(words, cell.Badge().String())
 			}
@@ -179,7 +179,11 @@ func prose(text string) string {
 	for i, word := range words {
 		if !plainWord().MatchString(word) {
 			bare := strings.TrimRight(word, ".,;")
-			words[i] = code(bare) + word[len(bare):]
+			if inner, ok := strings.CutPrefix(bare, "("); ok && strings.HasSuffix(inner, ")") {
+				words[i] = "(" + code(inner[:len(inner)-1]) + ")" + word[len(bare):]
+			} else {
+				words[i] = code(bare) + word[len(bare):]
+			}
 		}
 	}
 	return strings.Join(words, " ")

@@ -36,6 +36,8 @@ type Rollout struct {
 	Unable     []int `json:"unable,omitempty"`
 	// NotCompared is those of From that are not in the matrix.
 	NotCompared []int `json:"notCompared,omitempty"`
+	// Uncounted is the older versions, not in From, that may be in use and may not fit To.
+	Uncounted []int `json:"uncounted,omitempty"`
 	// Producers write a version in Unreadable. Consumers are built against one in Unable.
 	Producers []string `json:"producers,omitempty"`
 	Consumers []string `json:"consumers,omitempty"`
@@ -59,13 +61,10 @@ func (c *Contract) plan() {
 
 func (c *Contract) rollout(to int, from []*usage.Version) Rollout {
 	r := Rollout{To: to, Backward: compat.Safe, Rollback: compat.Safe}
-	newer := slices.Index(c.Compared, to)
 	for _, v := range from {
 		r.From = append(r.From, v.Number)
-		backward, forward := compat.Unknown, compat.Unknown
-		if older := slices.Index(c.Compared, v.Number); older >= 0 {
-			backward, forward = c.Matrix[newer][older].Verdict, c.Matrix[older][newer].Verdict
-		} else {
+		backward, forward := c.verdict(to, v.Number), c.verdict(v.Number, to)
+		if !slices.Contains(c.Compared, v.Number) {
 			r.NotCompared = append(r.NotCompared, v.Number)
 		}
 		if r.Backward = worse(r.Backward, backward); backward != compat.Safe {
@@ -77,10 +76,25 @@ func (c *Contract) rollout(to int, from []*usage.Version) Rollout {
 			r.Consumers = append(r.Consumers, v.Workloads(func(u *usage.User) bool { return u.Role == usage.Reader && u.Declared })...)
 		}
 	}
+	for _, v := range c.Versions {
+		if v.Number < to && v.Status == usage.Unknown && !slices.Contains(from, v) &&
+			worse(c.verdict(to, v.Number), c.verdict(v.Number, to)) != compat.Safe {
+			r.Uncounted = append(r.Uncounted, v.Number)
+		}
+	}
 	slices.Sort(r.Producers)
 	slices.Sort(r.Consumers)
 	r.Producers, r.Order = slices.Compact(r.Producers), orderOf(r.Backward, r.Rollback)
 	return r
+}
+
+// verdict is unknown if either version is not in the matrix.
+func (c *Contract) verdict(reader, writer int) compat.Outcome {
+	row, column := slices.Index(c.Compared, reader), slices.Index(c.Compared, writer)
+	if row < 0 || column < 0 {
+		return compat.Unknown
+	}
+	return c.Matrix[row][column].Verdict
 }
 
 func orderOf(backward, forward compat.Outcome) Order {

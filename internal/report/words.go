@@ -40,6 +40,17 @@ func badge(outcome compat.Outcome, safe, unknown, breaks string) Badge {
 // Badge is the cell's verdict on data.
 func (c Cell) Badge() Badge { return badge(c.Verdict, "safe", "unknown", "breaks") }
 
+// Remark gives the verdict of the registry's rules where it is not what the badge suggests.
+func (c Cell) Remark() string {
+	switch breaks := c.Verdict == compat.Breaks; {
+	case c.Refused && !breaks:
+		return "registry refuses"
+	case !c.Refused && breaks:
+		return "registry accepts"
+	}
+	return ""
+}
+
 // Title says the cell's verdict in a sentence.
 func (c Cell) Title() string {
 	if c.Verdict == compat.Safe {
@@ -87,7 +98,7 @@ func (r Rollout) Advice() string {
 	var advice string
 	switch r.Order {
 	case EitherOrder:
-		return fmt.Sprintf("Data can be read both ways between v%d and %s, so producers and consumers may move in any order.", r.To, names(r.From))
+		return fmt.Sprintf("v%d reads the data of %s, and the other way round, so producers and consumers may move in any order.", r.To, names(r.From))
 	case ConsumersFirst:
 		advice = fmt.Sprintf("Move every consumer of %s to v%d before any producer writes it.", names(r.Unable), r.To)
 	case ProducersFirst:
@@ -110,6 +121,14 @@ func (r Rollout) Advice() string {
 		advice += fmt.Sprintf(" Own version unknown: %s.", usage.List(r.Undeclared))
 	}
 	return advice
+}
+
+// Reservation names the versions that could change the advice, if there are any.
+func (r Rollout) Reservation() string {
+	if len(r.Uncounted) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("This leaves out %s, whose use is not known.", names(r.Uncounted))
 }
 
 // RollbackAdvice says what can be rolled back once the new version has written data.
@@ -153,7 +172,7 @@ func (c *Contract) Tally() string {
 	if needed == 0 {
 		return strconv.Itoa(len(c.Versions))
 	}
-	return fmt.Sprintf("%d, %d needed", len(c.Versions), needed)
+	return fmt.Sprintf("%d of %d needed", needed, len(c.Versions))
 }
 
 // Facts returns the subject's type, mode and active version.

@@ -40,7 +40,7 @@ func Gather(ctx context.Context, versions *catalog.Catalog, observer Observer, g
 	case versions.Set() != nil:
 		contracts, err = bundledContracts(versions.Set())
 	default:
-		contracts, err = registeredContracts(ctx, versions, wanted)
+		contracts, err = registeredContracts(ctx, versions, globs, wanted)
 	}
 	if err != nil {
 		return Report{}, err
@@ -74,26 +74,34 @@ func bundledContracts(set *bundle.Set) ([]Subject, error) {
 	return contracts, nil
 }
 
-func registeredContracts(ctx context.Context, registry *catalog.Catalog, wanted func(string) bool) ([]Subject, error) {
-	names, err := registry.Subjects(ctx)
-	if err != nil {
-		return nil, err
+func registeredContracts(ctx context.Context, registry *catalog.Catalog, globs []string, wanted func(string) bool) ([]Subject, error) {
+	names := sortedSet(slices.Clone(globs))
+	if len(globs) == 0 || !glob.IsLiteral(strings.Join(globs, "")) {
+		all, err := registry.Subjects(ctx)
+		if err != nil {
+			return nil, err
+		}
+		names = slices.DeleteFunc(all, func(name string) bool { return !wanted(name) })
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !wanted(name) })
 	contracts := make([]Subject, len(names))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(registryCalls)
 	for i, name := range names {
 		group.Go(func() error {
 			entries, err := registry.Versions(ctx, name)
-			contracts[i].Name = name
+			if catalog.IsNotFound(err) {
+				return nil
+			}
 			for _, entry := range entries {
-				contracts[i].Versions = append(contracts[i].Versions, listed(entry.Version))
+				if entry.Version.Subject == name { // or else it is an alias, whose uses are its target's
+					contracts[i].Name, contracts[i].Versions = name, append(contracts[i].Versions, listed(entry.Version))
+				}
 			}
 			return err
 		})
 	}
-	return contracts, group.Wait()
+	err := group.Wait()
+	return slices.DeleteFunc(contracts, func(s Subject) bool { return len(s.Versions) == 0 }), err
 }
 
 func listed(v schema.Version) *Version {

@@ -186,9 +186,9 @@ func (impact *Impact) Remarks() (remarks []string) {
 		for _, number := range slices.Backward(impact.Skipped) {
 			numbers = append(numbers, strconv.Itoa(number))
 		}
-		remarks = append(remarks, fmt.Sprintf("Not checked, as nobody is known to need it: version %s.", List(numbers)))
+		remarks = append(remarks, fmt.Sprintf("Nobody is known to need version %s.", List(numbers)))
 		if readers := impact.subject.UndeclaredReaders(); len(readers) > 0 {
-			remarks = append(remarks, fmt.Sprintf("The own version of %s is not declared, and may be one that was not checked.", List(readers)))
+			remarks = append(remarks, fmt.Sprintf("But the own version of %s is not declared.", List(readers)))
 		}
 	}
 	return append(remarks, impact.Usage.footer()...)

@@ -202,7 +202,7 @@ func (r *Report) doubtOn(s *Subject, v *Version) string {
 		// A version whose ID is known has been credited with it already.
 		if (v.ID == 0 || sighting.ID == 0) && sighting.mayBe(s.Name) &&
 			!slices.ContainsFunc(s.Versions, func(other *Version) bool { return other.ID != 0 && other.ID == sighting.ID }) {
-			return fmt.Sprintf("%s uses id %d, whose version its sidecar does not know; --bundle or --upstream may tell", sighting.Workload, sighting.ID)
+			return r.unplaced(sighting.Workload, sighting.ID, sighting.Subject)
 		}
 	}
 	if !s.sighted {

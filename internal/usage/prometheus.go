@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -31,7 +32,8 @@ type PrometheusConfig struct {
 	Since time.Duration
 	// WorkloadLabels name a pod's workload: the first that it has counts.
 	WorkloadLabels []string
-	Labels         map[string]string // that a target must have
+	// Labels are NAME=VALUE. A target must have one of the values given for each name.
+	Labels []string
 }
 
 // Prometheus reads the sidecars that a Prometheus server has scraped.
@@ -54,19 +56,28 @@ func NewPrometheus(config PrometheusConfig) (*Prometheus, error) {
 		return nil, err
 	}
 	p := &Prometheus{config: config, server: server, api: v1.NewAPI(client)}
-	for name, value := range config.Labels {
+	values := map[string][]string{}
+	for _, label := range config.Labels {
+		name, value, ok := strings.Cut(label, "=")
 		// A choice among the uses themselves would hide some of them.
-		if name == "" || slices.Contains(useLabels(), model.LabelName(name)) {
-			return nil, fmt.Errorf("--label %q is no label of a scraped target; give one such as namespace=prod", name)
+		if !ok || !isTargetLabel(name) {
+			return nil, fmt.Errorf("--label %q is no label of a scraped target; give one such as namespace=prod", label)
 		}
-		p.matchers = append(p.matchers, labelName(name)+"="+quote(value))
+		values[name] = append(values[name], regexp.QuoteMeta(strings.ToValidUTF8(value, "\uFFFD")))
+	}
+	for name, choices := range values {
+		p.matchers = append(p.matchers, labelName(name)+"=~"+quote(strings.Join(choices, "|")))
 	}
 	for _, name := range config.WorkloadLabels {
-		if name == "" || slices.Contains(useLabels(), model.LabelName(name)) {
+		if !isTargetLabel(name) {
 			return nil, fmt.Errorf("--workload-label %q is no label of a scraped target; give one such as app", name)
 		}
 	}
 	return p, nil
+}
+
+func isTargetLabel(name string) bool {
+	return name != "" && !slices.Contains(useLabels(), model.LabelName(name))
 }
 
 // Observe returns every use by a pod that ran during the window.

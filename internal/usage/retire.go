@@ -52,6 +52,9 @@ func (r *Report) Retire(ref Ref) (Retirement, error) {
 		verdict.Reason = "its use is not known: " + v.Reason
 	case v.Status == Unused:
 		verdict.Allowed, verdict.Reason = true, "nobody was seen to use it"
+		if readers := s.UndeclaredReaders(); len(readers) > 0 {
+			verdict.Reason += ", though the own version of " + List(readers) + " is not declared"
+		}
 	}
 	return verdict, nil
 }

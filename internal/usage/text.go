@@ -85,11 +85,11 @@ func (r *Report) Notices() []string {
 	notices := append([]string{}, r.Warnings...)
 	const most = 10
 	for _, id := range r.Unattributed[:min(most, len(r.Unattributed))] {
-		name := fmt.Sprintf("Id %d", id.ID)
-		if id.Context != "" {
-			name += " in " + id.Context
+		who := id.Workloads[0]
+		if len(id.Workloads) > 1 {
+			who = "Each of " + List(id.Workloads)
 		}
-		notices = append(notices, fmt.Sprintf("%s is in use by %s, and its subject and version are not known.", name, List(id.Workloads)))
+		notices = append(notices, r.unplaced(who, id.ID, id.Context)+".")
 	}
 	if more := len(r.Unattributed) - most; more > 0 {
 		notices = append(notices, fmt.Sprintf("So it is with %s; --json lists all.", Count(more, "more id")))

@@ -37,9 +37,25 @@ func (r *Report) Basis() string {
 	case r.Source == "":
 		return "No metrics were read: only what the bundles declare is known."
 	case r.Since == "":
-		return fmt.Sprintf("From %s at %s.", Count(r.Sidecars, "sidecar"), r.Source)
+		return fmt.Sprintf("From %s (%s).", Count(r.Sidecars, "sidecar"), r.Source)
 	}
-	return fmt.Sprintf("From %s in the last %s, as %s has them.", Count(r.Sidecars, "sidecar"), r.Since, r.Source)
+	return fmt.Sprintf("From %s in the last %s (%s).", Count(r.Sidecars, "sidecar"), r.Since, r.Source)
+}
+
+// unplaced says that a workload uses an ID that belongs to no known version.
+func (r *Report) unplaced(workload string, id int, context string) string {
+	name := fmt.Sprintf("id %d", id)
+	if id == 0 { // all that a sidecar may know of a lookup by GUID
+		name = "a GUID"
+	}
+	if context != "" {
+		name += " in " + context
+	}
+	text := fmt.Sprintf("%s uses %s, whose version is not known", workload, name)
+	if !r.hasCatalog && id != 0 {
+		text += " (--bundle or --upstream may tell)"
+	}
+	return text
 }
 
 // Marks returns what the bundles or the registry say of a version besides its use.
