@@ -62,3 +62,8 @@ fuzz:
 		echo "$$target"; \
 		go test ./$$folder -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s $(FUZZFLAGS) || exit 1; \
 	done
+
+.PHONY: test-usage
+# Needs prometheus, promtool and chromium.
+test-usage:
+	go test -tags external -count=1 ./test/usage

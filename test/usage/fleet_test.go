@@ -1,0 +1,170 @@
+//go:build external
+
+package usage_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/schemacar/schemacar/internal/registrytest"
+	"github.com/schemacar/schemacar/schema"
+	"github.com/schemacar/schemacar/test/harness"
+	"github.com/schemacar/schemacar/test/internal/story"
+)
+
+// In production, legacy writes version 1, checkout writes version 3, and billing
+// reads both. In staging, with another registry, canary uses version 2.
+func TestFleet(t *testing.T) {
+	t.Parallel()
+	orders := story.Orders()
+	bundle := story.Build(t, map[string]story.Subject{
+		"orders-value": {Owner: "shop", Versions: orders, Consumers: map[string]int{"billing": 3}},
+		story.Hostile:  {Versions: []story.Version{{Text: `"string"`}, {Text: `"bytes"`}}},
+		"quiet-value":  {Versions: []story.Version{{Text: `"long"`}}},
+	})
+	withCache := story.Args(bundle, "--cache-dir", t.TempDir())
+	legacy, checkout, billing := harness.Serve(t, withCache...), harness.Serve(t, bundle...), harness.Serve(t, bundle...)
+	story.Consume(t, billing, story.Produce(t, legacy, "orders-value", orders[0].Text))
+	story.Consume(t, billing, story.Produce(t, checkout, "orders-value", orders[2].Text))
+	story.Produce(t, checkout, url.PathEscape(story.Hostile), `"string"`)
+	// Prometheus starts after this restart, so it knows only what the new process remembers.
+	legacy.Stop()
+	legacy = harness.Serve(t, withCache...)
+	canary := stagingSidecar(t)
+
+	p := startPrometheus(t, t.TempDir(), pod(legacy, "prod", "legacy"), pod(checkout, "prod", "checkout"), pod(billing, "prod", "billing"), pod(canary, "staging", "canary"))
+	p.await("count(schemacar_drift) == 4")
+	everywhere := story.Args(bundle, "--prometheus", p.url)
+	prod := story.Args(everywhere, "--label", "namespace=prod")
+
+	t.Run("usage names the workloads", func(t *testing.T) {
+		output := story.Expect(t, 0, story.Args(prod, "usage", "--subject", "orders-*"),
+			"in use legacy writes (inferred from lookup) - 1 running now",
+			"in use billing reads (inferred from id) 3 1 running now",
+			"in use checkout writes (inferred from lookup) - 1 running now",
+			"in use billing reads (declared, seen by id) 3 1 running now",
+			"From 3 sidecars in the last 7d", "at most the last 1h of 7d", "Messages still stored in topics are not seen")
+		if !regexp.MustCompile(`(?s)\n +1 .*legacy.*\n +2 +\d+ +unused +-\n +3 .*checkout`).MatchString(output) || strings.Contains(output, "script") {
+			t.Errorf("the workloads are not under their versions, or another subject is listed:\n%s", output)
+		}
+		story.Expect(t, 0, story.Args(prod, "usage", "--workload-label", "missing,team"), "team-billing reads (inferred from id) unknown")
+		story.Expect(t, 0, story.Args(prod, "usage", "--workload-label", "missing"), "billing-0 reads", "see --workload-label")
+	})
+	t.Run("retire", func(t *testing.T) {
+		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:1"), "Do not retire orders-value version 1: it is used by billing, legacy.")
+		story.Expect(t, 0, story.Args(prod, "usage", "--retire", "orders-value:2", "--since", "5m"), "orders-value version 2 can be retired", "still stored in topics")
+		story.Expect(t, 0, []string{"usage", "--prometheus", p.url, "--label", "namespace=prod", "--retire", "orders-value:2"}, "can be retired")
+		story.Expect(t, 1, story.Args(everywhere, "usage", "--retire", "orders-value:2"), "used by canary", "several registries")
+	})
+	t.Run("no data is not unused", func(t *testing.T) {
+		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:2", "--since", "30d"), "its use is not known", "of 30d")
+		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "quiet-value:1"), "no sidecar reports any use of this subject")
+		story.Expect(t, 1, story.Args(everywhere, "usage", "--label", "namespace=typo", "--retire", "orders-value:2"), "has scraped no sidecar")
+	})
+	t.Run("compat fails what breaks a live older version", func(t *testing.T) {
+		args := story.Args(prod, "compat", story.Candidate(t), "--subject", "orders-value")
+		story.Expect(t, 0, args, "PASS")
+		story.Expect(t, 1, append(args, "--in-use"), "Registry: accepts", "In use: fails, and would break billing, legacy", "witness:", "Nobody is known to need version 2.")
+	})
+	t.Run("names stay text in PromQL", func(t *testing.T) {
+		story.Expect(t, 1, story.Args(prod, "usage", "--retire", story.Hostile+":1"), "used by checkout")
+		story.Expect(t, 0, story.Args(prod, "usage", "--retire", story.Hostile+":2"), "can be retired")
+		for _, text := range []string{story.Hostile + "x", `orders.value`, `x|orders-value`, "\uFFFD\n\xff", `\Q`, `\`} {
+			story.Expect(t, 0, []string{"usage", "--prometheus", p.url, "--subject", text}, "No use of such a subject was seen")
+			story.Expect(t, 0, []string{"usage", "--prometheus", p.url, "--label", "team=" + text}, "From 0 sidecars")
+		}
+	})
+	t.Run("the report has the users", func(t *testing.T) {
+		story.Expect(t, 0, story.Args(prod, "report", "--markdown"), "legacy writes it (inferred from lookup; pods: 1 running; last seen now)")
+	})
+	t.Run("the metrics are clean", func(t *testing.T) {
+		for _, sidecar := range []*harness.Sidecar{checkout, canary} {
+			if output := promtool(t, sidecar.Metrics(), "check", "metrics"); output != "" {
+				t.Error(output)
+			}
+		}
+	})
+	t.Run("each query of the dashboard and each recording rule has data", func(t *testing.T) {
+		p := prometheus{t, p.url}
+		story.Consume(t, canary, 1) // a rate that is above zero
+		for _, query := range dashboardQueries(t) {
+			p.await(query)
+		}
+		for _, found := range regexp.MustCompile(`record: (\S+)`).FindAllStringSubmatch(read(t, deployed("prometheus/recording.yaml")), -1) {
+			p.await(found[1])
+		}
+	})
+	t.Run("the alerts read series that exist", func(t *testing.T) {
+		p := prometheus{t, p.url}
+		selectors := regexp.MustCompile(`(schemacar|process)_\w+(\{reason=[^}]*\}|\{source=[^}]*\})?`)
+		for _, selector := range selectors.FindAllString(read(t, deployed("prometheus/alerts.yaml")), -1) {
+			p.await(selector)
+		}
+		p.await(`ALERTS{alertname="SchemacarUnknownSchemaRequested", workload="canary", reason="unknown_version"}`)
+	})
+	t.Run("a pod that has ended still counts", func(t *testing.T) {
+		legacy.Stop()
+		prometheus{t, p.url}.await("count(schemacar_drift) == 3")
+		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:1"),
+			"legacy writes it (inferred from lookup; pods: 1 ended; last seen 20", "cannot scrape 1 target in the sidecars' jobs, such as legacy-0")
+	})
+}
+
+// stagingSidecar has what the others lack: an upstream, a bundle that expires, and a version that is not bundled.
+func stagingSidecar(t *testing.T) *harness.Sidecar {
+	registry, keys, orders := registrytest.Start(t, registrytest.Options{}), harness.Keys(t), story.Orders()
+	registry.Register("orders-value", schema.Definition{Text: orders[0].Text})
+	bundle := harness.Pull(t, registry.URL, keys, "--expires", "24h")
+	registry.Import(schema.Version{Subject: "orders-value", ID: 77, Definition: schema.Definition{Text: orders[1].Text}})
+	sidecar := harness.Serve(t, "--upstream", registry.URL, "--bundle", bundle, "--trust", keys.Public)
+	story.Produce(t, sidecar, "orders-value", orders[1].Text)
+	sidecar.Get("/subjects/orders-value/versions/9")
+	return sidecar
+}
+
+// dashboardQueries returns what Grafana would send with each variable at its default.
+func dashboardQueries(t *testing.T) (queries []string) {
+	var dashboard struct {
+		Templating struct {
+			List []struct{ Name, Type, Query, AllValue string }
+		}
+		Panels []struct {
+			Title   string
+			Targets []struct{ Expr string }
+		}
+	}
+	if err := json.Unmarshal([]byte(read(t, deployed("grafana/schemacar.json"))), &dashboard); err != nil || len(dashboard.Panels) == 0 {
+		t.Fatalf("the dashboard has no panels: %v", err)
+	}
+	values := map[string]string{"$__rate_interval": "5m"}
+	for _, variable := range dashboard.Templating.List {
+		values["$"+variable.Name] = variable.AllValue
+		if variable.Type == "textbox" {
+			values["$"+variable.Name] = variable.Query
+		}
+		if found := regexp.MustCompile(`^label_values\((.+), (\S+)\)$`).FindStringSubmatch(variable.Query); found != nil {
+			queries = append(queries, fmt.Sprintf(`%s unless {__name__="schemacar_drift", %s=""}`, found[1], found[2]))
+		}
+	}
+	for _, panel := range dashboard.Panels {
+		if len(panel.Targets) == 0 {
+			t.Errorf("panel %q has no query", panel.Title)
+		}
+		for _, target := range panel.Targets {
+			queries = append(queries, target.Expr)
+		}
+	}
+	for i, query := range queries {
+		queries[i] = regexp.MustCompile(`\$\w+`).ReplaceAllStringFunc(query, func(name string) string {
+			if values[name] == "" {
+				t.Errorf("%s: the dashboard has no variable %s", query, name)
+			}
+			return values[name]
+		})
+	}
+	return queries
+}
