@@ -53,7 +53,7 @@ type page struct {
 // open shows a file, and fails the test if the page loads anything else, or has an error or a dialog.
 func open(t *testing.T, browser *rod.Browser, path string, scripts bool) page {
 	t.Helper()
-	p := browser.MustPage().WithPanic(func(failure any) { t.Fatal(failure) }).Timeout(2 * harness.Patience).MustSetViewport(1200, 800, 1, false)
+	p := browser.MustPage().WithPanic(func(failure any) { t.Fatal(failure) }).Timeout(2*harness.Patience).MustSetViewport(1200, 800, 1, false)
 	var trouble atomic.Value
 	go p.EachEvent(
 		func(e *proto.NetworkRequestWillBeSent) {

@@ -56,7 +56,9 @@ func TestHistory(t *testing.T) {
 
 	var report struct {
 		Subjects []struct {
-			Versions []struct{ Users []struct{ LastSeen time.Time } }
+			Versions []struct {
+				Users []struct{ LastSeen time.Time }
+			}
 		}
 	}
 	if err := json.Unmarshal([]byte(harness.MustRun(t, in("a", "--json")...).Stdout), &report); err != nil {
