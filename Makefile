@@ -67,3 +67,11 @@ fuzz:
 # Needs prometheus, promtool and chromium.
 test-usage:
 	go test -tags external -count=1 ./test/usage
+
+.PHONY: test-clients
+# Needs a C compiler, Node.js, and a PYTHON (default python3) with the packages in test/clients/python/conda.txt.
+test-clients: test/clients/js/node_modules
+	cd test/clients && go test -tags external -count=1 .
+
+test/clients/js/node_modules: test/clients/js/package-lock.json
+	cd test/clients/js && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error && touch node_modules
