@@ -16,7 +16,7 @@ const chartHead = `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height=
 
 // chart draws two panels of bars, with a row for each contender.
 func chart(contenders []*contender) string {
-	const width, top, rowHeight, labels, panelWidth, longestBar = 840, 66, 32, 240, 300, 200
+	const width, top, rowHeight, labels, panelWidth, longestBar = 860, 66, 32, 260, 300, 200
 	rows := slices.SortedFunc(slices.Values(contenders), func(a, b *contender) int { return cmp.Compare(b.rate(), a.rate()) })
 	height := top + rowHeight*len(rows) + 12
 	var svg strings.Builder

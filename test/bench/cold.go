@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -14,19 +15,22 @@ import (
 )
 
 const (
-	pods          = 200
 	lookupsPerPod = 20
 	registryRate  = 75 // requests a second
 	// maxExtraLoad is where a storm begins, as a multiple of the requests that the clients send by themselves.
 	maxExtraLoad = 1.5
-	giveUpAfter  = 4 * time.Minute
+	giveUpAfter  = 3 * time.Minute
 )
 
 // A rollout is all the pods starting at once.
 type rollout struct {
-	took                    time.Duration
-	upstream, throttled     atomic.Int64 // requests at the registry, and those of them that got 429
-	refused, answeredBundle atomic.Int64 // at the applications
+	name    string
+	sidecar bool
+	flags   []string
+
+	took, sidecarCPU    time.Duration
+	upstream, throttled atomic.Int64 // requests at the registry, and those of them that got 429
+	refused, fromBundle atomic.Int64 // at the applications
 }
 
 func measureColdStart(l *lab) error {
@@ -34,50 +38,69 @@ func measureColdStart(l *lab) error {
 	if err != nil {
 		return err
 	}
-	sidecars := func(flags ...string) func(string) (string, error) {
-		return func(registry string) (string, error) {
-			s, err := l.serve(anyCore, registry, append([]string{"--cache-dir", l.cacheDir()}, flags...)...)
-			if err != nil {
-				return "", err
-			}
-			return s.url, nil
+	bundled := &rollout{name: "with bundles", sidecar: true, flags: []string{"--bundle", file}}
+	caching := &rollout{name: "without bundles", sidecar: true}
+	direct := &rollout{name: "without sidecars"}
+	t := l.report.detail(fmt.Sprintf("Cold start: %d pods whose sidecars share one core, %d lookups each, a registry that allows %d requests a second", l.pods, lookupsPerPod, registryRate),
+		"Pods", "All served after", "Requests to the registry", "429s from it", "Refusals that applications saw", "CPU time a sidecar")
+	for _, r := range []*rollout{bundled, caching, direct} {
+		if err := l.rollOut(r); err != nil {
+			return fmt.Errorf("%s: %w", r.name, err)
 		}
-	}
-	var bundled, caching, direct rollout
-	t := l.report.detail(fmt.Sprintf("Cold start: %d pods on this one machine, %d lookups each, a registry that allows %d requests a second", pods, lookupsPerPod, registryRate),
-		"Pods", "All served after", "Requests to the registry", "429s from it", "Refusals that applications saw")
-	for _, way := range []struct {
-		name     string
-		result   *rollout
-		startPod func(registry string) (url string, err error)
-	}{
-		{"with bundles", &bundled, sidecars("--bundle", file)},
-		{"without bundles", &caching, sidecars()},
-		{"without sidecars", &direct, func(registry string) (string, error) { return registry, nil }},
-	} {
-		r := way.result
-		if err := l.rollOut(r, way.startPod); err != nil {
-			return fmt.Errorf("%s: %w", way.name, err)
-		}
-		t.add(way.name, seconds(r.took), count(r.upstream.Load()), count(r.throttled.Load()), count(r.refused.Load()))
+		t.add(r.name, seconds(r.took), count(r.upstream.Load()), count(r.throttled.Load()), count(r.refused.Load()), millis(r.sidecarCPU))
 		l.stopAll()
 	}
-	work := fmt.Sprintf("Cold start of %d sidecars, ", pods)
+	work := fmt.Sprintf("Cold start of %d sidecars, ", l.pods)
 	times := func(r *rollout) string {
 		return fmt.Sprintf("all served in %s, direct in %s", seconds(r.took), seconds(direct.took))
 	}
-	waited := pods*lookupsPerPod - bundled.answeredBundle.Load() + bundled.refused.Load()
-	l.report.judge(work+"with bundles", "no lookup waits for the registry", fmt.Sprintf("%s waited; %s", count(waited), times(&bundled)), waited == 0)
+	waited := int64(l.pods*lookupsPerPod) - bundled.fromBundle.Load() + bundled.refused.Load()
+	l.report.judge(work+bundled.name, "no lookup waits for the registry", fmt.Sprintf("%s waited; %s", count(waited), times(bundled)), waited == 0)
 	extra := ratio(caching.upstream.Load(), direct.upstream.Load())
-	l.report.judge(work+"without", fmt.Sprintf("no storm: at most %.1f times the requests of direct clients", maxExtraLoad),
-		fmt.Sprintf("%.2f times; %s", extra, times(&caching)), extra <= maxExtraLoad)
+	l.report.judge(work+caching.name, fmt.Sprintf("no storm: at most %.1f times the requests of direct clients", maxExtraLoad),
+		fmt.Sprintf("%.2f times; %s", extra, times(caching)), extra <= maxExtraLoad)
 	return nil
 }
 
-// rollOut times the pods from before their sidecars start.
-func (l *lab) rollOut(r *rollout, startPod func(registry string) (url string, err error)) error {
+// rollOut starts the sidecars one by one, since real pods do not all share a
+// core, and then every application at once. The slowest start is added to their time.
+func (l *lab) rollOut(r *rollout) error {
+	registry := l.listenLimited(r)
+	urls := slices.Repeat([]string{registry}, l.pods)
+	var sidecars []*sidecar
+	for i := 0; r.sidecar && i < l.pods; i++ {
+		s, err := l.serve(l.serverCore, registry, append([]string{"--cache-dir", l.cacheDir()}, r.flags...)...)
+		if err != nil {
+			return err
+		}
+		urls[i], sidecars, r.took = s.url, append(sidecars, s), max(r.took, s.toReady)
+	}
+	// Each application reads some versions, and writes as many others.
+	versions := l.corpus(hitVersions)
+	lookups := append(requestsFor(versions[:lookupsPerPod/2], byID), requestsFor(versions[lookupsPerPod/2:lookupsPerPod], lookup)...)
+	var applications errgroup.Group
+	began := time.Now()
+	for _, url := range urls {
+		applications.Go(func() (err error) {
+			for i := 0; err == nil && i < len(lookups); i++ {
+				err = l.insist(r, lookups[i], url, began.Add(giveUpAfter))
+			}
+			return err
+		})
+	}
+	err := applications.Wait()
+	r.took += time.Since(began)
+	if err != nil || !r.sidecar {
+		return err
+	}
+	used, err := sidecars[len(sidecars)/2].footprint()
+	r.sidecarCPU = used.cpu
+	return err
+}
+
+func (l *lab) listenLimited(r *rollout) (url string) {
 	limit := rate.NewLimiter(registryRate, registryRate)
-	registry := l.listen(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	return l.listen(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if r.upstream.Add(1); limit.Allow() {
 			l.registry.ServeHTTP(w, req)
 			return
@@ -85,24 +108,7 @@ func (l *lab) rollOut(r *rollout, startPod func(registry string) (url string, er
 		r.throttled.Add(1)
 		w.Header().Set("Retry-After", "1")
 		registrytest.Refuse(http.StatusTooManyRequests)(w, req, nil)
-	}))
-	// Each application reads some versions, and writes as many others.
-	versions := l.corpus(hitVersions)
-	lookups := append(requestsFor(versions[:lookupsPerPod/2], byID), requestsFor(versions[lookupsPerPod/2:lookupsPerPod], lookup)...)
-	var all errgroup.Group
-	began := time.Now()
-	for range pods {
-		all.Go(func() error {
-			url, err := startPod(registry.url)
-			for i := 0; err == nil && i < len(lookups); i++ {
-				err = l.insist(r, lookups[i], url, began.Add(giveUpAfter))
-			}
-			return err
-		})
-	}
-	err := all.Wait()
-	r.took = time.Since(began)
-	return err
+	})).url
 }
 
 // insist retries as Confluent's clients do, after a random part of 1, 2 and 4
@@ -115,7 +121,7 @@ func (l *lab) insist(r *rollout, lookup request, url string, deadline time.Time)
 		}
 		if got.status != http.StatusTooManyRequests && got.status != http.StatusServiceUnavailable || time.Now().After(deadline) {
 			if got.source == "bundle" {
-				r.answeredBundle.Add(1)
+				r.fromBundle.Add(1)
 			}
 			return lookup.check(got, got.source)
 		}

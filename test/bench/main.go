@@ -7,6 +7,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -19,8 +20,8 @@ import (
 )
 
 type options struct {
-	binary, only, chart string
-	rounds, seconds     int
+	binary, only, chart   string
+	rounds, seconds, pods int
 }
 
 type section struct {
@@ -45,6 +46,7 @@ func main() {
 	flag.StringVar(&o.chart, "chart", "", "write the rates of the hits section to this SVG `file`")
 	flag.IntVar(&o.rounds, "rounds", 7, "how often each rate and time is measured; the median counts")
 	flag.IntVar(&o.seconds, "seconds", 2, "how long each server is loaded in a round")
+	flag.IntVar(&o.pods, "pods", 200, "how many pods start in the cold section")
 	bare := flag.String("bare", "", "be the bare peer: serve the answers in a file, which is the argument, at this `address`")
 	flag.Parse()
 
@@ -89,8 +91,8 @@ func run(o options) (met bool, err error) {
 }
 
 func (o options) sections() ([]section, error) {
-	if o.rounds < 1 || o.seconds < 1 {
-		return nil, fmt.Errorf("-rounds %d and -seconds %d must both be 1 or more", o.rounds, o.seconds)
+	if min(o.rounds, o.seconds, o.pods) < 1 {
+		return nil, errors.New("-rounds, -seconds and -pods must each be 1 or more")
 	}
 	if o.only == "" {
 		return sections, nil
