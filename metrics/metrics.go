@@ -128,5 +128,8 @@ func (m *Metrics) Write(w io.Writer) error {
 			_, err = expfmt.MetricFamilyToText(w, family)
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return m.Usage.write(w)
 }

@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -31,7 +30,7 @@ type stateCollector struct {
 	state func() State
 	descs []*prometheus.Desc
 
-	lookups, inUse, lastUsed, unbundled, up, info, expiry, failing, drift, cache *prometheus.Desc
+	unbundled, up, info, expiry, failing, drift, cache *prometheus.Desc
 }
 
 func newStateCollector(usage *Usage, state func() State) *stateCollector {
@@ -40,10 +39,6 @@ func newStateCollector(usage *Usage, state func() State) *stateCollector {
 		c.descs = append(c.descs, prometheus.NewDesc(name, help, labels, nil))
 		return c.descs[len(c.descs)-1]
 	}
-	use := []string{"subject", "version", "id", "via"}
-	c.lookups = desc("schemacar_schema_lookups_total", "Lookups of a version. Clients cache, so this counts cold starts, not messages.", use...)
-	c.inUse = desc("schemacar_schema_in_use", "1 from a version's first lookup until the pod ends.", use...)
-	c.lastUsed = desc("schemacar_schema_last_used_timestamp_seconds", "When a version was last looked up.", use...)
 	c.unbundled = desc("schemacar_unbundled_in_use", "Versions in use that no bundle holds: what a new pod would lack in an outage.", "subject")
 	c.up = desc("schemacar_upstream_up", "0 from a failed call to the registry until it answers again.")
 	c.info = desc("schemacar_bundle_info", "A bundle that is being served.", "name", "registry", "sequence", "digest", "signer")
@@ -67,14 +62,9 @@ func (c *stateCollector) Collect(out chan<- prometheus.Metric) {
 	state := c.state()
 	unbundled, counted := map[string]int64{}, map[Use]bool{}
 	for _, total := range c.usage.Totals() {
-		subject := strings.ToValidUTF8(total.Subject, "\uFFFD")
-		labels := []string{subject, number(total.Version), number(total.ID), total.Via}
-		out <- prometheus.MustNewConstMetric(c.lookups, prometheus.CounterValue, float64(total.Lookups), labels...)
-		gauge(c.inUse, 1, labels...)
-		gauge(c.lastUsed, total.LastUsed.Unix(), labels...)
 		if total.Via = ""; total.Use != overflow && !counted[total.Use] && !state.Bundled(total.Use) {
 			counted[total.Use] = true
-			unbundled[subject]++
+			unbundled[validText(total.Subject)]++
 		}
 	}
 	for subject, versions := range unbundled {
@@ -93,12 +83,4 @@ func (c *stateCollector) Collect(out chan<- prometheus.Metric) {
 	gauge(c.drift, int64(state.Drift))
 	gauge(c.cache, state.MemoryBytes, "memory")
 	gauge(c.cache, state.DiskBytes, "disk")
-}
-
-// number leaves a label empty when its value is not known.
-func number(n int) string {
-	if n == 0 {
-		return ""
-	}
-	return strconv.Itoa(n)
 }
