@@ -146,7 +146,7 @@ func checkAgainstRegistry(t *testing.T, registry *registrytest.Registry, r reque
 }
 
 // offlineSidecar serves all of a registry from a bundle, with no upstream and no listener.
-func offlineSidecar(f *testing.F, url string) *sidecar {
+func offlineSidecar(f testing.TB, url string) *sidecar {
 	check := func(err error) {
 		if f.Helper(); err != nil {
 			f.Fatal(err)

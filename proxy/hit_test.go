@@ -1,0 +1,103 @@
+package proxy
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
+
+	"github.com/schemacar/schemacar/internal/registrytest"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// A hit is a request that a sidecar has answered before.
+type hit struct {
+	name, source string
+	sidecar      *sidecar
+	request      string // as it is on the wire
+}
+
+var hitSchema = schema.Definition{Text: `{"type":"record","name":"Order","doc":"` + strings.Repeat("x", 1500) + `","fields":[]}`}
+
+func hits(tb testing.TB) []hit {
+	registry := registrytest.Start(tb, registrytest.Options{})
+	registry.Register("orders-value", hitSchema)
+	bundled := offlineSidecar(tb, registry.URL)
+	config := bundled.config
+	config.Bundles, config.Upstream.URLs = nil, []string{registry.URL}
+	caching, err := newSidecar(tb.Context(), config)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { caching.close(new(sync.WaitGroup)) })
+
+	get := func(uri string) string { return "GET " + uri + " HTTP/1.1\r\nHost: localhost:8081\r\n\r\n" }
+	body, _ := json.Marshal(hitSchema)
+	post := fmt.Sprintf("POST /subjects/orders-value?normalize=false HTTP/1.1\r\nHost: localhost:8081\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
+	return []hit{
+		{"id from a bundle", fromBundle, bundled, get("/schemas/ids/1?subject=orders-value")},
+		{"version from a bundle", fromBundle, bundled, get("/subjects/orders-value/versions/1")},
+		{"lookup from a bundle", fromBundle, bundled, post},
+		{"id from memory", fromMemory, caching, get("/schemas/ids/1?subject=orders-value")},
+		{"lookup from memory", fromMemory, caching, post},
+	}
+}
+
+// prepare returns a function that sends the hit through fasthttp's own loop, so
+// that the request's time is set and its buffers are reused as they are in a server.
+func (h hit) prepare(tb testing.TB) (send func()) {
+	near, far := net.Pipe()
+	served := make(chan error)
+	go func() { served <- fasthttp.ServeConn(far, h.sidecar.guarded("127.0.0.1:8081", h.sidecar.handle)) }()
+	tb.Cleanup(func() {
+		near.Close()
+		<-served
+	})
+	var response fasthttp.Response
+	request, reader := []byte(h.request), bufio.NewReader(near)
+	send = func() {
+		if _, err := near.Write(request); err != nil {
+			tb.Fatal(err)
+		}
+		if err := response.Read(reader); err != nil || response.StatusCode() != http.StatusOK {
+			tb.Fatalf("answered %s (%v)", &response, err)
+		}
+	}
+	for range 3 { // from upstream, from the cache, and repeated
+		send()
+	}
+	if string(response.Header.Peek("Schemacar-Source")) != h.source || gjson.GetBytes(response.Body(), "schema").Str != hitSchema.Text {
+		tb.Fatalf("want the schema from %s, got %s", h.source, &response)
+	}
+	return send
+}
+
+func TestAHitAllocatesNothing(t *testing.T) {
+	for _, h := range hits(t) {
+		t.Run(h.name, func(t *testing.T) {
+			if allocations := testing.AllocsPerRun(200, h.prepare(t)); allocations != 0 {
+				t.Errorf("%v allocations a request", allocations)
+			}
+		})
+	}
+}
+
+// BenchmarkHit's times include the client and the pipe.
+func BenchmarkHit(b *testing.B) {
+	for _, h := range hits(b) {
+		b.Run(h.name, func(b *testing.B) {
+			send := h.prepare(b)
+			b.ReportAllocs()
+			for b.Loop() {
+				send()
+			}
+		})
+	}
+}
