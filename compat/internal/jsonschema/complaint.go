@@ -1,7 +1,6 @@
 package jsonschema
 
 import (
-	"encoding/json"
 	"fmt"
 	"math/big"
 	"slices"
@@ -20,6 +19,16 @@ type complaint struct {
 	fix     string   // for the author of a reader that must accept the value
 }
 
+// A measure is a length that a schema can bound.
+type measure struct{ name, one, many string }
+
+var (
+	characters   = measure{"LENGTH_OUT_OF_RANGE", "character", "characters"}
+	properties   = measure{"PROPERTY_COUNT_OUT_OF_RANGE", "property", "properties"}
+	items        = measure{"ITEM_COUNT_OUT_OF_RANGE", "item", "items"}
+	fittingItems = measure{"ITEM_COUNT_OUT_OF_RANGE", "item that fits `contains`", "items that fit `contains`"}
+)
+
 // describe returns at least one complaint for an error about a value.
 func describe(k lib.ErrorKind, value any) []complaint {
 	one := func(name, fix, format string, args ...any) []complaint {
@@ -29,15 +38,15 @@ func describe(k lib.ErrorKind, value any) []complaint {
 	bound := func(relation string, limit *big.Rat) []complaint {
 		return one("NUMBER_OUT_OF_RANGE", widen, "is %s, and must be %s %s", brief(value), relation, decimal(limit))
 	}
-	size := func(name, unit string, got, limit int) []complaint {
-		relation := "at most"
+	size := func(m measure, got, limit int) []complaint {
+		relation, unit := "at most", m.many
 		if got < limit {
 			relation = "at least"
 		}
-		if got != 1 {
-			unit = strings.Replace(strings.Replace(unit, "%", "s", 1), "tys", "ties", 1)
+		if got == 1 {
+			unit = m.one
 		}
-		return one(name, widen, "has %d %s, and must have %s %d", got, strings.Replace(unit, "%", "", 1), relation, limit)
+		return one(m.name, widen, "has %d %s, and must have %s %d", got, unit, relation, limit)
 	}
 	const list = "let the reader list every value that the writer allows"
 	switch k := k.(type) {
@@ -63,23 +72,23 @@ func describe(k lib.ErrorKind, value any) []complaint {
 	case *kind.MultipleOf:
 		return one("NOT_A_MULTIPLE", "give the reader a multipleOf that divides the writer's, or none", "is %s, and must be a multiple of %s", brief(value), decimal(k.Want))
 	case *kind.MinLength:
-		return size("LENGTH_OUT_OF_RANGE", "character%", k.Got, k.Want)
+		return size(characters, k.Got, k.Want)
 	case *kind.MaxLength:
-		return size("LENGTH_OUT_OF_RANGE", "character%", k.Got, k.Want)
+		return size(characters, k.Got, k.Want)
 	case *kind.MinItems:
-		return size("ITEM_COUNT_OUT_OF_RANGE", "item%", k.Got, k.Want)
+		return size(items, k.Got, k.Want)
 	case *kind.MaxItems:
-		return size("ITEM_COUNT_OUT_OF_RANGE", "item%", k.Got, k.Want)
+		return size(items, k.Got, k.Want)
 	case *kind.MinProperties:
-		return size("PROPERTY_COUNT_OUT_OF_RANGE", "property%", k.Got, k.Want)
+		return size(properties, k.Got, k.Want)
 	case *kind.MaxProperties:
-		return size("PROPERTY_COUNT_OUT_OF_RANGE", "property%", k.Got, k.Want)
+		return size(properties, k.Got, k.Want)
 	case *kind.Contains:
-		return size("ITEM_COUNT_OUT_OF_RANGE", "item% fitting `contains`", 0, 1)
+		return size(fittingItems, 0, 1)
 	case *kind.MinContains:
-		return size("ITEM_COUNT_OUT_OF_RANGE", "item% fitting `contains`", len(k.Got), k.Want)
+		return size(fittingItems, len(k.Got), k.Want)
 	case *kind.MaxContains:
-		return size("ITEM_COUNT_OUT_OF_RANGE", "item% fitting `contains`", len(k.Got), k.Want)
+		return size(fittingItems, len(k.Got), k.Want)
 	case *kind.AdditionalItems:
 		return one("ITEM_NOT_ALLOWED", "let the reader take as many items as the writer", "has more items than the tuple allows: %d too many", k.Count)
 	case *kind.UniqueItems:
@@ -136,29 +145,4 @@ func undeclared(names []string) []complaint {
 			fix:  fmt.Sprintf("declare %s in the reader before any writer sends it, or let the reader allow other properties", brief(name))})
 	}
 	return all
-}
-
-// brief returns a value as JSON, cut short if it is long.
-func brief(value any) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return fmt.Sprint(value)
-	}
-	return shorten(strings.TrimSpace(text.String()))
-}
-
-func shorten(text string) string {
-	const most = 80
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most], "") + "…"
-}
-
-// decimal writes out a number that came from JSON, exactly.
-func decimal(number *big.Rat) string {
-	places, _ := number.FloatPrec()
-	return shorten(number.FloatString(places))
 }

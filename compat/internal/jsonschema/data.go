@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	solverBudget = 4_000_000
 	// Once there is a witness, the search for others gets at most moreBudget steps, and stops at maxBreaks findings.
 	moreBudget, maxBreaks = 500_000, 20
 	maxHints              = 50
@@ -22,7 +21,7 @@ const (
 
 // Data says whether every document that is valid under writer is valid under reader.
 func Data(reader, writer *Schema) verdict.Data {
-	c := dataCheck{reader: reader, writer: writer, budget: solverBudget, validations: validationBudget, reported: map[string]bool{}}
+	c := dataCheck{reader: reader, writer: writer, budget: reader.budgets.solver, validations: reader.budgets.validation, reported: map[string]bool{}}
 	if reader.loop != nil || writer.loop != nil {
 		return c.loop()
 	}
@@ -102,12 +101,26 @@ func (c *dataCheck) search(formats bool) solver.Result {
 	left := c.budget
 	c.budget = min(left, moreBudget)
 	defer func(granted work.Budget) { c.budget = left - (granted - max(c.budget, 0)) }(c.budget)
-	for way := range s.Ways(q.reader.Not(), q.mark) {
+	for way := range s.Ways(q.reader.Not(), q.mark, c.droppedNames()) {
 		if c.confirm(s.Solve(q.writer, way).Value); len(c.breaks) >= maxBreaks {
 			break
 		}
 	}
 	return result
+}
+
+// droppedNames returns the names of the properties that the writer declares in more places than the reader.
+func (c *dataCheck) droppedNames() []string {
+	surplus := map[string]int{}
+	for side, sign := range map[*Schema]int{c.writer: 1, c.reader: -1} {
+		for _, n := range side.ordered {
+			for name := range n.Properties {
+				surplus[name] += sign
+			}
+		}
+	}
+	maps.DeleteFunc(surplus, func(_ string, count int) bool { return count <= 0 })
+	return slices.Sorted(maps.Keys(surplus))
 }
 
 // confirm asks the validator about a document, and reports what the reader has against it if the writer has nothing.

@@ -15,6 +15,8 @@ const (
 	maxNesting = 256
 	// maxDigits bounds both the length of a number and its exponent, since exact arithmetic writes the number out.
 	maxDigits = 1000
+	// maxExponents bounds their sum in a schema, whose numbers the compiler writes out with no meter.
+	maxExponents = 2_000_000
 )
 
 // A position is the line of a JSON value, with the positions of its members.
@@ -28,6 +30,7 @@ type position struct {
 type document struct {
 	value  any
 	at     *position // of schemas only
+	size   int       // in bytes
 	depth  int
 	digits int // of its longest number, written out
 }
@@ -46,6 +49,7 @@ type decoder struct {
 	text      []byte
 	positions bool
 	line      int
+	exponents int
 	counted   int // the offset up to which line counts
 }
 
@@ -60,6 +64,7 @@ func decode(text []byte, positions bool) (document, *syntaxError) {
 		return document{}, &syntaxError{d.lineAt(offset), "the text is not UTF-8"}
 	}
 	d.tokens.UseNumber()
+	d.size = len(text)
 	var err error
 	if d.value, d.at, err = d.next(0); err == nil {
 		if _, err = d.tokens.Token(); errors.Is(err, io.EOF) {
@@ -102,6 +107,9 @@ func (d *decoder) next(depth int) (any, *position, error) {
 			return nil, nil, fmt.Errorf("a number is past the limit of %d for its digits and its exponent", maxDigits)
 		}
 		d.digits = max(d.digits, digits)
+		if d.exponents += digits - len(token); d.positions && d.exponents > maxExponents {
+			return nil, nil, fmt.Errorf("the numbers' exponents together are past the limit of %d", maxExponents)
+		}
 	}
 	return token, at, nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -19,8 +18,8 @@ const (
 	// origin makes names into the absolute URLs that the compiler needs. Nothing is fetched from it.
 	origin   = "schemacar://references/"
 	rootName = "(root)"
-	// maxCompileCost allows about 12,000 subschemas. The compiler's time grows with the square of their number.
-	maxCompileCost = 250_000_000
+	// maxCompileCost allows about 8,000 subschemas. The compiler's time grows with the square of their number.
+	maxCompileCost = 64_000_000
 )
 
 var errNotImported = errors.New("not imported")
@@ -85,7 +84,7 @@ func readFiles(source schema.Source, draft *lib.Draft) (*files, error) {
 			fs.byURL[f.base()] = f
 		}
 		s := survey{files: fs, file: f, base: f.base(), knowsDefs: f.settleDraft(draft), seen: map[string]bool{}}
-		s.visit(f.value, f.at, nil, 0, false)
+		s.visit(f.value, f.at, nil, 0, ofKeywords)
 	}
 	return fs, nil
 }
@@ -125,71 +124,6 @@ func (f *file) settleDraft(draft *lib.Draft) bool {
 		}
 	}
 	return draft == lib.Draft2019 || draft == lib.Draft2020
-}
-
-// A survey goes over a file once, to point references at imports by name and to price its compilation.
-type survey struct {
-	files     *files
-	file      *file
-	base      string
-	knowsDefs bool
-	seen      map[string]bool
-}
-
-// visit takes the length of the pointer to value. In an object of names, no member is a keyword.
-func (s *survey) visit(value any, at *position, tokens []string, length int, names bool) {
-	switch value := value.(type) {
-	case bool:
-		if last := len(tokens) - 1; last < 0 || !slices.Contains([]string{"additionalProperties", "uniqueItems"}, tokens[last]) {
-			s.file.schemas += 1 + length/128
-		}
-	case []any:
-		for i, item := range value {
-			s.visit(item, at.members[strconv.Itoa(i)], append(tokens, strconv.Itoa(i)), length+4, false)
-		}
-	case map[string]any:
-		s.file.schemas += 1 + length/128
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if text, ok := value[key].(string); ok && !names {
-				value[key] = s.keyword(key, text, at.members[key].line, tokens)
-			} else if names || !slices.Contains(dataKeywords, key) {
-				s.visit(value[key], at.members[key], append(tokens, key), length+1+len(key), !names && slices.Contains(nameKeywords, key))
-			}
-		}
-	}
-}
-
-var (
-	dataKeywords = []string{"const", "default", "enum", "examples"}
-	nameKeywords = []string{"$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"}
-)
-
-// keyword notes a keyword that holds text, and returns the text to compile.
-func (s *survey) keyword(key, text string, line int, tokens []string) string {
-	switch key {
-	case "$id", "id", "$anchor":
-		s.file.rescans++
-	case "$dynamicAnchor":
-		s.file.rescans++
-		if s.file.schemas*s.file.rescans < maxCompileCost {
-			s.file.anchors = append(s.file.anchors, pointer(tokens))
-		}
-	case "$ref", "$dynamicRef", "$recursiveRef", "$schema":
-		name, fragment, _ := strings.Cut(text, "#")
-		ref := reference{written: text, line: line}
-		if imported := s.files.byName[name]; imported != nil && name != "" {
-			name = imported.url
-			text = name + "#" + fragment
-		}
-		ref.target = resolve(s.base, name) + "#" + fragment
-		s.file.references = append(s.file.references, ref)
-		declared := strings.HasPrefix(fragment, "/definitions/") || s.knowsDefs && strings.HasPrefix(fragment, "/$defs/")
-		if fragment != "" && !declared && !s.seen[text] {
-			s.seen[text] = true
-			s.file.rescans += 8
-		}
-	}
-	return text
 }
 
 // Load is called by the compiler for each file that it needs.

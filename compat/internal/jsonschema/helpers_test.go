@@ -89,3 +89,11 @@ func confirmedData(t tester, reader, writer string, o Options) verdict.Data {
 	}
 	return data
 }
+
+// expect checks the types and paths of findings, in any order.
+func expect(t tester, findings []verdict.Finding, want ...string) {
+	t.Helper()
+	if got := summary(findings); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		t.Fatalf("got %q, want %q", got, want)
+	}
+}

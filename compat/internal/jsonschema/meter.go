@@ -19,8 +19,18 @@ var errSpent = errors.New("the work budget is spent")
 type meter struct {
 	mu        sync.Mutex // held for a whole validation
 	budget    *work.Budget
+	spare     int      // steps that only work which keeps no memory may take, before it draws on the budget
 	rate      int      // what the depth and the numbers of the document make a step cost
 	undecided *pattern // one that was needed and could not be run
+}
+
+// compute charges for comparing and matching, which leave no errors behind.
+func (m *meter) compute(steps int) bool {
+	if steps <= m.spare {
+		m.spare -= steps
+		return !m.budget.Spent()
+	}
+	return m.budget.Spend(steps)
 }
 
 // A judgement is what the validator made of a document.
@@ -34,6 +44,7 @@ func (s *Schema) judge(d document, budget *work.Budget) judgement {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.budget, m.rate, m.undecided = budget, 1+d.depth/16+d.digits/50, nil
+	m.spare = stepsPerByte * d.size
 	var j judgement
 	errors.As(s.compiled.Validate(d.value), &j.refusal)
 	j.undecided = m.undecided
@@ -53,7 +64,7 @@ func (s *Schema) installMeter() {
 		}
 		price := n.price(tracking)
 		compiled.Format = &lib.Format{Validate: func(value any) error {
-			if !s.meter.budget.Spend(s.meter.rate * price.of(value)) {
+			if m := s.meter; !m.budget.Spend(m.rate*price.of(value)) || !m.compute(m.rate*price.listed) {
 				return errSpent
 			}
 			if n.assertsFormat() {
@@ -84,6 +95,7 @@ func (n *node) assertsFormat() bool {
 type price struct {
 	node                     *node
 	fixed, number, perMember int
+	listed                   int // for enum and const
 }
 
 func (n *node) price(tracking bool) price {
@@ -106,7 +118,7 @@ func (n *node) price(tracking bool) price {
 	if n.Const != nil {
 		listed = append(slices.Clip(listed), *n.Const)
 	}
-	p.fixed += weight(listed) / stepWeight
+	p.listed = weight(listed) / stepWeight
 	for _, bound := range []*big.Rat{n.Minimum, n.Maximum, n.ExclusiveMinimum, n.ExclusiveMaximum, n.MultipleOf} {
 		if bound != nil {
 			p.number += 1 + (bound.Num().BitLen()+bound.Denom().BitLen())/128

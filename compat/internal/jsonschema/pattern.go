@@ -32,10 +32,10 @@ func (p *pattern) MatchString(s string) bool {
 		}
 		return true
 	}
-	return p.meter.budget.Spend(p.cost(s)) && p.compiled.MatchString(s)
+	return p.meter.compute(p.cost(s)) && p.compiled.MatchString(s)
 }
 
-// cost bounds the steps of a match. Few instructions are live at once in all but the largest patterns.
+// cost bounds the steps of a match, in which every instruction may be live at every letter.
 func (p *pattern) cost(s string) int { return 1 + len(s)*(1+p.size/8)/16 }
 
 // patterns is the validator's engine for regular expressions. It refuses none.

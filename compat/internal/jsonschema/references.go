@@ -38,7 +38,14 @@ func (s *Schema) bindReferences() {
 
 // findLoop returns a node from which more than maxNesting subschemas in a row
 // judge the same value, as they do without end in a cycle of references.
+// An unbound reference is taken to lead to every anchor that fits.
 func (s *Schema) findLoop() *node {
+	anchored := map[string][]*node{} // a $recursiveAnchor has no name
+	for _, n := range s.ordered {
+		if n.DynamicAnchor != "" || n.RecursiveAnchor {
+			anchored[n.DynamicAnchor] = append(anchored[n.DynamicAnchor], n)
+		}
+	}
 	heights := map[*node]int{}
 	var height func(n *node) int
 	height = func(n *node) int {
@@ -47,6 +54,12 @@ func (s *Schema) findLoop() *node {
 		}
 		heights[n] = maxNesting // for whoever comes back to n
 		next := slices.Clone(n.targets)
+		if n.unbound {
+			next = append(next, anchored[""]...)
+			if n.DynamicRef != nil {
+				next = append(next, anchored[n.DynamicRef.Anchor]...)
+			}
+		}
 		for _, applied := range n.applied() {
 			next = append(next, n.sub(applied))
 		}

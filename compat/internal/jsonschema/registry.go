@@ -9,11 +9,8 @@ import (
 	"github.com/schemacar/schemacar/compat/internal/verdict"
 )
 
-const (
-	registryBudget = 1_000_000
-	// maxDescent bounds how deep a comparison goes through references, and with it the stack.
-	maxDescent = 2000
-)
+// maxDescent bounds how deep a comparison goes through references, and with it the stack.
+const maxDescent = 2000
 
 // tolerated holds the types that the LENIENT policy lets through.
 var tolerated = []string{
@@ -26,7 +23,7 @@ var tolerated = []string{
 // Registry returns the findings for which Confluent's registry refuses to let
 // reader read what writer wrote. None means that it accepts the pair.
 func Registry(reader, writer *Schema, lenient bool) []verdict.Finding {
-	c := &registryCheck{lenient: lenient, shapes: shapes{}, budget: registryBudget}
+	c := &registryCheck{lenient: lenient, shapes: shapes{}, budget: reader.budgets.registry}
 	changes := c.compare(c.shapes.of(reader.root), c.shapes.of(writer.root))
 	switch {
 	case c.budget.Spent():

@@ -88,8 +88,9 @@ func setOf(names []string) map[string]bool {
 // modelFor returns the model that applies to an undeclared property. An object
 // with patterns never counts as open, not even for a name that none matches.
 func (d *diff) modelFor(n *node, name string) model {
+	d.budget.Spend(len(n.PatternProperties))
 	for _, p := range n.patterns() {
-		if d.budget.Spend(1+p.cost(name)) && p.compiled != nil && p.compiled.MatchString(name) {
+		if d.budget.Spend(p.cost(name)) && p.compiled != nil && p.compiled.MatchString(name) {
 			return model{schema: n.sub(n.PatternProperties[p])}
 		}
 	}
@@ -145,12 +146,12 @@ func (d *diff) propertyAdded(name string, property *node, required bool) {
 }
 
 func (d *diff) dependencies() {
-	lists, schemas := map[string][]string{}, map[string]*node{}
+	lists, schemas := map[string][]string{}, map[string][]*node{}
 	for _, w := range d.writer.dependencies() {
 		d.budget.Spend(1 + len(w.required))
 		lists[w.property] = append(lists[w.property], w.required...)
 		if w.schema != nil {
-			schemas[w.property] = d.writer.sub(w.schema)
+			schemas[w.property] = append(schemas[w.property], d.writer.sub(w.schema))
 		}
 	}
 	for _, r := range d.reader.dependencies() {
@@ -158,8 +159,9 @@ func (d *diff) dependencies() {
 		path, before := []string{"dependencies", r.property}, setOf(lists[r.property])
 		added := slices.DeleteFunc(slices.Clone(r.required), func(name string) bool { return before[name] })
 		switch {
-		case r.schema != nil && schemas[r.property] != nil:
-			d.descend(d.reader.sub(r.schema), schemas[r.property], path...)
+		case r.schema != nil && len(schemas[r.property]) > 0:
+			d.descend(d.reader.sub(r.schema), schemas[r.property][0], path...)
+			schemas[r.property] = schemas[r.property][1:] // dependencies and dependentSchemas may each have one
 		case r.schema != nil:
 			d.report("DEPENDENCY_SCHEMA_ADDED", fmt.Sprintf("only the reader has a schema for objects with %s", brief(r.property)), "drop the dependency from the reader", path...)
 		case len(added) > 0:

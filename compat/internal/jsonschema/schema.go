@@ -9,6 +9,7 @@ import (
 
 	lib "github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/schemacar/schemacar/compat/internal/jsonschema/work"
 	"github.com/schemacar/schemacar/compat/internal/verdict"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -25,6 +26,7 @@ type Options struct {
 // A Schema is a compiled schema with all that it refers to. Any number of goroutines may use it.
 type Schema struct {
 	options  Options
+	budgets  budgets
 	files    *files
 	root     *node
 	nodes    map[*lib.Schema]*node
@@ -36,13 +38,18 @@ type Schema struct {
 	loop *node
 }
 
+// budgets are the steps that each kind of walk may take. Each comes to a few tenths of a second.
+type budgets struct{ registry, solver, validation work.Budget }
+
+var fullBudgets = budgets{registry: 600_000, solver: 3_000_000, validation: 300_000}
+
 // Parse compiles a schema. A $ref resolves within the text and source.Imports only.
 func Parse(source schema.Source, o Options) (*Schema, error) {
 	draft, err := draftOf(cmp.Or(strings.TrimSpace(o.Dialect), "draft-07"))
 	if err != nil {
 		return nil, err
 	}
-	s := &Schema{options: o, nodes: map[*lib.Schema]*node{}, meter: &meter{}}
+	s := &Schema{options: o, budgets: fullBudgets, nodes: map[*lib.Schema]*node{}, meter: &meter{}}
 	if s.files, err = readFiles(source, draft); err != nil {
 		return nil, err
 	}
@@ -64,7 +71,7 @@ func Parse(source schema.Source, o Options) (*Schema, error) {
 			s.adopt(anchor)
 		}
 	}
-	for i := 0; i < len(s.ordered); i++ {
+	for i := 0; i < len(s.ordered); i++ { //nolint:intrange // adopt makes it longer
 		if n := s.ordered[i]; n.has("additionalItems") && n.AdditionalItems == nil && n.DraftVersion < 2020 {
 			if idle, err := compiler.Compile(n.Location + "/additionalItems"); err == nil {
 				n.idleItems = idle

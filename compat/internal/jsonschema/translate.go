@@ -41,8 +41,8 @@ func translate(reader, writer *Schema, formats bool, budget *work.Budget) questi
 		whole := func(s *Schema, side string) term {
 			t := translation{Terms: q.Terms, budget: budget, side: side, apart: apart, formats: formats, done: map[*node]term{}, queued: map[*node]bool{}}
 			root := t.of(s.root)
-			for i := 0; i < len(t.queue); i++ {
-				t.Define(t.nameOf(t.queue[i]), t.of(t.queue[i]))
+			for ; len(t.queue) > 0; t.queue = t.queue[1:] {
+				t.Define(t.nameOf(t.queue[0]), t.of(t.queue[0]))
 			}
 			return root
 		}

@@ -15,8 +15,9 @@ import (
 
 const (
 	maxFindings = 100
-	// A validation may take validationBudget steps, and stepsPerByte more for each byte of the document.
-	validationBudget, stepsPerByte = 300_000, 4
+	// A validation may take its budget of steps, and stepsPerByte more for each byte of the
+	// document. Each step may leave an error in memory, so past maxSteps a byte earns only one.
+	stepsPerByte, maxSteps = 16, 2_000_000
 )
 
 // Validate checks a document. A finding's Path is a JSON pointer into the
@@ -33,7 +34,7 @@ func (s *Schema) Validate(text []byte) []verdict.Finding {
 	if s.loop != nil {
 		return whole("REFERENCE_LOOP", "the document cannot be checked: the schema "+loopReason, s.loop.place())
 	}
-	budget := work.Budget(validationBudget + stepsPerByte*len(text))
+	budget := work.Budget(min(int(s.budgets.validation)+stepsPerByte*len(text), maxSteps+len(text)))
 	j := s.judge(d, &budget)
 	switch {
 	case budget.Spent():
@@ -101,8 +102,9 @@ func (s *Schema) failures(refusal *lib.ValidationError, d document) []failure {
 
 // compareTokens puts indexes in the order of their values.
 func compareTokens(a, b []string) int {
+	const digits = "0123456789"
 	return slices.CompareFunc(a, b, func(x, y string) int {
-		if strings.Trim(x+y, "0123456789") == "" && len(x) != len(y) {
+		if len(x) != len(y) && strings.Trim(x, digits) == "" && strings.Trim(y, digits) == "" {
 			return len(x) - len(y)
 		}
 		return strings.Compare(x, y)

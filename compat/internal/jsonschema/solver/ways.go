@@ -1,10 +1,6 @@
 package solver
 
-import (
-	"iter"
-	"maps"
-	"slices"
-)
+import "iter"
 
 // A Mark tells the terms that were built before it from those built since.
 type Mark int
@@ -15,25 +11,19 @@ func (ts *Terms) Mark() Mark { return Mark(len(ts.nodes)) }
 // Ways splits a goal into narrower ones, each of which implies it, so that each
 // can get a value of its own. It leaves out what is asked of a member in terms
 // from before the mark, so the ways together may be narrower than the goal.
-func (s *Solver) Ways(goal Term, mark Mark) iter.Seq[Term] {
+// Where any property would do, it offers each of the names that fits.
+func (s *Solver) Ways(goal Term, mark Mark, names []string) iter.Seq[Term] {
 	return func(yield func(Term) bool) {
-		w := ways{Solver: s, mark: mark, seen: map[Term]bool{}}
-		names := map[string]bool{}
-		for _, n := range s.nodes[:mark] {
-			if n.op == opProperty {
-				names[n.text] = true
-			}
-		}
-		w.declared = slices.Sorted(maps.Keys(names))
+		w := ways{Solver: s, mark: mark, offered: names, seen: map[Term]bool{}}
 		w.split(goal, yield)
 	}
 }
 
 type ways struct {
 	*Solver
-	mark     Mark
-	seen     map[Term]bool // each reference is split once
-	declared []string      // the names of properties from before the mark
+	mark    Mark
+	seen    map[Term]bool // each reference is split once
+	offered []string
 }
 
 func (w *ways) split(t Term, yield func(Term) bool) bool {
@@ -54,7 +44,7 @@ func (w *ways) split(t Term, yield func(Term) bool) bool {
 		}
 		return true
 	case t.op == opSome && !t.negated && t.args[0] == w.True:
-		for _, name := range w.declared {
+		for _, name := range w.offered {
 			if w.evaluate(t.args[1], w.name(name)) == yes && !yield(w.Property(name, w.True)) {
 				return false
 			}
