@@ -103,7 +103,9 @@ func TestValidateReportsBeforeItsInputEndsAndHeedsASignal(t *testing.T) {
 	if err := command.Start(); err != nil {
 		t.Fatal(err)
 	}
-	io.WriteString(input, "{\"n\": true}\n")
+	if _, err := io.WriteString(input, "{\"n\": true}\n"); err != nil {
+		t.Fatal(err)
+	}
 	if line, err := bufio.NewReader(output).ReadString('\n'); !strings.HasPrefix(line, "stdin:1: ") {
 		t.Errorf("got %q, %v", line, err)
 	}

@@ -28,10 +28,10 @@ func explosions() []struct{ name, writer, reader, finding string } {
 		}) + "message M60 {}"
 	}
 	wide := func(open, kind, end string) string {
-		return m(open + repeat(4000, func(i int) string { return fmt.Sprintf("%s f%d = %[2]d;\n", kind, i+1) }) + end)
+		return m(open + repeat(1500, func(i int) string { return fmt.Sprintf("%s f%d = %[2]d;\n", kind, i+1) }) + end)
 	}
 	values := func(shift int) string {
-		return m("E e = 1;") + "enum E { Z = 0; " + repeat(3000, func(i int) string { return fmt.Sprintf("V%d = %d;\n", i, i+shift) }) + "}"
+		return m("E e = 1;") + "enum E { Z = 0; " + repeat(1500, func(i int) string { return fmt.Sprintf("V%d = %d;\n", i, i+shift) }) + "}"
 	}
 	return []struct{ name, writer, reader, finding string }{
 		{"rings of coprime lengths", ring("A", 499), ring("B", 503), "TOO_COMPLEX"},

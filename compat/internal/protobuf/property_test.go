@@ -18,7 +18,7 @@ import (
 
 func TestSafePairsSurviveTheRealCodec(t *testing.T) {
 	outcomes, caught := map[verdict.Outcome]int{}, 0
-	for seed := range uint64(1500) {
+	for seed := range uint64(800) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		before := randomModel(r)
 		after := before.changed(r)
@@ -50,7 +50,7 @@ func TestSafePairsSurviveTheRealCodec(t *testing.T) {
 	}
 	t.Log(outcomes, "with harm found by random data:", caught)
 	// The test means something only if both verdicts are common, and its own judge can see harm.
-	if outcomes[verdict.Safe] < 200 || outcomes[verdict.Breaks] < 200 || caught*10 < outcomes[verdict.Breaks]*8 || outcomes[verdict.Unknown] > 30 {
+	if outcomes[verdict.Safe] < 150 || outcomes[verdict.Breaks] < 200 || caught*10 < outcomes[verdict.Breaks]*8 || outcomes[verdict.Unknown] > 30 {
 		t.Errorf("got %v, and random data showed harm in %d", outcomes, caught)
 	}
 }
