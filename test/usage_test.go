@@ -178,6 +178,8 @@ func TestUsageKeepsCredentialsAndNamesTheFault(t *testing.T) {
 			http.Error(w, r.Header.Get("Authorization"), http.StatusUnauthorized)
 		case prefix == "moved":
 			http.Redirect(w, r, "/elsewhere", http.StatusFound)
+		case prefix == "busy":
+			http.Error(w, `{"status":"error","error":"too many samples"}`, http.StatusUnprocessableEntity)
 		case prefix == "html":
 			fmt.Fprint(w, "<html>"+secret)
 		case prefix == "silent":
@@ -204,6 +206,7 @@ func TestUsageKeepsCredentialsAndNamesTheFault(t *testing.T) {
 		{[]string{"--prometheus", signedIn, "--retire", "a:1"}, 1, "may be partial (a store is down)"},
 		{[]string{"--prometheus", as("me:wrong" + secret)}, 1, "401; sign in"},
 		{[]string{"--prometheus", signedIn + "/moved"}, 1, "must not redirect"},
+		{[]string{"--prometheus", signedIn + "/busy"}, 1, "too many samples"},
 		{[]string{"--prometheus", signedIn + "/html"}, 1, "not the query API's"},
 		{[]string{"--prometheus", signedIn + "/silent", "--metrics-timeout", "50ms"}, 1, "did not answer in time"},
 		{[]string{"--prometheus", as("me:/" + secret)}, 2, "percent-encode"},

@@ -3,15 +3,14 @@ package usage
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
-	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 )
 
@@ -40,7 +39,7 @@ type PrometheusConfig struct {
 type Prometheus struct {
 	config   PrometheusConfig
 	server   *endpoint
-	api      v1.API
+	client   api.Client
 	matchers []string
 }
 
@@ -55,7 +54,7 @@ func NewPrometheus(config PrometheusConfig) (*Prometheus, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Prometheus{config: config, server: server, api: v1.NewAPI(client)}
+	p := &Prometheus{config: config, server: server, client: client}
 	values := map[string][]string{}
 	for _, label := range config.Labels {
 		name, value, ok := strings.Cut(label, "=")
@@ -84,14 +83,14 @@ func isTargetLabel(name string) bool {
 func (p *Prometheus) Observe(ctx context.Context, globs []string) (Observation, error) {
 	o := Observation{Source: p.server.String(), Window: cmp.Or(p.config.Since, defaultWindow)}
 	if err := p.observe(ctx, globs, &o); err != nil {
-		return Observation{}, p.server.failure("Prometheus", explain(err))
+		return Observation{}, p.server.failure("Prometheus", err)
 	}
 	return o, nil
 }
 
 func (p *Prometheus) observe(ctx context.Context, globs []string, o *Observation) error {
 	// Prometheus' own clock sets the time: were ours behind, the newest uses would be missed.
-	now, err := query[*model.Scalar](ctx, p, o, "time()")
+	now, err := query[model.Scalar](ctx, p, o, "time()")
 	if err != nil {
 		return err
 	}
@@ -153,9 +152,10 @@ func (p *Prometheus) observe(ctx context.Context, globs []string, o *Observation
 func (p *Prometheus) history(ctx context.Context, o *Observation, sidecars string) (map[string]time.Time, error) {
 	steps := min(max(o.Window/minStep, 1), maxSteps)
 	step := (o.Window + steps*time.Second - 1) / (steps * time.Second) * time.Second
-	value, warnings, _, err := p.api.QueryRange(ctx, p.byPod("count_over_time("+sidecars+"["+model.Duration(step).String()+"])"),
-		v1.Range{Start: o.At.Add(-step * (steps - 1)), End: o.At, Step: step})
-	matrix, err := result[model.Matrix](o, value, warnings, err)
+	matrix, err := call[model.Matrix](ctx, p, o, "query_range", url.Values{
+		"query": {p.byPod("count_over_time(" + sidecars + "[" + model.Duration(step).String() + "])")},
+		"start": {timestamp(o.At.Add(-step * (steps - 1)))}, "end": {timestamp(o.At)}, "step": {model.Duration(step).String()},
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -218,37 +218,4 @@ func (p *Prometheus) pod(labels model.Metric) string {
 
 func podName(labels model.Metric) string {
 	return string(cmp.Or(labels["pod"], labels["instance"], "unnamed"))
-}
-
-func query[T model.Value](ctx context.Context, p *Prometheus, o *Observation, expression string) (T, error) {
-	value, warnings, _, err := p.api.Query(ctx, expression, o.At)
-	return result[T](o, value, warnings, err)
-}
-
-// result takes a warning as a doubt: it is how Thanos and remote reads say that an answer is partial.
-func result[T model.Value](o *Observation, value model.Value, warnings v1.Warnings, err error) (T, error) {
-	typed, ok := value.(T)
-	if err == nil && !ok {
-		err = errors.New("its answer is not of the type that the query has")
-	}
-	if len(warnings) > 0 {
-		o.Doubt = fmt.Sprintf("Prometheus warns that its answer may be partial (%s)", warnings[0])
-	}
-	return typed, err
-}
-
-// explain adds what to do. It leaves out the answer's body, which may echo the request.
-func explain(err error) error {
-	refusal, ok := errors.AsType[*v1.Error](err)
-	switch {
-	case !ok:
-		return err
-	case strings.HasSuffix(refusal.Msg, " 401") || strings.HasSuffix(refusal.Msg, " 403"):
-		return fmt.Errorf("%s; sign in with USER:PASSWORD@ in the URL, or with --prometheus-token-file", refusal.Msg)
-	case refusal.Type == v1.ErrBadResponse:
-		return errors.New("its answer is not the query API's; give the URL that /api/v1/query is under, which must not redirect")
-	case refusal.Type == v1.ErrClient:
-		return fmt.Errorf("%s; give the URL that /api/v1/query is under", refusal.Msg)
-	}
-	return err
 }

@@ -1,0 +1,66 @@
+package usage
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+)
+
+// This file stands in for client_golang's api/prometheus/v1, which would link a
+// second JSON library into the binary that every sidecar keeps in memory.
+
+type queryResult interface {
+	model.Scalar | model.Vector | model.Matrix
+}
+
+// query evaluates an expression at the observation's time, or if it has none yet at Prometheus' own.
+func query[T queryResult](ctx context.Context, p *Prometheus, o *Observation, expression string) (T, error) {
+	form := url.Values{"query": {expression}}
+	if !o.At.IsZero() {
+		form.Set("time", timestamp(o.At))
+	}
+	return call[T](ctx, p, o, "query", form)
+}
+
+func timestamp(t time.Time) string { return model.TimeFromUnixNano(t.UnixNano()).String() }
+
+// call takes a warning as a doubt: it is how Thanos and remote reads say that an
+// answer is partial. It quotes no body but the API's own, since a proxy's may echo the request.
+func call[T queryResult](ctx context.Context, p *Prometheus, o *Observation, route string, form url.Values) (result T, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.client.URL("/api/v1/"+route, nil).String(), strings.NewReader(form.Encode()))
+	if err != nil {
+		return result, err
+	}
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	response, body, err := p.client.Do(ctx, request) //nolint:bodyclose // Do has read and closed it
+	if err != nil {
+		return result, err
+	}
+	var answer struct {
+		Status, Error string
+		Warnings      []string
+		Data          struct{ Result T }
+	}
+	malformed := json.Unmarshal(body, &answer) != nil
+	switch status := response.StatusCode; {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return result, fmt.Errorf("status %d; sign in with USER:PASSWORD@ in the URL, or with --prometheus-token-file", status)
+	case answer.Status == "error":
+		return result, errors.New(answer.Error)
+	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests:
+		return result, fmt.Errorf("status %d", status)
+	case malformed || answer.Status != "success" || status != http.StatusOK:
+		return result, fmt.Errorf("its answer, with status %d, is not the query API's; give the URL that /api/v1/query is under, which must not redirect", status)
+	}
+	if len(answer.Warnings) > 0 {
+		o.Doubt = fmt.Sprintf("Prometheus warns that its answer may be partial (%s)", answer.Warnings[0])
+	}
+	return answer.Data.Result, nil
+}
