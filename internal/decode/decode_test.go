@@ -225,6 +225,9 @@ func TestSmallMessagesCannotExplode(t *testing.T) {
 		{"nested Any", boxed, none, nested(300, func(inner []byte) []byte {
 			return protowire.AppendBytes([]byte{0x0a}, protowire.AppendBytes([]byte("\x0a\x07a/p.Box\x12"), inner))
 		}), tooDeep},
+		{"nested Any, each in two parts", boxed, none, nested(5000, func(inner []byte) []byte {
+			return protowire.AppendBytes([]byte("\x0a\x09\x0a\x07a/p.Box\x0a"), protowire.AppendBytes([]byte{0x12}, inner))
+		}), tooDeep},
 		{"empty messages", boxed, none, "00" + strings.Repeat("2200", maxValues+1), tooMany},
 		{"packed numbers", boxed, none, "00 1a 808040" + strings.Repeat("01", 1<<20), tooMany},
 		{"nested groups", boxed, none, "00" + strings.Repeat("7b", 1<<20), "malformed: in p.Box field 15…"},

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/dynamicpb"
@@ -104,12 +103,9 @@ func (s *protoSchema) read(payload []byte, m, written protoreflect.MessageDescri
 	result := newResult()
 	result.Message = string(m.FullName())
 	walk := protoWalk{schema: s, result: result, values: maxValues}
-	if err := walk.message(payload, m, written, 0); err != nil {
+	message, err := walk.decode(payload, m, written, 0)
+	if err != nil {
 		return nil, err
-	}
-	message := dynamicpb.NewMessage(m)
-	if err := (proto.UnmarshalOptions{Resolver: s, DiscardUnknown: true}).Unmarshal(payload, message); err != nil {
-		return nil, protoError(err)
 	}
 	text, err := protojson.MarshalOptions{UseProtoNames: true, Resolver: s}.Marshal(message)
 	if err != nil {

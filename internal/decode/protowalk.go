@@ -6,7 +6,12 @@ import (
 	"io"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/schemacar/schemacar/internal/avrofile"
 )
@@ -20,11 +25,54 @@ type protoWalk struct {
 	copied int // the bytes within each Any, which the library copies once for each Any around them
 }
 
+// decode returns a message that the library can print within the limits.
+func (w *protoWalk) decode(data []byte, m, written protoreflect.MessageDescriptor, depth int) (proto.Message, error) {
+	if err := w.message(data, m, written, depth); err != nil {
+		return nil, err
+	}
+	message := dynamicpb.NewMessage(m)
+	if err := (proto.UnmarshalOptions{Resolver: w.schema, DiscardUnknown: true}).Unmarshal(data, message); err != nil {
+		return nil, protoError(err)
+	}
+	// Only now is it known what each Any holds: its type and its value may come in separate parts.
+	unopened := protorange.Options{Stable: true, Resolver: new(protoregistry.Types)}
+	return message, unopened.Range(message, func(path protopath.Values) error {
+		if inner, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok && inner.Descriptor().FullName() == "google.protobuf.Any" {
+			return w.open(inner, depth+path.Len())
+		}
+		return nil
+	}, nil)
+}
+
+func (w *protoWalk) open(box protoreflect.Message, depth int) error {
+	var url string
+	var value []byte
+	box.Range(func(f protoreflect.FieldDescriptor, v protoreflect.Value) bool {
+		if f.Number() == 1 {
+			url = v.String()
+		} else if f.Number() == 2 {
+			value, _ = v.Interface().([]byte)
+		}
+		return true
+	})
+	if w.copied += len(value); w.copied > maxOutput {
+		return errTooMany
+	}
+	held, err := w.schema.Types.FindMessageByURL(url)
+	if err == nil {
+		_, err = w.decode(value, held.Descriptor(), nil, depth)
+		return err
+	}
+	if len(value) > 0 {
+		w.result.note(Dropped, fmt.Sprintf("the value of an Any of type %.200q", url), "")
+	}
+	return nil
+}
+
 func (w *protoWalk) message(data []byte, m, written protoreflect.MessageDescriptor, depth int) error {
-	if depth == maxNesting {
+	if depth >= maxNesting {
 		return errTooDeep
 	}
-	var anyURL, anyValue []byte
 	for len(data) > 0 {
 		number, wire, size := protowire.ConsumeField(data)
 		if size < 0 {
@@ -38,24 +86,6 @@ func (w *protoWalk) message(data []byte, m, written protoreflect.MessageDescript
 		if err := w.field(content, number, wire, m, written, depth); err != nil {
 			return err
 		}
-		if wire == protowire.BytesType && number == 1 {
-			anyURL = content
-		} else if wire == protowire.BytesType && number == 2 {
-			anyValue = content
-		}
-	}
-	if m.FullName() != "google.protobuf.Any" {
-		return nil
-	}
-	if w.copied += len(anyValue); w.copied > maxOutput {
-		return errTooMany
-	}
-	held, err := w.schema.Types.FindMessageByURL(string(anyURL))
-	if err == nil {
-		return w.message(anyValue, held.Descriptor(), nil, depth+1)
-	}
-	if len(anyValue) > 0 {
-		w.result.note(Dropped, fmt.Sprintf("the value of an Any of type %.200q", anyURL), "")
 	}
 	return nil
 }
