@@ -53,74 +53,96 @@ func (e Error) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Caus
 
 // Read reads one JSON document.
 func Read(text string) (*Value, error) {
-	text = strings.TrimPrefix(text, "\ufeff")
-	r := jsonReader{text: text, tokens: json.NewDecoder(strings.NewReader(text)), line: 1}
-	r.tokens.UseNumber()
-	// Only Unmarshal gives the true offset of a fault, and sees what follows the document.
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
-		if strings.Contains(syntax.Error(), "exceeded max depth") {
-			return r.value(1) // which names our own limit
+	s := scanner{text: strings.TrimPrefix(text, "\ufeff"), line: 1}
+	if data := []byte(s.text); !json.Valid(data) {
+		syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage)))
+		// A text that is too deep for the library is valid well past our own limit, which the scanner names.
+		if !strings.Contains(syntax.Error(), "exceeded max depth") {
+			return nil, Error{1 + strings.Count(s.text[:max(syntax.Offset-1, 0)], "\n"), syntax}
 		}
-		return nil, Error{1 + strings.Count(text[:max(syntax.Offset-1, 0)], "\n"), syntax}
 	}
-	return r.value(1)
+	return s.value(1)
 }
 
-type jsonReader struct {
-	text   string
-	tokens *json.Decoder
-	offset int64 // the lines before it are counted
-	line   int
-	values int
+// A scanner reads text that is known to be valid, several times faster than json.Decoder gives tokens.
+type scanner struct {
+	text             string
+	at, line, values int
 }
 
-func (r *jsonReader) value(depth int) (*Value, error) {
-	token, err := r.tokens.Token()
-	if err != nil {
-		return nil, Error{r.line, err}
-	}
-	r.line += strings.Count(r.text[r.offset:r.tokens.InputOffset()], "\n")
-	r.offset = r.tokens.InputOffset()
-	if r.values++; r.values > MaxValues {
-		return nil, Error{r.line, fmt.Errorf("past the limit of %d JSON values", MaxValues)}
-	}
-	v := &Value{Shape: Null, Text: "null", Line: r.line}
-	switch token := token.(type) {
-	case bool:
-		v.Shape, v.Text = Boolean, fmt.Sprint(token)
-	case json.Number:
-		v.Shape, v.Text = Number, string(token)
-	case string:
-		v.Shape, v.Text = String, token
-	case json.Delim:
-		v.Shape, v.Text = Array, ""
-		if token == '{' {
-			v.Shape = Object
+// next skips to the next token and returns its first byte.
+func (s *scanner) next() byte {
+	for strings.IndexByte(" \t\r\n,:", s.text[s.at]) >= 0 {
+		if s.text[s.at] == '\n' {
+			s.line++
 		}
-		err = r.items(v, depth)
+		s.at++
 	}
-	return v, err
+	return s.text[s.at]
 }
 
-func (r *jsonReader) items(v *Value, depth int) error {
+func (s *scanner) value(depth int) (*Value, error) {
+	first := s.next()
+	if s.values++; s.values > MaxValues {
+		return nil, Error{s.line, fmt.Errorf("past the limit of %d JSON values", MaxValues)}
+	}
+	v := &Value{Shape: Number, Line: s.line}
+	switch first {
+	case '{':
+		v.Shape = Object
+		return v, s.items(v, '}', depth)
+	case '[':
+		v.Shape = Array
+		return v, s.items(v, ']', depth)
+	case '"':
+		v.Shape, v.Text = String, s.quoted()
+		return v, nil
+	case 'n':
+		v.Shape = Null
+	case 't', 'f':
+		v.Shape = Boolean
+	}
+	start := s.at
+	for s.at < len(s.text) && strings.IndexByte(" \t\r\n,]}", s.text[s.at]) < 0 {
+		s.at++
+	}
+	v.Text = s.text[start:s.at]
+	return v, nil
+}
+
+func (s *scanner) items(v *Value, closing byte, depth int) error {
 	if depth > MaxNesting {
-		return Error{r.line, fmt.Errorf("past the limit of %d levels of nesting", MaxNesting)}
+		return Error{s.line, fmt.Errorf("past the limit of %d levels of nesting", MaxNesting)}
 	}
-	for r.tokens.More() {
+	for s.at++; s.next() != closing; {
 		var key string
 		if v.Shape == Object {
-			token, _ := r.tokens.Token() // a fault shows again in the value
-			key, _ = token.(string)
+			key = s.quoted()
 		}
-		item, err := r.value(depth + 1)
+		item, err := s.value(depth + 1)
 		if err != nil {
 			return err
 		}
-		item.Key = key
-		v.Items = append(v.Items, item)
+		item.Key, v.Items = key, append(v.Items, item)
 	}
-	_, err := r.tokens.Token()
-	return err
+	s.at++
+	return nil
+}
+
+func (s *scanner) quoted() string {
+	start, escaped := s.at, false
+	for s.at++; s.text[s.at] != '"'; s.at++ {
+		if s.text[s.at] == '\\' {
+			s.at, escaped = s.at+1, true
+		}
+	}
+	s.at++
+	if !escaped {
+		return s.text[start+1 : s.at-1]
+	}
+	var content string
+	_ = json.Unmarshal([]byte(s.text[start:s.at]), &content) // it is valid
+	return content
 }
 
 // Get returns an object's member, or nil. Of two with one name, the last counts.

@@ -1,6 +1,9 @@
 package jsontree
 
 import (
+	"encoding/json"
+	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -16,6 +19,22 @@ func TestATreeLosesNothingAndPrintsSafely(t *testing.T) {
 	if line := v.Get("b").Line; line != 3 {
 		t.Errorf("the last b is on line %d", line)
 	}
+}
+
+func FuzzRead(f *testing.F) {
+	for _, seed := range []string{`1`, ` [true,{"":"\\"},[ ],-1e2 ] `, `{"a\"":null}`, `{"a"}`, `"`, ``} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		v, err := Read(text)
+		var want, got any
+		if json.Unmarshal([]byte(text), &want) != nil || strings.Contains(fmt.Sprint(err), "limit") {
+			return
+		}
+		if err != nil || json.Unmarshal(v.Append(nil), &got) != nil || !reflect.DeepEqual(got, want) {
+			t.Fatalf("got %v, %v; want %v", got, err, want)
+		}
+	})
 }
 
 func TestTooManyValuesAreRefused(t *testing.T) {

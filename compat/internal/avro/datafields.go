@@ -24,13 +24,13 @@ func (c *dataCheck) record(at *site) {
 		}
 		switch {
 		case len(sources) == 0 && rf.Default == nil:
-			c.suspect(missingDefault(at, rf), experiment{at: at})
+			c.suspect(missingDefault(at, rf), experiment{at: at, reads: rf})
 		case len(sources) == 0:
 			c.checkDefault(at, rf)
 			c.javaDefault(at, rf)
 			defaulted = append(defaulted, rf)
 		case len(sources) > 1:
-			c.suspect(ambiguousField("FIELD_AMBIGUOUS", at, rf, sources), experiment{at: at})
+			c.suspect(ambiguousField("FIELD_AMBIGUOUS", at, rf, sources), experiment{at: at, reads: rf})
 		case readBy[sources[0]] != nil:
 			c.readTwice(at, sources[0], readBy[sources[0]], rf)
 		default:
@@ -111,7 +111,7 @@ func (c *dataCheck) renamed(at *site, rf, wf *field, likely bool) {
 		fmt.Sprintf("the writer's %s seems to be %s for the reader, which has no alias for it, so the default replaces the value", wf, rf.Name),
 		fmt.Sprintf(`give the reader's %s "aliases": [%q]; if the two are unrelated, drop one and add the other in separate versions`, rf.Name, wf.Name))
 	if likely {
-		c.suspect(f, experiment{at: at, field: wf, wrong: lost(wf, rf)})
+		c.suspect(f, experiment{at: at, field: wf, reads: rf, wrong: lost(wf, rf)})
 		return
 	}
 	f.Message = fmt.Sprintf("the reader drops the writer's %s and fills %s, of a like type, with its default; if that is a rename, the value is lost", wf, rf.Name)

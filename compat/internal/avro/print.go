@@ -58,8 +58,9 @@ func libraryError(err error) string {
 }
 
 type printer struct {
-	reader bool  // only a reader needs aliases and defaults
-	only   usage // if not nil, all else is left out
+	reader bool               // only a reader needs aliases and defaults
+	only   usage              // if not nil, all else is left out
+	route  map[*node][]*field // the only fields to print of these records
 
 	claimed   map[use]*field // by each record's field aliases
 	ambiguous bool           // an alias is the name or an alias of another field
@@ -152,7 +153,11 @@ func (p *printer) content(t *node, depth int) {
 		}
 	case avrofile.Record:
 		p.write(`,"fields":`)
-		list(p, t.Fields, func(f *field) { p.field(f, depth) })
+		fields := t.Fields
+		if p.route[t] != nil {
+			fields = p.route[t]
+		}
+		list(p, fields, func(f *field) { p.field(f, depth) })
 	}
 }
 

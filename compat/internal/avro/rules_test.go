@@ -199,6 +199,16 @@ func TestEachWitnessShowsItsOwnFinding(t *testing.T) {
 	}
 }
 
+func TestAMisreadIsShownThoughAnotherChangeFailsEveryValue(t *testing.T) {
+	reader := avsc(t, record(of("t", logical("long", "timestamp-micros")), of("y", "'int'"), of("z", "'int'")))
+	got := fmt.Sprint(Data(reader, avsc(t, record(of("t", logical("long", "timestamp-millis"))))).Findings)
+	for _, want := range []string{"is read as 1970", "(at y:", "(at z:"} {
+		if strings.Count(got, want) != 1 {
+			t.Errorf("want %q once in %s", want, got)
+		}
+	}
+}
+
 func TestFindingsPointIntoReferences(t *testing.T) {
 	version := func(dir, blank, zip string) *Schema {
 		s, err := Parse(schema.Source{

@@ -1,9 +1,11 @@
 package avro
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	library "github.com/twmb/avro"
@@ -19,6 +21,7 @@ type experiment struct {
 	at    *site
 	value *jsontree.Value // what to write at the site; if nil, a sample
 	field *field          // a field of the site's record, to be neither null nor empty
+	reads *field          // the reader's field that the experiment is about, at a site of records
 	// wrong says what happens to the value, or "" if it arrives well. If it is
 	// nil, only a refusal confirms the experiment.
 	wrong func(written, read decoded) string
@@ -26,9 +29,9 @@ type experiment struct {
 
 // A lab runs experiments with the real encoder and decoder.
 type lab struct {
-	writerRoot *node
-	codec      func() (codec, error)
-	budget     avrofile.Budget
+	roots  pair
+	codec  func() (codec, error)
+	budget avrofile.Budget
 }
 
 type codec struct {
@@ -40,7 +43,7 @@ type codec struct {
 }
 
 func newLab(reader, writer *Schema) *lab {
-	return &lab{writer.root, sync.OnceValues(func() (c codec, err error) {
+	return &lab{pair{reader.root, writer.root}, sync.OnceValues(func() (c codec, err error) {
 		if c.writer, err = new(printer).compile(writer.root); err != nil {
 			return c, err
 		}
@@ -93,7 +96,7 @@ func (l *lab) try(e experiment, value datum, witness []byte) (string, error) {
 		// waits for that value. To learn whether this one is to blame, narrow the
 		// writer to the branches and symbols that it uses.
 		p := printer{only: usage{}.add(value)}
-		narrow, err := p.compile(l.writerRoot)
+		narrow, err := p.compile(l.roots.w)
 		if l.budget.Spend(len(p.out) + c.readerSize); err != nil {
 			return "", err
 		}
@@ -101,20 +104,47 @@ func (l *lab) try(e experiment, value datum, witness []byte) (string, error) {
 			return "", err
 		}
 		if resolved, err = library.Resolve(narrow, c.reader); err != nil {
-			return refusal(err), nil
+			return cmp.Or(l.alone(e, narrow, written, wire), refusal(err)), nil
 		}
 	}
+	return e.judge(resolved, written, wire), nil
+}
+
+// alone says what becomes of a value, which the reader refuses, if the reader
+// has only the fields that lead to the site. Else one change would explain all findings.
+func (l *lab) alone(e experiment, writer *library.Schema, written decoded, wire []byte) string {
+	p := printer{reader: true, route: map[*node][]*field{}}
+	if e.reads != nil {
+		p.route[e.at.r] = []*field{e.reads}
+	}
+	for at := e.at; at != nil; at = at.parent {
+		if at.rf != nil && !slices.Contains(p.route[at.rf.Record], at.rf) {
+			p.route[at.rf.Record] = append(p.route[at.rf.Record], at.rf)
+		}
+	}
+	if len(p.route) == 0 {
+		return ""
+	}
+	reader, err := p.compile(l.roots.r)
+	if l.budget.Spend(4 * len(p.out)); err != nil {
+		return ""
+	}
+	resolved, err := library.Resolve(writer, reader)
+	if err != nil {
+		return refusal(err)
+	}
+	return e.judge(resolved, written, wire)
+}
+
+func (e experiment) judge(resolved *library.Schema, written decoded, wire []byte) string {
 	var read decoded
 	if _, err := resolved.Decode(wire, &read, library.TaggedUnions()); err != nil {
-		return refusal(err), nil
+		return refusal(err)
 	}
-	if e.wrong == nil {
-		return "", nil
+	if written, read, ok := e.at.follow(written, read); ok && e.wrong != nil {
+		return e.wrong(written, read)
 	}
-	if written, read, ok := e.at.follow(written, read); ok {
-		return e.wrong(written, read), nil
-	}
-	return "", nil
+	return ""
 }
 
 func encode(writer *library.Schema, document []byte) (value decoded, wire []byte, err error) {
