@@ -35,12 +35,12 @@ func (s *sidecar) guarded(address string, handler fasthttp.RequestHandler) fasth
 }
 
 func isCrossSite(header *fasthttp.RequestHeader) bool {
-	if origin := borrow(header.Peek("Origin")); origin != "" {
+	if origin := borrow(header.PeekCanonical([]byte("Origin"))); origin != "" {
 		if _, host, _ := strings.Cut(origin, "://"); !loopback.IsHost(host) {
 			return true
 		}
 	}
-	return borrow(header.Peek("Sec-Fetch-Site")) == "cross-site"
+	return borrow(header.PeekCanonical([]byte("Sec-Fetch-Site"))) == "cross-site"
 }
 
 func (s *sidecar) recoverFrom(ctx *fasthttp.RequestCtx) {

@@ -23,7 +23,7 @@ func (s *sidecar) handle(ctx *fasthttp.RequestCtx) {
 	if q.method != http.MethodGet {
 		q.body = borrow(ctx.Request.Body())
 	}
-	ours := s.isOurs(borrow(header.Peek(upstream.ClusterHeader)))
+	ours := s.isOurs(borrow(header.PeekCanonical([]byte(upstream.ClusterHeader))))
 	if ours && (s.repeat(ctx, v, q) || s.readBundled(ctx, v, q)) {
 		return
 	}

@@ -149,7 +149,7 @@ func (a *reply) write(response *fasthttp.Response) {
 			}
 		}
 	}
-	response.Header.Add("Schemacar-Source", a.source)
+	response.Header.SetCanonical([]byte("Schemacar-Source"), []byte(a.source))
 	if a.source == fromStale {
 		response.Header.Set("Age", strconv.Itoa(max(0, int(time.Since(a.observed).Seconds()))))
 	}
