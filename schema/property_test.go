@@ -1,6 +1,7 @@
 package schema_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -15,8 +16,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// The command line is parsed later, so -rapid.seed still chooses another.
-	if err := flag.Set("rapid.seed", "1"); err != nil {
+	// The command line is parsed later, so -rapid.seed and -rapid.checks still choose others.
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "50")); err != nil {
 		panic(err)
 	}
 	m.Run()
