@@ -141,7 +141,7 @@ func TestEachCredentialRotatesUnderLoad(t *testing.T) {
 				return kind.shown == nil && provider.Admits(r) || kind.shown != nil && kind.shown(r) == valid.Load()
 			})
 			dir := t.TempDir()
-			flags := append(registry.flags, kind.flag, dir+"/secret", "--target-sr-cluster=lsrc-1", "--identity-pool-id=pool-1", "--header=X-Tenant: blue, green")
+			flags := append([]string{kind.flag, dir + "/secret", "--target-sr-cluster=lsrc-1", "--identity-pool-id=pool-1", "--header=X-Tenant: blue, green"}, registry.flags...)
 			if name == "OAuth" {
 				flags = append(flags, "--oauth-client-id=sidecar", "--oauth-token-url", signintest.Serve(t, registry.ca.Config(tls.NoClientCert), provider).URL)
 			}

@@ -7,12 +7,12 @@ services:
       SCHEMACAR_REGISTRY: ${SCHEMACAR_REGISTRY:?set it to the name of the registry, such as prod}
       SCHEMACAR_UPSTREAM: # these two come from your shell or from .env, if they are set there
       SCHEMACAR_BASIC_AUTH:
-      GOMEMLIMIT: 100MiB
+      GOMEMLIMIT: 200MiB
     volumes:
       - ./bundles:/etc/schemacar/bundles:ro
       - ./trust:/etc/schemacar/trust:ro
       - cache:/var/cache/schemacar
-    mem_limit: 128m
+    mem_limit: 256m
     read_only: true
     cap_drop: [ALL]
     security_opt: [no-new-privileges:true]

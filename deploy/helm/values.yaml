@@ -22,9 +22,9 @@ namespaces: []
 
 # Keep goMemLimit at about four fifths of the memory limit.
 resources:
-  requests: {cpu: 10m, memory: 32Mi}
-  limits: {cpu: "1", memory: 128Mi}
-goMemLimit: 100MiB
+  requests: {cpu: 10m, memory: 64Mi}
+  limits: {cpu: "1", memory: 256Mi}
+goMemLimit: 200MiB
 
 podMonitor:
   enabled: false # needs the Prometheus Operator

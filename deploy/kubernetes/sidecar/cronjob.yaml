@@ -26,7 +26,7 @@ spec:
                   valueFrom:
                     configMapKeyRef: {name: schemacar, key: SCHEMACAR_REGISTRY}
                 - name: GOMEMLIMIT
-                  value: 100MiB
+                  value: 200MiB
               ports:
                 - {name: schemacar-admin, containerPort: 9081}
               startupProbe:
@@ -38,8 +38,8 @@ spec:
                 timeoutSeconds: 5
                 failureThreshold: 6
               resources:
-                requests: {cpu: 10m, memory: 32Mi}
-                limits: {cpu: "1", memory: 128Mi}
+                requests: {cpu: 10m, memory: 64Mi}
+                limits: {cpu: "1", memory: 256Mi}
               securityContext:
                 runAsNonRoot: true
                 runAsUser: 65532
