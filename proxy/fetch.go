@@ -61,9 +61,11 @@ func (r *request) call() upstream.Request {
 	switch r.route {
 	case routeWrite, routeOther, routeCheck:
 		call.Optional = true
-	case routeGUID, routeGUIDIDs, routeAssociations, routeHolders, routeList, routeMetadata:
-		call.Optional, call.Check = true, r.check
+	case routeGUIDIDs, routeAssociations, routeHolders, routeList, routeMetadata:
+		call.Optional, call.Check = !r.path.is("subjects"), r.check
 	default:
+		// Also by GUID, which a client has from this very registry: with one node
+		// of several gone, a gateway's 404 would pass for a corrupt record.
 		call.Check = r.check
 	}
 	return call
