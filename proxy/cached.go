@@ -97,6 +97,11 @@ func (s *sidecar) entry(v *view, r *request) (reply, bool) {
 			return reply{}, false
 		}
 	}
+	// The registry went to another context because it found no such version in
+	// this one. It may have come since, or have been deleted and so left out.
+	if e.Context != r.context && (v.facts.at(versionsChanged, r.subject, 0) > e.Observed || r.route == routeVersion && r.deleted && e.Live) {
+		return reply{}, false
+	}
 	// A config decides where an alias points, and what a POSTed schema matches.
 	configured := r.route != routeVersion || e.Subject != r.subject
 	if configured && v.facts.at(configChanged, r.subject, 0) > e.Observed {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/schema"
 )
 
 // An index is what the cache knows of a subject as a whole.
@@ -40,7 +41,7 @@ type sighting struct {
 	number   int // 0 with isLatest: the subject has no live version
 	at       int64
 	isLatest bool
-	cached   bool // it is now cached by number
+	cached   bool // its answer is now cached
 	deleted  bool // or it may be
 }
 
@@ -52,7 +53,7 @@ func (s *sidecar) sawVersion(subject string, seen sighting) {
 	}
 	var changed int64
 	s.updateIndex(subject, func(x *index) {
-		if x.Created == 0 && seen.number != 0 && (seen.isLatest || seen.cached) {
+		if x.Created == 0 && (seen.cached || seen.isLatest && seen.number != 0) {
 			x.Created = seen.at
 		}
 		x.Created = min(x.Created, seen.at)
@@ -65,7 +66,7 @@ func (s *sidecar) sawVersion(subject string, seen sighting) {
 		if seen.isLatest && seen.at > x.LatestAt {
 			x.Latest, x.LatestAt = seen.number, seen.at
 		}
-		if at, found := slices.BinarySearch(x.Versions, seen.number); seen.cached && !found {
+		if at, found := slices.BinarySearch(x.Versions, seen.number); seen.cached && seen.number != 0 && !found {
 			x.Versions = slices.Insert(x.Versions, at, seen.number)
 		}
 	})
@@ -88,6 +89,13 @@ func (s *sidecar) sawAlias(subject, target string) {
 			x.Created = s.now()
 		}
 	})
+}
+
+// isNamesake reports whether the registry, asked for a subject, went on to find
+// its name in another context. Unlike with an alias, only reads go there.
+func isNamesake(asked, found string) bool {
+	_, name := schema.SplitSubject(found)
+	return asked == name && found != name
 }
 
 // uncontradicted reports whether a cached "latest" or list of versions may serve

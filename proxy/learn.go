@@ -159,7 +159,7 @@ func (s *sidecar) learnVersion(r *request, e entry, got schema.Version) {
 	byNumber := versionRequest(e.Subject, e.Version, "", true)
 	var before []entry
 	for _, byNumber.format = range []string{"", "serialized"} {
-		if old, ok := s.load(v, byNumber.key()); ok && v.facts.deletion(e.Subject, e.Version, old.Observed) != hard {
+		if old, ok := s.load(v, byNumber.key()); ok && old.Subject == e.Subject && v.facts.deletion(e.Subject, e.Version, old.Observed) != hard {
 			old.Live = old.Live && v.facts.deletion(e.Subject, e.Version, old.Observed) == ""
 			before = append(before, old)
 		}
@@ -178,12 +178,15 @@ func (s *sidecar) learnVersion(r *request, e entry, got schema.Version) {
 		s.record(newFact(deleted, e.Subject, e.Version, e.Observed-1))
 	}
 	s.sawVersion(e.Subject, sighting{number: e.Version, at: e.Observed, isLatest: r.route == routeLatest, cached: true, deleted: !e.Live})
-	if e.Subject != r.subject {
+	switch namesake := isNamesake(r.subject, e.Subject); {
+	case namesake && r.route == routeLatest:
+		s.sawVersion(r.subject, sighting{at: e.Observed, isLatest: true, cached: true})
+	case !namesake && e.Subject != r.subject:
 		s.sawAlias(r.subject, e.Subject)
 	}
 	v, byNumber.format, byNumber.deleted = s.view.Load(), r.format, !e.Live
 	if _, bundled := v.bundled(byNumber); !bundled && byNumber.key() != r.key() {
-		if _, known := s.entry(v, byNumber); !known {
+		if known, ok := s.entry(v, byNumber); !ok || known.about != e.about {
 			s.store(byNumber.key(), e, nil)
 		}
 	}

@@ -43,6 +43,9 @@ func (s *sidecar) match(v *view, r *request) (reply, bool) {
 	if !ok && s.upstream != nil {
 		a, ok = s.derived(v, byNumber)
 	}
+	if a.about.Subject != subject || a.about.ID != found.ID {
+		return reply{}, false // by that number the registry has since found another context's version
+	}
 	if unknown {
 		byID, _ := s.local(v, get(upstream.IDURI(found.ID, "", subject)))
 		if _, err := r.posted(a.body, byID.body); err != nil {
@@ -116,6 +119,7 @@ func (s *sidecar) heldVersion(v *view, subject string, number int) (schema.Versi
 		a, ok := v.bundled(r)
 		if !ok && s.upstream != nil {
 			a, ok = s.entry(v, r)
+			ok = ok && !isNamesake(subject, a.about.Subject)
 		}
 		if ok {
 			version, err := a.decode()
