@@ -65,6 +65,8 @@ type Version struct {
 	// same for a Protobuf descriptor, or empty.
 	Schema     string `json:"-"`
 	Serialized string `json:"-"`
+	// Observed is copied from the bundle's header when it is read.
+	Observed time.Time `json:"-"`
 }
 
 // Decode returns the version with its type, text, references, metadata and rules.

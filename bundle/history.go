@@ -70,13 +70,6 @@ func (h *history) allows(b *Bundle, serving *Set) error {
 
 // advance remembers a change of set, and returns the IDs that it drops.
 func (h *history) advance(before, after *Set) (dropped []int) {
-	for _, b := range after.bundles {
-		if b.Supersede && !slices.Contains(before.bundles, b) {
-			clear(h.dropped)
-			clear(h.numbers)
-		}
-		h.highest[b.Name] = mark{b.Sequence, b.Digest, b.envelope}
-	}
 	// The strings are copied, or they would keep the whole of the old payload alive.
 	for _, versions := range before.versions {
 		for _, v := range versions {
@@ -91,6 +84,13 @@ func (h *history) advance(before, after *Set) (dropped []int) {
 			h.dropped[key] = &Version{Answer: strings.Clone(holders[0].Answer), Schema: strings.Clone(holders[0].Schema)}
 			dropped = append(dropped, key.id)
 		}
+	}
+	for _, b := range after.bundles {
+		if b.Supersede && !slices.Contains(before.bundles, b) { // what it drops itself is of the old registry too
+			clear(h.dropped)
+			clear(h.numbers)
+		}
+		h.highest[b.Name] = mark{b.Sequence, b.Digest, b.envelope}
 	}
 	slices.Sort(dropped)
 	return dropped

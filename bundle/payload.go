@@ -76,6 +76,7 @@ func (c *Content) add(line string, observed time.Time) error {
 	switch kind := gjson.Get(line, "kind").Str; kind {
 	case "version":
 		v, err := decodeVersion(line)
+		v.Observed = observed
 		c.Versions = append(c.Versions, v)
 		return err
 	case "subject":

@@ -71,7 +71,7 @@ func (v *view) holder(r *request) (held *bundle.Version, named bool) {
 
 // visible reports whether a read by number gives a bundled version.
 func (v *view) visible(held *bundle.Version, includeDeleted bool) bool {
-	switch v.facts.deletion(held.Subject, held.Version, v.facts.at(cacheDoubted, "", 0)) {
+	switch v.facts.deletion(held.Subject, held.Version, held.Observed.UnixNano()) {
 	case hard:
 		return false
 	case soft:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -54,6 +55,19 @@ func (s *sidecar) setDrift(v *view, e entry, differs bool, theirs schema.Definit
 	s.log.Error("drift: the registry binds a bundled id to another schema, so that id is refused", "context", e.Context, "id", e.ID)
 	s.record(news, newFact(idRebound, "", e.ID, e.Observed-1))
 	s.revalidator.hurry() // where one ID has moved, others have
+}
+
+// superseded ends what was learned before a time: the cache, and the drift of
+// every ID but those that a bundle of before that time still holds.
+func (v *view) superseded(at int64) []fact {
+	news := []fact{newFact(cacheDoubted, "", 0, at)}
+	newer := func(held *bundle.Version) bool { return held.Observed.UnixNano() >= at }
+	for key := range v.facts {
+		if holders := v.set.Holders(key.Name, key.Number); key.Kind == drifted && (len(holders) == 0 || slices.ContainsFunc(holders, newer)) {
+			news = append(news, fact{factKey: key, At: at})
+		}
+	}
+	return news
 }
 
 func sortedIDs(ids []about) []about {

@@ -41,6 +41,8 @@ const (
 	cacheDoubted        factKind = "doubt"        // nothing cached earlier can be believed
 	// Name is a subject, and Number a version or 0 for all. Value is soft or hard, or empty once it is back.
 	deleted factKind = "deleted"
+	// Likewise, and for a hard delete only. It outlasts a soft delete of the next version to have that number.
+	purged factKind = "purged"
 	// Name is a context and Number a bundled ID. Value is the fingerprint of the registry's schema, or empty once they agree.
 	drifted factKind = "drift"
 )
@@ -58,10 +60,14 @@ func newFact(kind factKind, name string, number int, at int64) fact {
 
 // deletedFacts says that a version is gone, or with number 0 a whole subject.
 func deletedFacts(subject string, number int, how string, at int64) []fact {
-	return []fact{
+	news := []fact{
 		{factKey{deleted, subject, number}, at, how},
 		newFact(versionRemoved, subject, 0, at), newFact(versionsChanged, subject, 0, at), newFact(listsChanged, "", 0, at),
 	}
+	if how == hard {
+		news = append(news, newFact(purged, subject, number, at))
+	}
+	return news
 }
 
 // at returns when something last happened, or 0.
@@ -71,14 +77,17 @@ func (f facts) at(kind factKind, name string, number int) int64 {
 
 // deletion returns soft or hard if a version was deleted after a time, or else "".
 func (f facts) deletion(subject string, number int, after int64) string {
-	last, all := f[factKey{deleted, subject, number}], f[factKey{deleted, subject, 0}]
-	if all.At > last.At && last.Value != hard {
-		last = all
+	last := f[factKey{deleted, subject, number}]
+	if last.Value == "" {
+		after = max(after, last.At)
 	}
-	if max(last.At, all.At) <= after {
+	switch {
+	case max(last.At, f.at(deleted, subject, 0)) <= after:
 		return ""
+	case max(f.at(purged, subject, number), f.at(purged, subject, 0)) > after:
+		return hard
 	}
-	return last.Value
+	return soft
 }
 
 // with returns a copy with more facts. Of two about one thing, the later stands.

@@ -174,7 +174,7 @@ func (s *sidecar) learnVersion(r *request, e entry, got schema.Version) {
 		s.record(deletedFacts(e.Subject, e.Version, hard, e.Observed-1)...)
 	case got.Deleted && slices.ContainsFunc(before, func(old entry) bool { return old.Live }):
 		s.record(deletedFacts(e.Subject, e.Version, soft, e.Observed-1)...)
-	case e.Live && held != nil && held.ID == e.ID && v.facts.deletion(e.Subject, e.Version, 0) != "":
+	case e.Live && held != nil && held.ID == e.ID && v.facts.deletion(e.Subject, e.Version, held.Observed.UnixNano()) != "":
 		s.record(newFact(deleted, e.Subject, e.Version, e.Observed-1))
 	}
 	s.sawVersion(e.Subject, sighting{number: e.Version, at: e.Observed, isLatest: r.route == routeLatest, cached: true, deleted: !e.Live})

@@ -135,7 +135,7 @@ func (s *sidecar) release(status bundle.Status) {
 		v.set, v.incomplete = status.Set, status.Incomplete
 		for _, b := range status.Set.Bundles() {
 			if b.Supersede { // what was learned before it came from another registry
-				v.facts = v.facts.with([]fact{newFact(cacheDoubted, "", 0, min(b.Observed.UnixNano(), s.now()))})
+				v.facts = v.facts.with(v.superseded(min(b.Observed.UnixNano(), s.now())))
 				s.factsUnsaved.Store(true)
 				s.unsaved.raise()
 			}
