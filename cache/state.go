@@ -2,6 +2,7 @@ package cache
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -38,6 +39,18 @@ func (c *Cache) SaveState(key, value string) bool {
 	}
 	c.disk.warn(err)
 	return err == nil
+}
+
+// StateStamp returns a text that changes when any process saves the key's value. It reads no content.
+func (c *Cache) StateStamp(key string) string {
+	if c.disk == nil {
+		return ""
+	}
+	info, err := os.Stat(c.disk.statePath(key))
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino)
 }
 
 // LockState keeps other callers out, in other processes too, so that a value

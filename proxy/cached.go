@@ -47,9 +47,19 @@ func (e entry) reply() reply {
 // cacheKey carries the registry's name, since IDs mean something in one registry only.
 func (s *sidecar) cacheKey(key string) string { return s.registry + "\n" + key }
 
+// read returns a cached value. Another sidecar may have put it on disk, and then
+// what that one has learned is needed too, or we would answer from both sides of a change.
+func (s *sidecar) read(key string) (value string, onDisk bool) {
+	value, onDisk, _ = s.cache.Get(s.cacheKey(key))
+	if onDisk && s.cache.StateStamp(s.factsKey()) != s.view.Load().factsStamp {
+		s.record()
+	}
+	return value, onDisk
+}
+
 // load returns the entry under a key, unless its schema is in doubt.
 func (s *sidecar) load(v *view, key string) (entry, bool) {
-	value, onDisk, _ := s.cache.Get(s.cacheKey(key))
+	value, onDisk := s.read(key)
 	e, ok := decodeEntry(value)
 	if e.source = fromMemory; onDisk {
 		e.source = fromDisk

@@ -123,32 +123,41 @@ func (f facts) sorted() []fact {
 func (s *sidecar) record(news ...fact) {
 	s.update(func(v *view) {
 		defer s.cache.LockState()()
-		v.facts = v.facts.with(s.storedFacts()).with(news)
-		encoded, _ := json.Marshal(v.facts.sorted())
-		s.factsUnsaved.Store(!s.cache.SaveState("facts "+s.registry, string(encoded)))
+		stored, readable := s.storedFacts()
+		v.facts = v.facts.with(stored).with(news)
+		saved := readable && len(stored) == len(v.facts) && !slices.ContainsFunc(stored, func(f fact) bool { return f != v.facts[f.factKey] })
+		if !saved {
+			encoded, _ := json.Marshal(v.facts.sorted())
+			saved = s.cache.SaveState(s.factsKey(), string(encoded))
+		}
+		s.factsUnsaved.Store(!saved)
+		v.factsStamp = s.cache.StateStamp(s.factsKey())
 	})
 }
 
+func (s *sidecar) factsKey() string { return "facts " + s.registry }
+
 // restoreFacts makes the first view, which has no bundles yet.
 func (s *sidecar) restoreFacts() {
-	first := &view{facts: facts{}.with(s.storedFacts())}
+	first := &view{factsStamp: s.cache.StateStamp(s.factsKey())}
+	stored, _ := s.storedFacts()
+	first.facts = facts{}.with(stored)
 	for _, f := range first.facts {
 		s.clock.Store(max(s.clock.Load(), f.At))
 	}
 	s.view.Store(first)
 }
 
-func (s *sidecar) storedFacts() []fact {
-	var stored []fact
-	text, err := s.cache.LoadState("facts " + s.registry)
+func (s *sidecar) storedFacts() (stored []fact, readable bool) {
+	text, err := s.cache.LoadState(s.factsKey())
 	if err == nil && text != "" {
 		err = json.Unmarshal([]byte(text), &stored)
 	}
 	if err != nil {
 		s.log.Warn("cannot read the record of deletes and drift, so what was cached before this start is not used", "error", err)
-		return []fact{newFact(cacheDoubted, "", 0, s.started.UnixNano())}
+		return []fact{newFact(cacheDoubted, "", 0, s.started.UnixNano())}, false
 	}
-	return stored
+	return stored, true
 }
 
 // now is the wall clock in nanoseconds, made to advance at every call, so that

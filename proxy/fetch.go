@@ -17,6 +17,15 @@ import (
 // fetch asks the registry for a miss. Concurrent misses of one identity share a
 // call, which belongs to none of them and so outlives any that leaves.
 func (s *sidecar) fetch(v *view, r *request) reply {
+	a := s.share(v, r)
+	// A slow answer may have been overtaken by a newer one, which a caller has seen by now.
+	if v = s.view.Load(); r.route == routeLatest && a.ok() && a.observed.UnixNano() <= v.changedAt(r, a.about, a.body) {
+		return s.share(v, r)
+	}
+	return a
+}
+
+func (s *sidecar) share(v *view, r *request) reply {
 	key := fmt.Sprint(r.key(), " ", r.deleted)
 	// With the epoch, a request that follows a write never joins a call from before it.
 	flight := fmt.Sprint(v.epoch, " ", key, "\n", s.client.Identity(r.header))

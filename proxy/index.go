@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -10,15 +11,21 @@ import (
 
 // An index is what the cache knows of a subject as a whole.
 type index struct {
-	Created  int64  `json:"created"`
-	Versions []int  `json:"versions,omitempty"` // those that may be cached by number
-	Latest   int    `json:"latest,omitempty"`   // as the registry last gave it
-	LatestAt int64  `json:"latestAt,omitempty"`
-	Target   string `json:"target,omitempty"` // the subject that the registry answered for, if another
+	Created  int64 `json:"created"`
+	Versions []int `json:"versions,omitempty"` // those that may be cached by number
+	Latest   int   `json:"latest,omitempty"`   // as the registry last gave it
+	LatestAt int64 `json:"latestAt,omitempty"`
+	LatestID int   `json:"latestId,omitempty"` // if that answer gave it
+	// Heard is when the last answer about the latest version came. One that was
+	// asked for before then may be either the older or the newer.
+	Heard int64 `json:"heard,omitempty"`
+	// Changed is the last contradiction. It is here as well as in a fact, since whoever found it may not have published it yet.
+	Changed int64  `json:"changed,omitempty"`
+	Target  string `json:"target,omitempty"` // the subject that the registry answered for, if another
 }
 
 func (s *sidecar) index(subject string) (found index, ok bool) {
-	value, _, _ := s.cache.Get(s.cacheKey("index " + subject))
+	value, _ := s.read("index " + subject)
 	return found, json.Unmarshal([]byte(value), &found) == nil
 }
 
@@ -39,6 +46,7 @@ func (s *sidecar) updateIndex(subject string, change func(*index)) {
 // A sighting is one version of a subject, seen in an answer.
 type sighting struct {
 	number   int // 0 with isLatest: the subject has no live version
+	id       int // or 0
 	at       int64
 	isLatest bool
 	cached   bool // its answer is now cached
@@ -57,15 +65,17 @@ func (s *sidecar) sawVersion(subject string, seen sighting) {
 			x.Created = seen.at
 		}
 		x.Created = min(x.Created, seen.at)
-		if contradicts(x.Latest, x.LatestAt) {
-			changed = max(seen.at, x.LatestAt) - 1
-			if !seen.isLatest {
-				x.Latest, x.LatestAt = 0, 0
+		rebound := seen.isLatest && seen.id != 0 && x.LatestID != 0 && seen.id != x.LatestID
+		if rebound || contradicts(x.Latest, x.LatestAt) {
+			x.Changed, x.Latest, x.LatestID, x.LatestAt = max(x.Changed, seen.at-1), 0, 0, 0
+			if seen.isLatest && seen.at < x.Heard {
+				x.Changed = max(x.Heard, s.now())
 			}
 		}
-		if seen.isLatest && seen.at > x.LatestAt {
-			x.Latest, x.LatestAt = seen.number, seen.at
+		if seen.isLatest && seen.at > x.Changed {
+			x.Latest, x.LatestID, x.LatestAt, x.Heard = seen.number, cmp.Or(seen.id, x.LatestID), max(seen.at, x.LatestAt), s.now()
 		}
+		changed = x.Changed
 		if at, found := slices.BinarySearch(x.Versions, seen.number); seen.cached && seen.number != 0 && !found {
 			x.Versions = slices.Insert(x.Versions, at, seen.number)
 		}
@@ -77,7 +87,7 @@ func (s *sidecar) sawVersion(subject string, seen sighting) {
 			changed = max(changed, seen.at-1)
 		}
 	}
-	if changed != 0 {
+	if changed > v.facts.at(versionsChanged, subject, 0) {
 		s.record(newFact(versionsChanged, subject, 0, changed))
 	}
 }

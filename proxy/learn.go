@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -71,7 +72,7 @@ func (s *sidecar) learnSchema(r *request, a reply, asked int64) reply {
 			s.trackCached(r, e.about)
 		}
 	}
-	a.about = e.about
+	a.about, a.observed = e.about, time.Unix(0, asked)
 	return a
 }
 
@@ -177,7 +178,7 @@ func (s *sidecar) learnVersion(r *request, e entry, got schema.Version) {
 	case e.Live && held != nil && held.ID == e.ID && v.facts.deletion(e.Subject, e.Version, held.Observed.UnixNano()) != "":
 		s.record(newFact(deleted, e.Subject, e.Version, e.Observed-1))
 	}
-	s.sawVersion(e.Subject, sighting{number: e.Version, at: e.Observed, isLatest: r.route == routeLatest, cached: true, deleted: !e.Live})
+	s.sawVersion(e.Subject, sighting{number: e.Version, id: e.ID, at: e.Observed, isLatest: r.route == routeLatest, cached: true, deleted: !e.Live})
 	switch namesake := isNamesake(r.subject, e.Subject); {
 	case namesake && r.route == routeLatest:
 		s.sawVersion(r.subject, sighting{at: e.Observed, isLatest: true, cached: true})

@@ -19,6 +19,7 @@ type view struct {
 	// incomplete means that some --bundle has nothing to serve.
 	incomplete bool
 	facts      facts
+	factsStamp string // of the stored facts, when they were last merged
 }
 
 // update publishes a changed copy of the view.
