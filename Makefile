@@ -60,7 +60,7 @@ FUZZTIME ?= 30s
 fuzz:
 	@git grep -E '^func $(or $(FUZZ),Fuzz[A-Za-z]*)\(' -- '*_test.go' | sed -E 's|/[^/]*:func ([A-Za-z]*).*| \1|' | while read -r folder target; do \
 		echo "$$target"; \
-		go test ./$$folder -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s $(FUZZFLAGS) || exit 1; \
+		go test ./$$folder -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $(FUZZFLAGS) || exit 1; \
 	done
 
 .PHONY: test-usage

@@ -97,6 +97,9 @@ func FuzzOpen(f *testing.F) {
 	for line := range bytes.Lines(payload) {
 		f.Add(asSignedPayload, line)
 	}
+	for _, member := range []string{`"serialized":7`, `"holders":null`, `"byId":{"schema":"another"}`} {
+		f.Add(asSignedPayload, []byte(`{"kind":"version","subject":"s","version":1,"id":1,"answer":{},"byId":{},"schema":"",`+member+"}\n"))
+	}
 
 	f.Fuzz(func(t *testing.T, layer uint8, input []byte) {
 		file, wantPayload := input, payload

@@ -132,6 +132,10 @@ func decodeVersion(line string) (Version, error) {
 		return v, errors.New("a version needs a subject, a number and an id")
 	case !strings.HasPrefix(v.Answer, "{") || !strings.HasPrefix(v.ByID, "{") || !strings.HasPrefix(v.Schema, `"`):
 		return v, errors.New("a version needs an answer, a byId and a schema")
+	case v.Serialized != "" && v.Serialized[0] != '"' || v.Holders != "" && v.Holders[0] != '[':
+		return v, errors.New("a version's serialized must be a string, and its holders a list")
+	case gjson.Get(v.Answer, "schema").Exists() || gjson.Get(v.ByID, "schema").Exists():
+		return v, errors.New("a version's answer and byId must not have a schema of their own")
 	case v.State != "" && v.State != Candidate && v.State != Retired:
 		return v, fmt.Errorf("unknown state %q", v.State)
 	}
