@@ -130,7 +130,6 @@ func (s *sidecar) close(background *sync.WaitGroup) {
 
 // release starts serving a set of bundles.
 func (s *sidecar) release(status bundle.Status) {
-	first := s.view.Load().set == nil
 	s.update(func(v *view) {
 		v.set, v.incomplete = status.Set, status.Incomplete
 		for _, b := range status.Set.Bundles() {
@@ -145,9 +144,7 @@ func (s *sidecar) release(status bundle.Status) {
 		s.trackBundled(total.Use)
 	}
 	s.spotCheck()
-	if !first {
-		go debug.FreeOSMemory() // a hit allocates nothing, so no collection would come to free the old release
-	}
+	go debug.FreeOSMemory() // a hit allocates nothing, so no collection would come to free the old release and the loader's buffers
 }
 
 func (s *sidecar) upstreamChanged(outage error) {
