@@ -32,6 +32,10 @@ func measureGrowth(l *lab) error {
 		}
 		contenders = append(contenders, s.hits)
 	}
+	// This one tells the cost of a large bundle from that of the CPU's cache misses.
+	few := *sizes[len(sizes)-1].hits
+	few.name, few.requests = count(hitVersions)+" of "+few.name, few.requests[:hitVersions]
+	contenders = append(contenders, &few)
 	if err := l.race(contenders...); err != nil {
 		return err
 	}
@@ -52,7 +56,7 @@ func measureGrowth(l *lab) error {
 		l.report.judge(step+"memory under load", "grows by at most 1.5 times the payload", fmt.Sprintf("%.2f times", grown), grown <= 1.5)
 		l.report.compare("GET hit, "+s.hits.name, s.hits, sizes[0].hits, 0.9)
 	}
-	l.report.describeRace("Hits over all of a bundle's versions, in random order", contenders...)
+	l.report.describeRace("Hits by the bundle's size, with the versions in random order", contenders...)
 	return nil
 }
 
