@@ -172,7 +172,11 @@ func (s *sidecar) inFormat(v *view, r *request, format string) (reply, bool) {
 	}
 	// The request names a subject, and the entry another or none. The rule is view.holder's.
 	list, _ := s.load(v, idRequest(r.context, r.id, "/versions").key())
-	holds := slices.ContainsFunc(holdersIn(r.context, list.body), func(h schema.Version) bool { return h.Subject == r.subject })
+	lists := func(subject string) bool {
+		return slices.ContainsFunc(holdersIn(r.context, list.body), func(h schema.Version) bool { return h.Subject == subject })
+	}
+	// A list without the entry's own subject may be from when the ID meant another schema.
+	holds := lists(r.subject) && (e.Subject == "" || lists(e.Subject))
 	e.body, e.Subject, e.Version = registryjson.Without(e.body, "subject", "version"), "", 0
 	return e.reply(), holds || r.context == schema.DefaultContext && v.set.SingleContext()
 }

@@ -182,6 +182,8 @@ func (s *sidecar) learnVersion(r *request, e entry, got schema.Version) {
 	switch namesake := isNamesake(r.subject, e.Subject); {
 	case namesake && r.route == routeLatest:
 		s.sawVersion(r.subject, sighting{at: e.Observed, isLatest: true, cached: true})
+	case namesake && r.route == routeVersion:
+		s.learnAbsence(r, e.Observed)
 	case !namesake && e.Subject != r.subject:
 		s.sawAlias(r.subject, e.Subject)
 	}
@@ -189,6 +191,20 @@ func (s *sidecar) learnVersion(r *request, e entry, got schema.Version) {
 	if _, bundled := v.bundled(byNumber); !bundled && byNumber.key() != r.key() {
 		if known, ok := s.entry(v, byNumber); !ok || known.about != e.about {
 			s.store(byNumber.key(), e, nil)
+		}
+	}
+}
+
+// learnAbsence ends a version that we hold, once the registry has passed over it to another context.
+func (s *sidecar) learnAbsence(r *request, at int64) {
+	how := soft
+	if r.deleted {
+		how = hard
+	}
+	for _, format := range []string{"", "serialized"} {
+		if held, ok := s.local(s.view.Load(), versionRequest(r.subject, r.version, format, r.deleted)); ok && held.about.Subject == r.subject {
+			s.record(deletedFacts(r.subject, r.version, how, at-1)...)
+			return
 		}
 	}
 }

@@ -130,6 +130,28 @@ func TestDeleteLeavesTheNamesakeAlone(t *testing.T) {
 	s.expect(sidecar.Get("/subjects/:.eu:s/versions/1"), "Foreign1")
 }
 
+func TestNamesakeDoesNotHideThatAVersionWasDeleted(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "Own")
+	s.add(":.eu:s", "Foreign")
+	s.release(nil, "--subject", "s")
+	sidecar := s.serve("--revalidate", "100ms")
+	s.expect(sidecar.Post("/subjects/s", lookupOf("Own")), "Own")
+	s.Delete("s", 1, false)
+	harness.Eventually(t, "the delete is noticed", func() bool { return sidecar.Post("/subjects/s", lookupOf("Own")).Status == http.StatusNotFound })
+}
+
+func TestOldListOfHoldersVouchesForNoNewSchema(t *testing.T) {
+	s := newIncident(t)
+	s.add(":.eu:before", "Old")
+	sidecar := s.serve()
+	s.expect(sidecar.Get("/schemas/ids/1/versions?subject=:.eu:"), "200")
+	s.Reset()
+	s.add(":.eu:after", "New")
+	s.expect(sidecar.Get("/schemas/ids/1?subject=:.eu:"), "New")
+	s.expect(sidecar.Get("/schemas/ids/1?subject=:.eu:before"), "404")
+}
+
 func TestDeleteHidesNoVersionThatIsBundledLater(t *testing.T) {
 	s := newIncident(t)
 	s.add("s", "A")
