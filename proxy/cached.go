@@ -196,11 +196,7 @@ func (s *sidecar) trackCached(r *request, found about) {
 	switch {
 	case r.route == routeGUID: // a GUID is a hash of its content
 	case r.method == http.MethodGet:
-		uri := r.key()
-		if r.deleted && r.route == routeVersion {
-			uri = upstream.WithQuery(uri, "deleted=true")
-		}
-		s.revalidator.track(uri, false)
+		s.revalidator.track(r.uri, false) // the caller's spelling, which this registry is known to read
 	case found.Version != 0:
 		s.revalidator.track(upstream.VersionURI(found.Subject, found.Version), false)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/loopback"
 	"github.com/schemacar/schemacar/internal/upstream"
 )
@@ -53,6 +54,9 @@ func (c *Config) check() error {
 		return errors.New("--ttl, --max-stale and --negative-ttl cannot be negative")
 	case c.Upstream.Timeout <= 0 || c.Revalidate <= 0 || c.Poll <= 0:
 		return errors.New("--timeout, --revalidate and --poll must be above zero")
+	}
+	if _, err := bundle.ReadTrust(c.Trust...); err != nil {
+		return fmt.Errorf("--trust: %w", err)
 	}
 	for flag, address := range map[string]string{"--listen": c.Listen, "--admin-listen": c.AdminListen} {
 		if _, _, err := net.SplitHostPort(address); err != nil && !isSocket(address) {

@@ -233,8 +233,8 @@ func (r *request) canonicalPath() string {
 		if parts[1] = r.subject; r.version != 0 {
 			parts[3] = strconv.Itoa(r.version)
 		}
-	case r.context != schema.DefaultContext:
-		prefix = "/contexts/" + upstream.Escape(r.context)
+	default:
+		prefix = upstream.ContextPrefix(r.context)
 	}
 	for i, part := range parts {
 		parts[i] = upstream.Escape(part)

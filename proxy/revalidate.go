@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,8 +15,9 @@ import (
 
 const (
 	// maxTracked caps the cached answers that are revalidated. Bundled ones are capped by the usage series.
-	maxTracked = 10_000
-	soon       = 4 * time.Second
+	maxTracked    = 10_000
+	maxTrackedURI = 2048
+	soon          = 4 * time.Second
 )
 
 // A revalidator says when each answer that was served is next compared with the
@@ -49,7 +51,7 @@ func (r *revalidator) track(uri string, bundled bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t, known := r.tracked[uri]
-	if known && !t.once || !bundled && r.cached >= maxTracked {
+	if known && !t.once || !bundled && (r.cached >= maxTracked || len(uri) > maxTrackedURI) {
 		return
 	}
 	if !bundled {
@@ -166,7 +168,8 @@ func (s *sidecar) explainAbsence(r *request) {
 		return
 	}
 	asked, how := s.now(), soft
-	switch a := s.ask(s.inBackground(get(upstream.WithQuery(upstream.VersionURI(r.subject, r.version), "deleted=true")))); {
+	path, _, _ := strings.Cut(r.uri, "?")
+	switch a := s.ask(s.inBackground(get(path + "?deleted=true"))); {
 	case a.reason == reasonUnknownVersion:
 		how = hard
 	case r.deleted || !a.ok() && a.reason != reasonUnknownSubject:

@@ -140,11 +140,10 @@ func holdersIn(context, list string) []schema.Version {
 func subjectsOf(versions string) string {
 	var subjects []string
 	for _, subject := range gjson.Get(versions, "#.subject").Array() {
-		if !slices.Contains(subjects, subject.Raw) {
-			subjects = append(subjects, subject.Raw)
-		}
+		subjects = append(subjects, subject.Raw)
 	}
-	return "[" + strings.Join(subjects, ",") + "]"
+	slices.Sort(subjects)
+	return "[" + strings.Join(slices.Compact(subjects), ",") + "]"
 }
 
 // stale returns the newest answer known, if it is within --max-stale and nothing later contradicts it.

@@ -67,6 +67,9 @@ func (s Source) forms() ([]string, error) {
 
 // blame says which text an error is about, if that has a name.
 func (s Source) blame(err error) error {
+	if position, found := strings.CutPrefix(err.Error(), cmp.Or(s.Name, "default")+":"); found && s.File != "" {
+		return errors.New(s.File + ":" + position) // the Protobuf compiler knows it by another name
+	}
 	if where := cmp.Or(s.File, s.Name); where != "" && !strings.HasPrefix(err.Error(), where+":") {
 		return fmt.Errorf("%s: %w", where, err)
 	}

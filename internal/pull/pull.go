@@ -35,6 +35,7 @@ type Puller struct {
 	client  *upstream.Client
 	limiter *limiter
 	options Options
+	listed  []string // the subjects that a glob matched; one task writes it
 
 	mu          sync.Mutex
 	queued      map[string]bool

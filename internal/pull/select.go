@@ -55,8 +55,14 @@ func (p *Puller) Pull(ctx context.Context, s Selection) (bundle.Content, error) 
 	}
 	content.Subjects = slices.DeleteFunc(content.Subjects, func(s bundle.Subject) bool { return !held[s.Name] && s.Alias == "" })
 	for i := range content.Subjects {
-		if subject := &content.Subjects[i]; s.Pin {
+		subject := &content.Subjects[i]
+		if held[subject.Name] = true; s.Pin {
 			subject.Active = subject.Latest
+		}
+	}
+	for _, subject := range slices.Compact(slices.Sorted(slices.Values(p.listed))) {
+		if !held[subject] {
+			p.warn("subject %q is not bundled: the registry lists it, and then says that it has no versions", subject)
 		}
 	}
 	for _, pattern := range patterns {
@@ -76,6 +82,7 @@ func (p *Puller) pullMatches(ctx context.Context, patterns []string) error {
 			subject := schema.Qualify(context, name.Str)
 			if slices.ContainsFunc(patterns, func(pattern string) bool { return glob.Match(pattern, subject) }) {
 				p.subject(subject)
+				p.listed = append(p.listed, subject)
 			}
 		}
 	}
@@ -94,7 +101,7 @@ func (p *Puller) pullMatches(ctx context.Context, patterns []string) error {
 	for _, context := range gjson.Parse(contexts.body).Array() {
 		if err == nil && contexts.ok() && context.Str != schema.DefaultContext {
 			var subjects answer
-			if subjects, err = p.list(ctx, "/contexts/"+upstream.Escape(context.Str)+upstream.SubjectsURI(true), p.optional); subjects.ok() {
+			if subjects, err = p.list(ctx, upstream.ContextPrefix(context.Str)+upstream.SubjectsURI(true), p.optional); subjects.ok() {
 				take(context.Str, gjson.Parse(subjects.body).Array())
 			}
 		}

@@ -1,6 +1,8 @@
 package registrytest
 
 import (
+	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -47,7 +49,23 @@ type lazyEntity struct {
 	v    *version
 }
 
-func (l lazyEntity) MarshalJSON() ([]byte, error) { return l.call.answer(l.v, nil) }
+func (l lazyEntity) MarshalJSON() ([]byte, error) {
+	entity, err := l.call.answer(l.v, nil)
+	if err != nil || !l.call.flag("aliases") {
+		return entity, err
+	}
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(l.call.configs)) {
+		if name != l.v.subject && l.call.unalias(name) == l.v.subject {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return entity, nil
+	}
+	aliases, err := json.Marshal(names)
+	return fmt.Appendf(entity[:len(entity)-1], `,"aliases":%s}`, aliases), err
+}
 
 func (c call) listSchemas() ([]byte, error) {
 	c.query.Del("format")

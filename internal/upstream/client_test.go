@@ -184,7 +184,7 @@ func TestSubjectsSurviveTheTripBelowAPrefix(t *testing.T) {
 func TestRoutesKeepTheirSpelling(t *testing.T) {
 	for got, want := range map[string]string{
 		VersionURI("a/b", 2):                       "/subjects/a%2Fb/versions/2",
-		IDURI(7, "/versions", ":.x:"):              "/schemas/ids/7/versions?subject=%3A.x%3A",
+		IDURI(7, "/versions", ":.x:"):              "/contexts/.x/schemas/ids/7/versions",
 		WithQuery(IDURI(7, "", "a"), "format=x"):   "/schemas/ids/7?subject=a&format=x",
 		SubjectsURI(false):                         "/subjects",
 		ConfigURI("", true):                        "/config",

@@ -23,10 +23,12 @@ func VersionURI(subject string, version int) string {
 }
 
 // IDURI is the route of an ID, or of a list below it such as "/versions". The
-// subject may be empty, or only a context such as ":.staging:".
+// subject may be empty, or only a context such as ":.staging:". Its context goes
+// into the path, since some registries heed only that.
 func IDURI(id int, below, subject string) string {
-	uri := "/schemas/ids/" + strconv.Itoa(id) + below
-	if subject != "" {
+	context, name := schema.SplitSubject(subject)
+	uri := ContextPrefix(context) + "/schemas/ids/" + strconv.Itoa(id) + below
+	if name != "" {
 		uri += "?subject=" + url.QueryEscape(subject)
 	}
 	return uri
@@ -63,12 +65,16 @@ func ConfigURI(subject string, effective bool) string {
 // AssociationsURI is the route on which clients ask for the subject of a topic's
 // "key" or "value", in any Kafka cluster. A topic may name a context as a subject does.
 func AssociationsURI(topic, part string) string {
-	prefix := ""
 	context, topic := schema.SplitSubject(topic)
-	if context != schema.DefaultContext {
-		prefix = "/contexts/" + Escape(context)
+	return ContextPrefix(context) + "/associations/resources/-/" + Escape(topic) + "?associationType=" + part + "&resourceType=topic"
+}
+
+// ContextPrefix is what puts a route in a context.
+func ContextPrefix(context string) string {
+	if context == schema.DefaultContext {
+		return ""
 	}
-	return prefix + "/associations/resources/-/" + Escape(topic) + "?associationType=" + part + "&resourceType=topic"
+	return "/contexts/" + Escape(context)
 }
 
 func withFlag(uri, name string, set bool) string {
