@@ -63,6 +63,22 @@ func newSource(name, cacheDir string) (*source, error) {
 	return &source{name: path, list: list, copies: newLastGood(cacheDir, path)}, err
 }
 
+// Fetch opens a bundle's file, or an oci:// reference, for Open or Inspect to read.
+func Fetch(ctx context.Context, name string) (io.ReadCloser, error) {
+	if !strings.HasPrefix(name, ociScheme) {
+		return os.Open(name)
+	}
+	repository, err := newRepository(name)
+	if err != nil {
+		return nil, err
+	}
+	_, files, err := repository.list(ctx, "none")
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return files[0].open()
+}
+
 func listLocal(path string) (stamp string, files []file, err error) {
 	stamp = stampOf([]string{path}, bundleEndings)
 	paths, err := filesAt(path, bundleEndings)

@@ -1,9 +1,9 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/schemacar/schemacar/bundle"
@@ -31,7 +31,7 @@ func (f trustFlags) inspect(path, registry string) (*bundle.Bundle, error) {
 	if err != nil {
 		return nil, badInput(err)
 	}
-	file, err := os.Open(path)
+	file, err := bundle.Fetch(context.Background(), path)
 	if err != nil {
 		return nil, badInput(err)
 	}

@@ -3,7 +3,7 @@ package main
 import "github.com/schemacar/schemacar/internal/release"
 
 type diffCmd struct {
-	Old  string `arg:"" help:"The release that is served now."`
+	Old  string `arg:"" help:"The release that is served now: a file or oci://REF."`
 	New  string `arg:"" help:"The release that replaces it."`
 	JSON bool   `help:"Print JSON."`
 	trustFlags

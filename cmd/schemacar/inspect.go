@@ -3,7 +3,7 @@ package main
 import "github.com/schemacar/schemacar/internal/release"
 
 type inspectCmd struct {
-	File string `arg:"" help:"The bundle."`
+	File string `arg:"" help:"The bundle: a file or oci://REF."`
 	JSON bool   `help:"Print JSON."`
 	trustFlags
 }

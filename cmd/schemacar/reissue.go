@@ -7,7 +7,7 @@ import (
 )
 
 type reissueCmd struct {
-	File      string           `arg:"" help:"The newest release, so that no id is lost."`
+	File      string           `arg:"" help:"The newest release, so that no id is lost: a file or oci://REF."`
 	Active    []release.Target `sep:"none" placeholder:"SUBJECT:VERSION" help:"Make this version what latest means, and let it be written. Repeatable, as are the next four."`
 	Candidate []release.Target `sep:"none" placeholder:"SUBJECT:VERSION" help:"Do not let this version be written yet."`
 	Retire    []release.Target `sep:"none" placeholder:"SUBJECT:VERSION" help:"No longer let this version be written."`

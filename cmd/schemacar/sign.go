@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/release"
@@ -32,6 +33,9 @@ Example:
 func (s *signCmd) Run(c console) error {
 	if (s.Signature == "") != (s.PublicKey == "") {
 		return badInput(errors.New("--signature and --public-key go together"))
+	}
+	if s.Out == "" && s.WriteBytes == "" && strings.HasPrefix(s.File, "oci://") {
+		return badInput(errors.New("give --out FILE, and push that"))
 	}
 	b, err := s.inspect(s.File, "")
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 )
 
 type verifyCmd struct {
-	File string `arg:"" help:"The bundle."`
+	File string `arg:"" help:"The bundle: a file or oci://REF."`
 	JSON bool   `help:"Print JSON."`
 	trustFlags
 	registryFlags
