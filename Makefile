@@ -14,9 +14,15 @@ run: bin/schemacar
 # RACE=1 turns the race detector on, which needs a C compiler.
 test:
 	go test $(if $(RACE),-race) ./...
+	cd test/oci && go test $(if $(RACE),-race) .
 
 lint:
-	golangci-lint run ./...
+	for module in . test/oci test/clients; do (cd $$module && golangci-lint run ./...) || exit 1; done
+
+.PHONY: test-signing
+# Needs jq, openssl and cosign.
+test-signing:
+	go test -tags external -count=1 -run TestSigningPage ./test/release
 
 .PHONY: test-buf
 # Needs buf. BENCH=1 also times the two programs side by side.

@@ -1,0 +1,162 @@
+// Package oci_test delivers bundles through a real OCI registry. It is a module of
+// its own, so that the product does not depend on that registry.
+package oci_test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/registry"
+
+	"github.com/schemacar/schemacar/internal/registrytest"
+	"github.com/schemacar/schemacar/test/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+type ociRegistry struct {
+	host     string
+	down     atomic.Bool
+	password atomic.Pointer[string]
+	blobs    atomic.Int32 // downloads
+}
+
+func startOCI(t *testing.T) *ociRegistry {
+	t.Parallel()
+	r, handler := new(ociRegistry), registry.New(registry.Logger(log.New(io.Discard, "", 0)))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		_, given, _ := req.BasicAuth()
+		switch password := r.password.Load(); {
+		case r.down.Load():
+			panic(http.ErrAbortHandler)
+		case password != nil && given != *password:
+			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		default:
+			if req.Method == http.MethodGet && strings.Contains(req.URL.Path, "/blobs/") {
+				r.blobs.Add(1)
+			}
+			handler.ServeHTTP(w, req)
+		}
+	}))
+	t.Cleanup(server.Close)
+	r.host = strings.TrimPrefix(server.URL, "http://")
+	return r
+}
+
+func (r *ociRegistry) tag() string { return "oci://" + r.host + "/schemas/example:live" }
+
+// push builds the example under a sequence, uploads it, and returns its reference by digest.
+func (r *ociRegistry) push(t *testing.T, with harness.With, keys harness.KeyPair, sequence int) string {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "b.tar.gz")
+	with.MustRun(t, "bundle", "build", harness.Example(t), "--key", keys.Private, "--out", file, "--sequence", fmt.Sprint(sequence))
+	return strings.TrimSpace(with.MustRun(t, "bundle", "push", file, r.tag()).Stdout)
+}
+
+func awaitSequence(t *testing.T, sidecar *harness.Sidecar, sequence int) {
+	t.Helper()
+	harness.Eventually(t, fmt.Sprint("sequence ", sequence, " is served"), func() bool {
+		return sidecar.Metric("schemacar_bundle_info", "sequence", fmt.Sprint(sequence)) == 1
+	})
+}
+
+func awaitError(t *testing.T, sidecar *harness.Sidecar, text string) {
+	t.Helper()
+	harness.Eventually(t, "/status says "+text, func() bool { return strings.Contains(sidecar.Status().Sources[0].Error, text) })
+}
+
+func TestTagIsFollowedAndDigestIsNot(t *testing.T) {
+	r, keys := startOCI(t), harness.Keys(t)
+	digest := r.push(t, harness.With{}, keys, 1)
+	harness.Contains(t, digest, "/schemas/example@sha256:")
+	byTag := harness.Serve(t, "--bundle", r.tag(), "--trust", keys.Public, "--poll", "20ms")
+	byDigest := harness.Serve(t, "--bundle", digest, "--trust", keys.Public, "--poll", "20ms")
+
+	r.push(t, harness.With{}, harness.Keys(t), 2)
+	awaitError(t, byTag, "no trusted key")
+	byTag.Get("/schemas/ids/1").From(t, "bundle")
+	r.push(t, harness.With{}, keys, 3)
+	awaitSequence(t, byTag, 3)
+	awaitSequence(t, byDigest, 1)
+	if got := r.blobs.Load(); got != 4 {
+		t.Errorf("the bundles were downloaded %d times, want once for each start and each change", got)
+	}
+	harness.Run(t, "bundle", "diff", digest, r.tag(), "--trust", keys.Public).Exits(t, 0, "sequence 1", "sequence 3")
+}
+
+func TestPodStartsWhileTheOCIRegistryIsDown(t *testing.T) {
+	r, keys, cache := startOCI(t), harness.Keys(t), t.TempDir()
+	flags := []string{"--bundle", r.tag(), "--trust", keys.Public, "--poll", "50ms", "--registry", "local:example"}
+	upstream := []string{"--upstream", registrytest.Start(t, registrytest.Options{}).URL}
+	harness.Run(t, append(append([]string{"serve"}, flags...), upstream...)...).Exits(t, 1, "no such repository, tag or digest")
+	r.push(t, harness.With{}, keys, 1)
+	harness.Serve(t, append(flags, "--cache-dir", cache)...).Kill()
+
+	r.down.Store(true)
+	harness.Run(t, append([]string{"serve"}, flags...)...).Exits(t, 1, "unreachable")
+	restarted, fresh := harness.Serve(t, append(flags, "--cache-dir", cache)...), harness.Serve(t, append(flags, upstream...)...)
+	restarted.Get("/schemas/ids/1").From(t, "bundle")
+	fresh.Get("/subjects").From(t, "upstream")
+	if fresh.Metric("schemacar_bundle_failing_sources") != 1 || fresh.AdminGet("/readyz").Status != http.StatusOK {
+		t.Errorf("the pod is not ready, or its metric is not raised")
+	}
+
+	r.down.Store(false)
+	awaitSequence(t, fresh, 1)
+	harness.Eventually(t, "the source is well again", func() bool { return restarted.Metric("schemacar_bundle_failing_sources") == 0 })
+}
+
+func TestDockerCredentialsRotate(t *testing.T) {
+	r, keys, dir := startOCI(t), harness.Keys(t), t.TempDir()
+	docker := harness.With{Env: []string{"DOCKER_CONFIG=" + dir}}
+	signIn := func(password string) {
+		harness.WriteFile(t, filepath.Join(dir, "config.json"), fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, r.host, base64.StdEncoding.EncodeToString([]byte("ci:"+password))))
+	}
+	r.password.Store(new("first-secret"))
+	signIn("first-secret")
+	r.push(t, docker, keys, 1)
+	sidecar := docker.Serve(t, "--bundle", r.tag(), "--trust", keys.Public, "--poll", "20ms")
+
+	r.password.Store(new("second-secret"))
+	awaitError(t, sidecar, "401")
+	signIn("second-secret")
+	r.push(t, docker, keys, 2)
+	awaitSequence(t, sidecar, 2)
+	refused := harness.Run(t, "serve", "--bundle", "oci://ci:third-secret@"+r.host+"/a:b", "--trust", keys.Public).Exits(t, 2, "config.json")
+	if strings.Contains(sidecar.Log()+refused.Stderr, "-secret") {
+		t.Errorf("a password was printed")
+	}
+}
+
+func TestUnsignedBundleIsNotPushed(t *testing.T) {
+	r, file := startOCI(t), filepath.Join(t.TempDir(), "b.tar.gz")
+	harness.MustRun(t, "bundle", "build", harness.Example(t), "--unsigned", "--out", file)
+	harness.Run(t, "bundle", "push", file, r.tag()).Exits(t, 1, "no signature")
+}
+
+func TestReleasesPage(t *testing.T) {
+	r, dir := startOCI(t), t.TempDir()
+	staging, production := registrytest.Start(t, registrytest.Options{}), registrytest.Start(t, registrytest.Options{})
+	production.Register("payments-value", harness.Record("Payment")) // so that the two give different IDs
+	harness.With{Dir: dir}.RunDoc(t, "docs/releases.md", "deploy/example", filepath.Join(harness.Root(), "deploy/example"),
+		"https://registry.staging.example.com", staging.URL, "https://registry.example.com", production.URL, "oci.example.com", r.host)
+
+	production.Stop()
+	sidecar := harness.Serve(t, "--upstream", production.URL, "--registry", "production", "--trust", filepath.Join(dir, "release.pub"),
+		"--bundle", "oci://"+r.host+"/schemas/orders:production", "--bundle", "oci://"+r.host+"/schemas/payments:production")
+	if latest := sidecar.Get("/subjects/orders-value/versions/latest").From(t, "bundle").Version(); latest.Version != 2 || latest.ID != 3 {
+		t.Errorf("after the rollback, latest is %+v", latest)
+	}
+	sidecar.Get("/schemas/ids/4").From(t, "bundle")
+	sidecar.Post("/subjects/orders-value", harness.Body(harness.Order(t, 1))).Refused(t, 42205, "retired")
+	sidecar.Get("/subjects/payments-value/versions/1").From(t, "bundle")
+}

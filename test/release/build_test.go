@@ -1,0 +1,178 @@
+package release_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/schemacar/schemacar/internal/registrytest"
+	"github.com/schemacar/schemacar/test/harness"
+)
+
+// A project is a copy of the example.
+type project struct {
+	t        *testing.T
+	dir, out string
+	keys     harness.KeyPair
+}
+
+func newProject(t *testing.T) project {
+	return project{t, harness.Example(t), filepath.Join(t.TempDir(), "b.tar.gz"), harness.Keys(t)}
+}
+
+func (p project) read(name string) string { return harness.ReadFile(p.t, filepath.Join(p.dir, name)) }
+
+func (p project) editFile(name, old, replacement string) {
+	p.t.Helper()
+	harness.Contains(p.t, p.read(name), old)
+	harness.WriteFile(p.t, filepath.Join(p.dir, name), strings.Replace(p.read(name), old, replacement, 1))
+}
+
+func (p project) edit(old, replacement string) { p.editFile("schemacar.yaml", old, replacement) }
+
+func (p project) build(flags ...string) harness.Result {
+	return harness.Run(p.t, append([]string{"bundle", "build", p.dir, "--key", p.keys.Private, "--out", p.out, "--rate", "10000"}, flags...)...)
+}
+
+func (p project) payload() (payload string) {
+	repack(harness.ReadFile(p.t, p.out), func(m []member) []member { payload = m[1].content; return m })
+	return payload
+}
+
+const (
+	lastOrder = "note: adds the delivery address and loyalty}\n"
+	version4  = lastOrder + "      - {version: 4, file: order/v4/order.proto}\n"
+)
+
+func TestSameFilesGiveTheSameBundle(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	lock := p.read("schemacar.lock")
+	p.build().Exits(t, 0, `registry "local:example"`)
+	want := p.payload()
+
+	os.Remove(filepath.Join(p.dir, "schemacar.lock"))
+	p.edit("BACKWARD_TRANSITIVE", "backward_transitive")
+	for _, name := range []string{"schemacar.yaml", "order/v2/order.proto", "alert-rule/v2.json", "alert-rule/valid/webhook.json", "shipment/carrier.avsc"} {
+		harness.WriteFile(t, filepath.Join(p.dir, name), "\ufeff"+strings.ReplaceAll(p.read(name), "\n", "\r\n"))
+	}
+	expect(t, "the warnings", p.build().Exits(t, 0).Stderr, "")
+	expect(t, "the payload", p.payload(), want)
+	expect(t, "the lock", p.read("schemacar.lock"), lock)
+}
+
+func TestLockKeepsVersionsAndIDs(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	guid := func() string {
+		return harness.Serve(t, "--bundle", p.out, "--trust", p.keys.Public).Get("/schemas/ids/1").Version().GUID
+	}
+	p.build().Exits(t, 0)
+	before := guid()
+	p.editFile("order/v1/order.proto", "message", "// A comment changes no schema.\nmessage")
+	p.build().Exits(t, 0)
+	expect(t, "the GUID", guid(), before)
+	p.editFile("order/v1/order.proto", "shop_id", "store_id")
+	p.build().Exits(t, 1, "line 10", "has changed since it was locked")
+	p.editFile("order/v1/order.proto", "store_id", "shop_id")
+
+	harness.WriteFile(t, filepath.Join(p.dir, "new.AVSC"), harness.Record("New").Text)
+	harness.WriteFile(t, filepath.Join(p.dir, "schemacar.yaml"), "name: example\nsubjects:\n  new: {versions: [{version: 1, file: new.AVSC}]}\n  copy: {versions: [{version: 1, file: order/v2/order.proto}]}\n")
+	p.build().Exits(t, 0)
+	harness.Contains(t, p.payload(), `"subject":"new","version":1,"id":8,`, `"subject":"copy","version":1,"id":2,`)
+
+	p.editFile("schemacar.lock", "id: 8", "id: 7")
+	p.build().Exits(t, 1, "gives id 7 to two schemas")
+	p.editFile("schemacar.lock", "format: 1", "format: 2")
+	p.build().Exits(t, 2, "upgrade")
+	p.editFile("schemacar.lock", "format: 2", "<<<<<<< HEAD\nformat: 1")
+	p.build().Exits(t, 2, "schemacar.lock", "version control")
+}
+
+func TestManifestMistakesNameTheirLine(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	manifest := p.read("schemacar.yaml")
+	for _, c := range []struct{ old, replacement, want string }{
+		{"owner: checkout", "onwer: checkout", `line 4: unknown key "onwer"`},
+		{"BACKWARD_TRANSITIVE", "BACKWARDS", "line 5"},
+		{"active: 3", "active: 9", "line 6: the active version, 9"},
+		{"active: 3", "active: three", "line 6: the str `three` is the wrong kind"},
+		{"billing: 1", "billing: 7", `line 8: "billing" is built against version 7`},
+		{"v1/order.proto}", "v1/missing.proto}", "line 10: open"},
+		{"v1/order.proto}", "v1/order.proto, state: old}", `line 10: state "old"`},
+		{"{version: 2, file: order", "{version: 1, file: order", "line 11: each version"},
+		{"v3/order.proto,", "v3/order.proto, state: candidate,", "line 6: version 3 cannot be both"},
+		{"alert-rules-value:", "orders-value:", "line 14"},
+		{"valid: alert-rule/valid", "valid: shipment", "line 25: "},
+		{"subject: shop.shipping.Carrier, version: 1", "subject: shop.shipping.Carrier, version: 2", "line 36: "},
+		{"name: example\n", "", "give the bundle a name"},
+		{"    owner: monitoring", "\towner: monitoring", "line 1"},
+		{"  alert-rules-value:", "---\n  alert-rules-value:", "second YAML document"},
+	} {
+		p.edit(c.old, c.replacement)
+		p.build().Exits(t, 2, "schemacar.yaml", c.want)
+		harness.WriteFile(t, filepath.Join(p.dir, "schemacar.yaml"), manifest)
+	}
+	p.editFile("order/v2/order.proto", "currency = 5;", "currency 5;")
+	p.build().Exits(t, 2, "line 11", "order/v2/order.proto:10")
+	if _, err := os.Stat(p.out); err == nil {
+		t.Errorf("a failed build wrote a bundle")
+	}
+}
+
+func TestNewVersionsAndExamplesAreChecked(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	lock := p.read("schemacar.lock")
+	p.edit(lastOrder, version4)
+	p.build().Exits(t, 1, "line 13", "not BACKWARD_TRANSITIVE compatible", "FIELD_SCALAR_KIND_CHANGED")
+	p.editFile("order/v4/order.proto", "string total_cents", "int64 total_cents")
+	p.build().Exits(t, 1, "currency")
+	expect(t, "the lock after failures", p.read("schemacar.lock"), lock)
+	p.build("--gate", "registry").Exits(t, 0, "warning", "currency")
+	expect(t, "the warnings once it is locked", p.build().Exits(t, 0).Stderr, "")
+
+	p.editFile("alert-rule/valid/webhook.json", "webhook", "pager")
+	p.editFile("alert-rule/invalid/without-threshold.json", "true", `true, "threshold": 1`)
+	p.build().Exits(t, 1, "refuses the valid example", "/channel", "accepts the invalid example")
+}
+
+func TestFormatIsAssertedOnRequest(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	harness.WriteFile(t, filepath.Join(p.dir, "mail.json"), `{"type": "string", "format": "email"}`)
+	harness.WriteFile(t, filepath.Join(p.dir, "bad.json"), `"nope"`)
+	p.edit("subjects:\n", "subjects:\n  mail: {dialect: 2020-12, versions: [{version: 1, file: mail.json, examples: {invalid: bad.json}}]}\n")
+	p.build().Exits(t, 1, "accepts the invalid example")
+	p.edit("dialect", "assertFormat: true, dialect")
+	p.build().Exits(t, 0)
+}
+
+func TestIDsComeFromTheRegistry(t *testing.T) {
+	t.Parallel()
+	registry, p := registrytest.Start(t, registrytest.Options{}), newProject(t)
+	upstream := []string{"--upstream", registry.URL, "--registry", "staging"}
+	registry.Register("someone-elses", harness.Record("Other"))
+	registry.Register("orders-value", harness.Order(t, 1))
+	p.build(upstream...).Exits(t, 1, "line 11", "--register")
+	expect(t, "the versions", harness.NewClient(t, registry.URL).Get("/subjects/orders-value/versions").Body, "[1]")
+
+	p.edit("name: example\n", "name: example\ntopics: [audit]\n")
+	p.edit("version: 1}\n", "version: 1}\n          - {name: Other, subject: someone-elses, version: 1}\n")
+	os.Remove(filepath.Join(p.dir, "schemacar.lock"))
+	p.build(append(upstream, "--register")...).Exits(t, 0, `registry "staging"`, "8 versions")
+	harness.Contains(t, p.payload(), `"subject":"orders-value","version":3,"id":4,`, "/associations/resources/-/audit?", "/associations/resources/-/orders?")
+
+	registry.Reset()
+	p.edit("          - {name: Other, subject: someone-elses, version: 1}\n", "")
+	p.edit("shipments-value", "parcels-value")
+	p.build(append(upstream, "--register")...).Exits(t, 1, "--supersede")
+	p.build(append(upstream, "--register", "--supersede")...).Exits(t, 0)
+
+	registry.Reset()
+	registry.Register("orders-value", harness.Order(t, 2))
+	p.build(append(upstream, "--register", "--supersede")...).Exits(t, 1, "line 11", "another schema under that number")
+	expect(t, "the subjects", harness.NewClient(t, registry.URL).Get("/subjects").Body, `["orders-value"]`)
+}

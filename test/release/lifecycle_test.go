@@ -1,0 +1,86 @@
+package release_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/schemacar/schemacar/internal/registrytest"
+	"github.com/schemacar/schemacar/schema"
+	"github.com/schemacar/schemacar/test/harness"
+)
+
+func TestOneReleaseFromCandidateToRollback(t *testing.T) {
+	t.Parallel()
+	const orders = "/subjects/orders-value"
+	registry, p := registrytest.Start(t, registrytest.Options{}), newProject(t)
+	p.edit("active: 3", "active: 2")
+	p.edit("file: order/v3/order.proto,", "file: order/v3/order.proto, state: candidate,")
+	p.build("--upstream", registry.URL, "--register", "--sequence", "1").Exits(t, 0)
+	sidecar := harness.Serve(t, "--upstream", registry.URL, "--bundle", p.out, "--trust", p.keys.Public)
+	reissue := func(sequence string, flags ...string) harness.Result {
+		return harness.Run(t, append([]string{"bundle", "reissue", p.out, "--trust", p.keys.Public, "--key", p.keys.Private, "--out", p.out, "--sequence", sequence}, flags...)...)
+	}
+	latest := func(s *harness.Sidecar) int {
+		return s.Get(orders+"/versions/latest").From(t, "bundle").Version().Version
+	}
+	v1, v3 := harness.Body(harness.Order(t, 1)), harness.Body(harness.Order(t, 3))
+
+	expect(t, "latest with a candidate", latest(sidecar), 2)
+	sidecar.Post(orders+"/versions", v3).Refused(t, schema.CodeNotPermitted, "candidate")
+	sidecar.Post(orders, v3).Refused(t, schema.CodeNotPermitted)
+	sidecar.Post(orders+"?force=true", v3).Refused(t, schema.CodeNotPermitted) // which the registry answers
+	sidecar.Post(orders+"?deleted=true", v3).From(t, "bundle")
+	sidecar.Get(orders+"/versions/3").From(t, "bundle")
+
+	first := filepath.Join(t.TempDir(), "first.tar.gz")
+	harness.WriteFile(t, first, harness.ReadFile(t, p.out))
+	reissue("2", "--active", "orders-value:3").Exits(t, 0)
+	harness.Run(t, "bundle", "diff", first, p.out).Exits(t, 0, "activated orders-value version 3 (id 3): was version 2", "from candidate to writable")
+	awaitSequence(t, sidecar, 2)
+	expect(t, "latest once active", latest(sidecar), 3)
+	written := sidecar.Post(orders+"/versions", v3).From(t, "bundle").Version()
+
+	reissue("2", "--active", "orders-value:2").Exits(t, 2, "must be above 2")
+	reissue("3", "--retire", "orders-value:3").Exits(t, 2, "both active and retired")
+	reissue("3", "--active", "orders-value:9").Exits(t, 2, "no version 9")
+	reissue("3", "--active", "orders-value").Exits(t, 2, "SUBJECT:VERSION")
+	reissue("3", "--active", "orders-value:2", "--candidate", "orders-value:3").Exits(t, 0)
+	reissue("4", "--retire", "orders-value:1").Exits(t, 0)
+	awaitSequence(t, sidecar, 4)
+	for _, s := range []*harness.Sidecar{sidecar, harness.Serve(t, "--bundle", p.out, "--trust", p.keys.Public, "--cache-dir", t.TempDir())} {
+		expect(t, "latest after the rollback", latest(s), 2)
+		expect(t, "the withdrawn schema", s.Get("/schemas/ids/3").From(t, "bundle").Version().Text, written.Text)
+		s.Post(orders+"/versions", v3).Refused(t, schema.CodeNotPermitted)
+		s.Post(orders+"/versions", v1).Refused(t, schema.CodeNotPermitted, "retired")
+		s.Get("/schemas/ids/1").From(t, "bundle")
+	}
+	harness.Run(t, "bundle", "reissue", p.out, "--trust", harness.Keys(t).Public, "--key", p.keys.Private, "--out", p.out).Exits(t, 1, "no trusted key")
+}
+
+func TestDiffFailsOnALostID(t *testing.T) {
+	t.Parallel()
+	keys, dir := harness.Keys(t), t.TempDir()
+	diff := func(newer spec, flags ...string) harness.Result {
+		harness.WriteFile(t, dir+"/old", release(1, 1, 2).file(t, keys))
+		harness.WriteFile(t, dir+"/new", newer.file(t, keys))
+		return harness.Run(t, append([]string{"bundle", "diff", dir + "/old", dir + "/new"}, flags...)...)
+	}
+	diff(release(2, 1, 2)).Exits(t, 0, "No version", "UNVERIFIED")
+	diff(release(2, 1, 2, 3), "--trust", keys.Public).Exits(t, 0, "added     orders version 3", "verified with")
+	diff(release(2, 2)).Exits(t, 1, "dropped   orders version 1")
+	diff(release(2, 1, 2).with(func(s *spec) { s.text = "Other" }), "--json").Exits(t, 1, `"kind": "rebound"`, `"safe": false`)
+	diff(release(2, 1, 2).with(func(s *spec) { s.registry = "staging" })).Exits(t, 1, "different registries")
+}
+
+func TestExpiryWarnsAndServes(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.build("--expires", "1ns").Exits(t, 0)
+	harness.Run(t, "bundle", "verify", p.out, "--trust", p.keys.Public).Exits(t, 0, "expired")
+	sidecar := harness.Serve(t, "--bundle", p.out, "--trust", p.keys.Public)
+	sidecar.Get("/schemas/ids/1").From(t, "bundle")
+	if !strings.Contains(sidecar.Log(), "expired") || sidecar.Metric("schemacar_bundle_expiry_timestamp_seconds") == 0 {
+		t.Errorf("the expiry shows in neither the log nor the metrics")
+	}
+}

@@ -1,0 +1,81 @@
+package serve_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/schemacar/schemacar/test/harness"
+)
+
+func TestRebuiltRegistryMakesAnIDAmbiguous(t *testing.T) {
+	registry := startOrders(t)
+	keys := harness.Keys(t)
+	file := harness.Pull(t, registry.URL, keys, "--pin")
+	flags := with("--bundle", file, "--trust", keys.Public, "--cache-dir", t.TempDir(), "--revalidate", "200ms")
+	sidecar := front(t, registry, flags)
+	guid := sidecar.Get("/schemas/ids/3").From(t, "bundle").Version().GUID
+	harness.Run(t, "bundle", "verify", file, "--trust", keys.Public, "--upstream", registry.URL).Exits(t, 0, "agrees")
+
+	registry.Reset()
+	registry.Register("orders-value", harness.Order(t, 1))
+	registry.Register("orders-value", harness.Order(t, 2))
+	other := registry.Register("other-value", harness.Record("Other"))
+	harness.Run(t, "bundle", "verify", file, "--trust", keys.Public, "--upstream", registry.URL).Exits(t, 1, "drift: orders-value version 3 (id 3)")
+	harness.Eventually(t, "drift is raised", func() bool { return sidecar.Metric("schemacar_drift") == 1 })
+	expectAmbiguous := func() {
+		for _, uri := range []string{"/schemas/ids/3", "/schemas/ids/3/schema", "/schemas/ids/3/versions", "/schemas/guids/" + guid, latest, "/subjects/other-value/versions/1"} {
+			sidecar.Get(uri).Refused(t, unavailable)
+		}
+		sidecar.Get("/schemas/ids/3").Refused(t, unavailable, "ambiguous")
+		sidecar.Post("/subjects/other-value", harness.Body(other.Definition)).Refused(t, unavailable)
+		sidecar.Get("/schemas/ids/2").From(t, "bundle")
+		expect(t, "the ID in /status", sidecar.Status().Drift[0].ID, 3)
+	}
+	expectAmbiguous()
+	sidecar.Kill()
+	registry.Stop()
+	sidecar = front(t, registry, flags)
+	expectAmbiguous()
+
+	awaitRecovery(t, registry, sidecar)
+	harness.WriteFile(t, file, harness.ReadFile(t, harness.Pull(t, registry.URL, keys)))
+	sidecar.AwaitLog("rebinds id 3")
+	sidecar.Get("/schemas/ids/3").Refused(t, unavailable)
+	harness.WriteFile(t, file, harness.ReadFile(t, harness.Pull(t, registry.URL, keys, "--supersede")))
+	harness.Eventually(t, "drift is cleared", func() bool { return sidecar.Metric("schemacar_drift") == 0 })
+	expect(t, "the schema", sidecar.Get("/schemas/ids/3").From(t, "bundle").Version().Text, other.Text)
+}
+
+func TestDriftIsFoundWithNoRequestAndEndsWhenTheyAgree(t *testing.T) {
+	registry := startOrders(t)
+	bundle := bundled(t, registry)
+	registry.Reset()
+	for _, name := range []string{"A", "B", "C"} {
+		registry.Register(name, harness.Record(name))
+	}
+	sidecar := front(t, registry, bundle, with("--revalidate", "500ms"))
+	harness.Eventually(t, "drift is raised", func() bool { return sidecar.Metric("schemacar_drift") == 1 })
+	registry.Reset()
+	for version := 1; version <= 3; version++ {
+		registry.Register("orders-value", harness.Order(t, version))
+	}
+	harness.Eventually(t, "drift is cleared", func() bool { return sidecar.Metric("schemacar_drift") == 0 })
+}
+
+func TestEmptyRegistryCostsNoCachedSchema(t *testing.T) {
+	registry := startOrders(t)
+	sidecar := front(t, registry, with("--revalidate", "100ms"))
+	uris := []string{"/schemas/ids/1", orders + "/versions/2"}
+	for _, uri := range uris {
+		sidecar.Get(uri).From(t, "upstream")
+	}
+	registry.Reset()
+	registry.ForgetRequests()
+	harness.Eventually(t, "both were revalidated twice", func() bool { return calls(registry, "GET "+uris[0]) > 1 && calls(registry, "GET "+uris[1]) > 1 })
+	for _, uri := range append(uris, "/schemas/ids/2") {
+		expect(t, uri, sidecar.Get(uri).Status, http.StatusOK)
+	}
+
+	other := registry.Register("other-value", harness.Record("Other"))
+	harness.Eventually(t, "the entry gives way to other content", func() bool { return sidecar.Get(uris[0]).Version().Text == other.Text })
+}

@@ -1,0 +1,73 @@
+package serve_test
+
+import (
+	"testing"
+
+	"github.com/schemacar/schemacar/test/harness"
+)
+
+const latest = orders + "/versions/latest"
+
+func TestPinIsLatestWhateverIsRegistered(t *testing.T) {
+	registry := startOrders(t)
+	sidecar := front(t, registry, bundled(t, registry, "--pin"))
+	expect(t, "the new version", sidecar.Post(orders+"/versions", harness.Body(harness.Order(t, 4))).From(t, "upstream").Version().ID, 4)
+	for _, uri := range []string{latest, orders + "/versions/-1", orders + "/versions/LATEST?format=serialized"} {
+		expect(t, uri, sidecar.Get(uri).From(t, "bundle").Version().Version, 3)
+	}
+}
+
+func TestLatestIsFreshAndThenStale(t *testing.T) {
+	registry := startOrders(t)
+	cached, uncached := front(t, registry, with("--ttl", "1h")), front(t, registry, with("--ttl", "0"))
+	strict := front(t, registry, with("--ttl", "0", "--max-stale", "1ns"))
+	for _, sidecar := range []*harness.Sidecar{cached, uncached, strict} {
+		sidecar.Get(latest).From(t, "upstream")
+		sidecar.Get("/subjects").From(t, "upstream")
+	}
+	registry.Register("orders-value", harness.Order(t, 4))
+	expect(t, "latest within the TTL", cached.Get(latest).From(t, "memory").Version().Version, 3)
+	expect(t, "latest past the TTL", uncached.Get(latest).From(t, "upstream").Version().Version, 4)
+
+	registry.Stop()
+	stale := uncached.Get(latest).From(t, "stale")
+	if stale.Version().Version != 4 || stale.Header.Get("Age") == "" {
+		t.Errorf("the stale answer has Age %q: %s", stale.Header.Get("Age"), stale.Body)
+	}
+	expect(t, "the stale list", uncached.Get("/subjects").From(t, "stale").Body, `["orders-value"]`)
+	uncached.Get(orders+"/versions").Refused(t, unavailable) // never made up from the versions held
+	strict.Get(latest).Refused(t, unavailable)
+}
+
+func TestLatestNeverMovesBack(t *testing.T) {
+	registry := startOrders(t)
+	bundle := bundled(t, registry)
+	registry.Register("orders-value", harness.Order(t, 4))
+	untaught := front(t, registry, bundle)
+	var taught [][]string
+	for _, uri := range []string{orders + "/versions/4", "/schemas/ids/4?subject=orders-value", orders + "/versions"} {
+		cache := with("--cache-dir", t.TempDir())
+		sidecar := front(t, registry, bundle, cache)
+		sidecar.Get(uri).From(t, "upstream")
+		sidecar.Kill()
+		taught = append(taught, cache)
+	}
+	registry.Stop()
+	expect(t, "the bundle's latest", untaught.Get(latest).From(t, "stale").Version().Version, 3)
+	expect(t, "the bundle's list", untaught.Get(orders+"/versions").From(t, "stale").Body, "[1,2,3]")
+	for _, cache := range taught {
+		front(t, registry, bundle, cache).Get(latest).Refused(t, unavailable)
+	}
+}
+
+func TestSnapshotServesUntilTheRegistryDiffers(t *testing.T) {
+	registry := startOrders(t)
+	sidecar := front(t, registry, bundled(t, registry), with("--revalidate", "200ms"))
+	expect(t, "the associations", sidecar.Get(association).From(t, "bundle").Body, "[]")
+	registry.Associate("orders", "value", "orders-value")
+	harness.Eventually(t, "the association shows", func() bool { return sidecar.Get(association).Body != "[]" })
+	registry.Stop()
+	harness.Contains(t, sidecar.Get(association).Body, "orders-value")
+	// An invented empty list would send the topic to the wrong subject.
+	sidecar.Get("/associations/resources/-/other?resourceType=topic&associationType=value").Refused(t, unavailable)
+}

@@ -1,0 +1,88 @@
+package serve_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/schemacar/schemacar/schema"
+	"github.com/schemacar/schemacar/test/harness"
+)
+
+func TestWriteDropsTheSubjectsAnswers(t *testing.T) {
+	registry := startOrders(t)
+	sidecar := front(t, registry, bundled(t, registry), with("--ttl", "1h", "--negative-ttl", "1h"))
+	v4 := harness.Body(harness.Order(t, 4))
+	for range 2 {
+		sidecar.Get(latest)
+		sidecar.Get(orders + "/versions")
+		sidecar.Get("/subjects")
+		sidecar.Get(orders+"/versions/4").Refused(t, schema.CodeVersionNotFound)
+		sidecar.Post(orders, v4).Refused(t, schema.CodeSchemaNotFound)
+		sidecar.Get("/config/orders-value").Refused(t, schema.CodeNoSubjectConfig)
+	}
+	sidecar.Post(orders+"/versions", v4).From(t, "upstream")
+	expect(t, "latest", sidecar.Get(latest).Version().Version, 4)
+	expect(t, "the list", sidecar.Get(orders+"/versions").Body, "[1,2,3,4]")
+	expect(t, "version 4", sidecar.Get(orders+"/versions/4").Version().ID, 4)
+	expect(t, "the lookup", sidecar.Post(orders, v4).Version().ID, 4)
+
+	sidecar.Post("/subjects/copy-value/versions", harness.Body(harness.Order(t, 1))).From(t, "upstream")
+	harness.Contains(t, sidecar.Get("/subjects").Body, "copy-value")
+	harness.Contains(t, sidecar.Get("/schemas/ids/1/versions").Body, "copy-value")
+
+	sidecar.Do(http.MethodPut, "/config/orders-value", `{"compatibility":"NONE"}`).From(t, "upstream")
+	harness.Contains(t, sidecar.Get("/config/orders-value").Body, "NONE")
+}
+
+func TestDeletedVersionIsNoLongerAnsweredFromTheBundle(t *testing.T) {
+	registry := startOrders(t)
+	flags := append(bundled(t, registry), "--cache-dir", t.TempDir())
+	sidecar := front(t, registry, flags)
+	v3 := harness.Body(harness.Order(t, 3))
+	sidecar.Post(orders+"/versions", v3).From(t, "bundle")
+	sidecar.Do(http.MethodDelete, orders+"/versions/3", "").From(t, "upstream")
+	sidecar.Get(orders+"/versions/3").Refused(t, schema.CodeVersionNotFound)
+	sidecar.Post(orders, v3).Refused(t, schema.CodeSchemaNotFound)
+	expect(t, "latest", sidecar.Get(latest).Version().Version, 2)
+
+	sidecar.Kill()
+	registry.Stop()
+	sidecar = front(t, registry, flags)
+	sidecar.Post(orders+"/versions", v3).Refused(t, unavailable)
+	sidecar.Get(orders+"/versions/3").Refused(t, unavailable)
+	for _, uri := range []string{"/schemas/ids/3", orders + "/versions/3?deleted=true", orders + "/versions/2"} {
+		sidecar.Get(uri).From(t, "bundle")
+	}
+
+	awaitRecovery(t, registry, sidecar)
+	sidecar.Do(http.MethodDelete, orders+"/versions/3?permanent=true", "").From(t, "upstream")
+	registry.Register("orders-value", harness.Order(t, 4))
+	expect(t, "the ID under the reused number", sidecar.Get(orders+"/versions/3?deleted=true").Version().ID, 4)
+	sidecar.Get("/schemas/ids/3").From(t, "bundle")
+}
+
+func TestDeleteByOthersIsFound(t *testing.T) {
+	registry := startOrders(t)
+	sidecar := front(t, registry, bundled(t, registry), with("--revalidate", "200ms"))
+	v3 := harness.Body(harness.Order(t, 3))
+	sidecar.Post(orders, v3).From(t, "bundle")
+	registry.Delete("orders-value", 3, false)
+	harness.Eventually(t, "the lookup fails", func() bool { return sidecar.Post(orders, v3).Status == http.StatusNotFound })
+	sidecar.Get("/schemas/ids/3").From(t, "bundle")
+}
+
+func TestReadOnly(t *testing.T) {
+	registry := startOrders(t)
+	sidecar := front(t, registry, with("--read-only"))
+	expect(t, "the ID of a held schema", sidecar.Post(orders+"/versions", harness.Body(harness.Order(t, 2))).Version().ID, 2)
+	sidecar.Post(orders+"/versions", harness.Body(harness.Order(t, 4))).Refused(t, schema.CodeNotPermitted, "read-only")
+	sidecar.Do(http.MethodDelete, orders, "").Refused(t, schema.CodeNotPermitted)
+	sidecar.Do(http.MethodPut, "/config", "{}").Refused(t, schema.CodeNotPermitted)
+	sidecar.Post("/subjects/x/../orders-value/versions", harness.Body(harness.Order(t, 4))).Refused(t, schema.CodeNotPermitted)
+	for _, request := range registry.Requests() {
+		if request != "POST "+orders && !strings.HasPrefix(request, "GET ") {
+			t.Errorf("the registry got %s", request)
+		}
+	}
+}
