@@ -99,6 +99,7 @@ func TestData(t *testing.T) {
 		{"distinct items bound the length", `{"type":"array","uniqueItems":true,"items":{"enum":[1,2]}}`, `{"maxItems":2}`, ""},
 		{"a repeated item", `{"type":"array","prefixItems":[{"enum":[1,2]},{"enum":[2,3]}],"items":false}`, `{"uniqueItems":true}`, "[2,2]"},
 		{"a wider contains", `{"contains":` + integer + `,"minContains":2}`, `{"contains":{"type":"number"},"minContains":2}`, ""},
+		{"a tuple that has enough", `{"prefixItems":[{"const":1},{"const":1}],"minItems":2}`, `{"contains":{"const":1},"minContains":2}`, ""},
 		{"objects in an enum", `{"enum":[{"a":[1]}]}`, `{"required":["a"],"properties":{"a":{"minItems":1}}}`, ""},
 		{"recursion widened", with("TYPE", integer).Replace(tree), with("TYPE", `{"type":"number"}`).Replace(tree), ""},
 		{"recursion cut off", with("TYPE", integer).Replace(tree), `{"properties":{"kids":{"items":{"properties":{"kids":false}}}}}`, `{"kids":[{"kids":"a","v":0}],"v":0}`},

@@ -134,11 +134,28 @@ func (p *arrayPlan) fill() answer {
 			return impossible
 		}
 	}
+	for _, limit := range p.caps {
+		if p.budget.Spent() {
+			return impossible
+		}
+		matching := 0
+		for _, goal := range goals[min(limit.index, len(goals)):] {
+			if !p.solve(append(slices.Clip(goal), limit.args[0].Not())...).possible {
+				matching++
+			}
+		}
+		if matching >= limit.n {
+			return impossible
+		}
+	}
 	if length > maxMembers {
 		return undecided
 	}
 	items, sure := make([]*Value, 0, length), true
 	for _, goal := range goals {
+		if p.budget.Spent() {
+			return impossible
+		}
 		if p.unique {
 			goal = append(goal, p.among(items...).Not())
 		}
