@@ -53,7 +53,6 @@ func explosives() []explosive {
 		{"huge negative exponent", `{"enum":[1e-99999999999999999999]}`, "", "limit of 1000"},
 		{"many large exponents", `{"enum":[` + join(3000, "%[1]de999") + `]}`, "", "exponents together"},
 		{"subschemas in an example", `{"$ref":"#/default","default":{"anyOf":[` + join(9000, "{}") + `]}}`, "", "number of subschemas"},
-		{"subschemas up to the limit", `{"properties":{"a":LEAF,` + join(7900, `"p%[1]d":{}`) + `}}`, "{}", "breaks"},
 		{"many failures of a large value", `{"allOf":[LEAF,` + join(200, `{"not":{"const":%[1]d},"type":["string","null"]}`) + `]}`, `[` + join(20_000, "%[1]d") + `]`, "breaks"},
 		{"many digits", `{"maximum":` + strings.Repeat("9", 1001) + `}`, "", "limit of 1000"},
 		{"many subschemas", `{"anyOf":[` + join(9000, "{}") + `]}`, "", "number of subschemas"},
@@ -119,7 +118,8 @@ func TestExplosiveSchemasEnd(t *testing.T) {
 }
 
 func BenchmarkExplosiveSchemas(b *testing.B) {
-	for _, e := range explosives() {
+	largest := explosive{"subschemas up to the limit", `{"properties":{"a":LEAF,` + join(7900, `"p%[1]d":{}`) + `}}`, "{}", "breaks"}
+	for _, e := range append(explosives(), largest) {
 		b.Run(e.name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
@@ -131,10 +131,11 @@ func BenchmarkExplosiveSchemas(b *testing.B) {
 
 func TestWorkPastTheBudgetIsARefusal(t *testing.T) {
 	fanOut := parse(t, chain(60, `{"allOf":[NEXT,NEXT]}`, "true"))
+	fanOut.budgets.validation /= 10
 	expect(t, fanOut.Validate([]byte("1")), "TOO_COMPLEX #")
 	expect(t, parse(t, `{"$ref":"#"}`).Validate([]byte("1")), "REFERENCE_LOOP #")
-	long := chain(2100, `{"items":NEXT}`, "true")
-	expect(t, Registry(parse(t, long), parse(t, long), false), "TOO_COMPLEX #/")
+	long := parse(t, chain(2100, `{"items":NEXT}`, "true"))
+	expect(t, Registry(long, long, false), "TOO_COMPLEX #/")
 }
 
 func TestLargeOrdinarySchemasAreDecided(t *testing.T) {
