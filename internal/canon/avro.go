@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+
+	"github.com/schemacar/schemacar/internal/jsontree"
 )
 
 // Avro returns the form of an Avro schema, in which every name is full. Types
@@ -38,7 +40,7 @@ type avroWalk struct {
 }
 
 func (w *avroWalk) document(text string) (value, error) {
-	v, err := parseJSON(blankComments(text))
+	v, err := parseJSON(jsontree.WithoutComments(text))
 	if err != nil {
 		return v, err
 	}
@@ -185,36 +187,4 @@ func mapItems(v value, reduce func(value) (value, error)) (_ value, err error) {
 	}
 	v.items = items
 	return v, nil
-}
-
-// blankComments replaces the comments that the registry allows in Avro with
-// blanks, keeping the lines.
-func blankComments(text string) string {
-	var out strings.Builder
-	for {
-		at := strings.IndexAny(text, `"/`)
-		if at < 0 {
-			return out.String() + text
-		}
-		out.WriteString(text[:at])
-		text = text[at:]
-		switch {
-		case text[0] == '"':
-			end := stringEnd(text)
-			out.WriteString(text[:end])
-			text = text[end:]
-		case strings.HasPrefix(text, "//"):
-			end := strings.IndexAny(text, "\r\n")
-			if end < 0 {
-				end = len(text)
-			}
-			text = text[end:]
-		case strings.HasPrefix(text, "/*") && strings.Contains(text[2:], "*/"):
-			comment, rest, _ := strings.Cut(text[2:], "*/")
-			out.WriteString(" " + strings.Repeat("\n", strings.Count(comment, "\n")))
-			text = rest
-		default:
-			return out.String() + text
-		}
-	}
 }

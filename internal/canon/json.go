@@ -5,17 +5,16 @@
 package canon
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/schemacar/schemacar/internal/jsontree"
 )
 
-const maxNesting = 256
+const maxNesting = jsontree.MaxNesting
 
 type kind byte
 
@@ -110,132 +109,42 @@ func parseJSON(text string) (value, error) {
 }
 
 func readJSON(text string) (_ value, keysSorted bool, _ error) {
-	text = strings.TrimPrefix(text, "\ufeff")
-	if err := checkNesting(text); err != nil {
+	tree, err := jsontree.ReadDistinct(text)
+	if err != nil {
 		return value{}, false, err
 	}
-	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
-		line := 1
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			line += strings.Count(text[:max(syntax.Offset-1, 0)], "\n")
-		}
-		return value{}, false, fmt.Errorf("line %d: %w", line, err)
-	}
-	r := jsonReader{rest: text, line: 1}
-	v, err := r.value()
-	return v, !r.unsorted, err
+	keysSorted = true
+	v, err := fromTree(tree, &keysSorted)
+	return v, keysSorted, err
 }
 
-// checkNesting comes before the syntax check, which has a limit of its own and does not name it.
-func checkNesting(text string) error {
-	for i, depth := 0, 0; i < len(text); i++ {
-		switch text[i] {
-		case '"':
-			i += stringEnd(text[i:]) - 1
-		case ']', '}':
-			depth--
-		case '[', '{':
-			if depth++; depth > maxNesting {
-				return fmt.Errorf("line %d: past the limit of %d levels of nesting", 1+strings.Count(text[:i], "\n"), maxNesting)
-			}
-		}
-	}
-	return nil
-}
-
-// A jsonReader walks text that is known to be valid JSON.
-type jsonReader struct {
-	rest     string
-	line     int
-	unsorted bool // a key has come after a greater one
-}
-
-// peek moves to the next value, key or closing bracket and returns its first byte.
-func (r *jsonReader) peek() byte {
-	for ; ; r.rest = r.rest[1:] {
-		switch c := r.rest[0]; c {
-		case '\n':
-			r.line++
-		case ' ', '\t', '\r', ',', ':':
-		default:
-			return c
-		}
-	}
-}
-
-func (r *jsonReader) take(n int) string {
-	taken := r.rest[:n]
-	r.rest = r.rest[n:]
-	return taken
-}
-
-func (r *jsonReader) value() (value, error) {
-	first := r.peek()
-	v := value{line: r.line}
-	switch first {
-	case '"':
-		v.kind, v.text = str, r.string()
-	case '[':
+func fromTree(tree *jsontree.Value, keysSorted *bool) (value, error) {
+	v := value{line: tree.Line}
+	switch tree.Shape {
+	case jsontree.String:
+		v.kind, v.text = str, tree.Text
+	case jsontree.Array:
 		v.kind = array
-		for r.take(1); r.peek() != ']'; {
-			item, err := r.value()
-			if err != nil {
-				return v, err
-			}
-			v.items = append(v.items, item)
-		}
-		r.take(1)
-	case '{':
-		v.kind, v.members = object, map[string]value{}
-		previous := ""
-		for r.take(1); r.peek() != '}'; {
-			key := r.string()
-			r.unsorted, previous = r.unsorted || key < previous, key
-			if v.members[key].kind != absent {
-				return v, fmt.Errorf("line %d: key %q is given twice; remove one", r.line, key)
-			}
-			member, err := r.value()
-			if err != nil {
-				return v, err
-			}
-			v.members[key] = member
-		}
-		r.take(1)
+	case jsontree.Object:
+		v.kind, v.members = object, make(map[string]value, len(tree.Items))
 	default:
-		end := strings.IndexAny(r.rest, ",]} \t\r\n")
-		if end < 0 {
-			end = len(r.rest)
+		v.kind, v.text = literal, spellLiteral(tree.Text)
+	}
+	for i, item := range tree.Items {
+		member, err := fromTree(item, keysSorted)
+		switch {
+		case err != nil:
+			return v, err
+		case v.kind == array:
+			v.items = append(v.items, member)
+		case v.members[item.Key].kind != absent:
+			return v, fmt.Errorf("line %d: key %q is given twice; remove one", item.Line, item.Key)
+		default:
+			v.members[item.Key] = member
+			*keysSorted = *keysSorted && (i == 0 || tree.Items[i-1].Key < item.Key)
 		}
-		v.kind, v.text = literal, spellLiteral(r.take(end))
 	}
 	return v, nil
-}
-
-func (r *jsonReader) string() string {
-	quoted := r.take(stringEnd(r.rest))
-	text := quoted[1 : len(quoted)-1]
-	if strings.Contains(text, `\`) {
-		_ = json.Unmarshal([]byte(quoted), &text) // cannot fail: the document is valid
-		if strings.ContainsRune(text, utf8.RuneError) {
-			// Decoding has merged all lone surrogates and stray bytes into one
-			// character. No other string's content holds a bare quote after 0xff.
-			return "\xff" + quoted
-		}
-	}
-	return text
-}
-
-// stringEnd returns the length of the quoted string that text starts with.
-func stringEnd(text string) int {
-	for i := 1; i < len(text); i++ {
-		switch text[i] {
-		case '\\':
-			i++
-		case '"':
-			return i + 1
-		}
-	}
-	return len(text)
 }
 
 // spellLiteral gives 1.50 and 15e-1 one spelling, at full precision. Integers

@@ -52,8 +52,15 @@ type Error struct {
 func (e Error) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Cause) }
 
 // Read reads one JSON document.
-func Read(text string) (*Value, error) {
-	s := scanner{text: strings.TrimPrefix(text, "\ufeff"), line: 1}
+func Read(text string) (*Value, error) { return read(scanner{text: text}) }
+
+// ReadDistinct is Read for comparing documents. Decoding merges all lone surrogates
+// and stray bytes into one character, so a string that has any is kept as 0xff and
+// its spelling, quotes included, which is no other string's content.
+func ReadDistinct(text string) (*Value, error) { return read(scanner{text: text, distinct: true}) }
+
+func read(s scanner) (*Value, error) {
+	s.text, s.line = strings.TrimPrefix(s.text, "\ufeff"), 1
 	if data := []byte(s.text); !json.Valid(data) {
 		syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage)))
 		// A text that is too deep for the library is valid well past our own limit, which the scanner names.
@@ -68,6 +75,7 @@ func Read(text string) (*Value, error) {
 type scanner struct {
 	text             string
 	at, line, values int
+	distinct         bool
 }
 
 // next skips to the next token and returns its first byte.
@@ -142,6 +150,9 @@ func (s *scanner) quoted() string {
 	}
 	var content string
 	_ = json.Unmarshal([]byte(s.text[start:s.at]), &content) // it is valid
+	if s.distinct && strings.ContainsRune(content, utf8.RuneError) {
+		return "\xff" + s.text[start:s.at]
+	}
 	return content
 }
 
