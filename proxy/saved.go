@@ -3,6 +3,7 @@ package proxy
 import (
 	"encoding/json"
 	"os"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -44,6 +45,9 @@ func (s *sidecar) restoreUsage() {
 	s.demand.truncated = saved.Truncated
 }
 
+// manyUses is where the garbage of looking schemas up and saving their record reaches megabytes.
+const manyUses = 500
+
 // keepSaved stores a new use at once, and counts each minute and at the end. It
 // also retries whatever a full disk refused.
 func (s *sidecar) keepSaved() {
@@ -66,5 +70,8 @@ func (s *sidecar) keepSaved() {
 			last = next
 		}
 		s.sleep(min(20*time.Since(began), time.Second), nil) // a burst of new uses must not keep a core busy
+		if len(next.Uses) >= manyUses && len(s.unsaved) == 0 {
+			debug.FreeOSMemory() // the burst is over, and hits allocate nothing, so no collection would come
+		}
 	}
 }
