@@ -61,7 +61,7 @@ func (l *lab) bundle(n int) (string, error) {
 	subjects := "topic-" + strings.Repeat("0", 5-digits) + strings.Repeat("?", digits) + "-value"
 	path := l.path(fmt.Sprintf("%d.tar.gz", n))
 	l.bundles[n] = path
-	_, err := l.output(anyCore, l.binary, "bundle", "pull", "--upstream", l.listen(l.registry).url, "--registry", registryName,
+	_, err := l.output(l.binary, "bundle", "pull", "--upstream", l.listen(l.registry).url, "--registry", registryName,
 		"--subject", subjects, "--rate", "1000000", "--key", l.path("release.key"), "--out", path)
 	l.registry.ForgetRequests()
 	return path, err

@@ -62,7 +62,7 @@ func measureGrowth(l *lab) error {
 
 func (l *lab) serveSize(s *size) error {
 	file := l.bundles[s.versions]
-	bytes, err := l.output(anyCore, "bash", "-o", "pipefail", "-c", `tar -xzOf "$0" schemas.jsonl | wc -c`, file)
+	bytes, err := l.output("bash", "-o", "pipefail", "-c", `tar -xzOf "$0" schemas.jsonl | wc -c`, file)
 	if err != nil {
 		return err
 	}

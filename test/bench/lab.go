@@ -61,7 +61,7 @@ func newLab(ctx context.Context, o options, chosen []section) (*lab, error) {
 	if l.dir, err = os.MkdirTemp("", "schemacar-bench-"); err != nil {
 		return nil, err
 	}
-	_, err = l.output(anyCore, l.binary, "keygen", "--out", l.path("release"))
+	_, err = l.output(l.binary, "keygen", "--out", l.path("release"))
 	// Under root, nginx's worker runs as another user.
 	if err = errors.Join(err, os.Chmod(l.dir, 0o711)); err != nil {
 		os.RemoveAll(l.dir)
@@ -108,8 +108,8 @@ func (l *lab) command(core string, args ...string) *exec.Cmd {
 }
 
 // output runs a program to its end.
-func (l *lab) output(core string, args ...string) (string, error) {
-	text, err := l.command(core, args...).CombinedOutput()
+func (l *lab) output(args ...string) (string, error) {
+	text, err := l.command(anyCore, args...).CombinedOutput()
 	if err != nil {
 		err = fmt.Errorf("%s: %w\n%s", strings.Join(args, " "), err, text)
 	}
