@@ -77,7 +77,7 @@ var build = sync.OnceValues(func() (string, error) {
 		return path, errors.Join(err, os.Symlink(given, path))
 	}
 	args := []string{"build", "-buildvcs=false", "-o", path}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if withRace() {
 		args = append(args, "-race")
 	}
 	command := exec.Command("go", append(args, "./cmd/schemacar")...)
@@ -87,6 +87,11 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	return path, statSources()
 })
+
+func withRace() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
 
 // statSources makes go test's cache depend on the binary's sources: it knows
 // only of the files that the test process itself has looked at.

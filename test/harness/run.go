@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +18,9 @@ type With struct {
 	Dir   string
 	Stdin string
 	Env   []string // NAME=value, added to the tests' own
+	// MemoryMiB, if set, makes the process fail when its data grows past this. It
+	// has no effect under the race detector, which maps far more than it uses.
+	MemoryMiB int
 }
 
 // A Result is what a command printed, and its exit status.
@@ -54,6 +58,11 @@ func (w With) MustRun(t testing.TB, args ...string) Result {
 }
 
 func (w With) command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	if w.MemoryMiB != 0 && !withRace() {
+		// The stack of each thread counts, so their number must not follow the machine's cores.
+		capped := fmt.Sprintf(`ulimit -d %d && GOMAXPROCS=2 exec "$0" "$@"`, w.MemoryMiB<<10)
+		program, args = "sh", append([]string{"-c", capped, program}, args...)
+	}
 	command := exec.CommandContext(ctx, program, args...)
 	command.Dir, command.Stdin = w.Dir, strings.NewReader(w.Stdin)
 	command.Env = slices.Concat(
