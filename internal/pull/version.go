@@ -29,9 +29,14 @@ func (p *Puller) Read(ctx context.Context, subject string, number int) (schema.V
 func (p *Puller) read(ctx context.Context, subject string, number int) (v schema.Version, body string, err error) {
 	uri := upstream.VersionURI(subject, number)
 	found, err := p.get(ctx, uri)
+	// Past a deleted version, the registry goes on to the same name in another context.
+	answered := gjson.Get(found.body, "subject").Str
+	_, name := schema.SplitSubject(answered)
+	namesake := name == subject && answered != subject
 	deleted := found.missing()
-	if deleted {
+	if deleted || namesake {
 		found, err = p.get(ctx, upstream.WithQuery(uri, "deleted=true"))
+		deleted = deleted || gjson.Get(found.body, "subject").Str != answered
 	}
 	switch {
 	case err != nil:
