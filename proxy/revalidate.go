@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -61,6 +62,19 @@ func (r *revalidator) track(uri string, bundled bool) {
 		t.due = within(r.period)
 	}
 	r.set(uri, tracked{due: t.due, bundled: bundled})
+}
+
+// forgetCached stops comparing a URI that is not bundled, until it is served again. It reports whether it did.
+func (r *revalidator) forgetCached(uri string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t, known := r.tracked[uri]
+	if !known || t.bundled || t.once {
+		return false
+	}
+	r.cached--
+	delete(r.tracked, uri)
+	return true
 }
 
 // checkSoon has a URI compared within seconds.
@@ -140,7 +154,7 @@ func (s *sidecar) revalidate() {
 			if a := s.ask(r); a.failure != nil {
 				s.revalidator.checkSoon(uri)
 			} else if a.status == http.StatusNotFound && r.route == routeVersion {
-				s.explainAbsence(r)
+				s.explainAbsence(uri)
 			}
 		}
 		if len(uris) == 0 && !s.sleep(time.Until(next), s.revalidator.wake) {
@@ -162,11 +176,18 @@ func (s *sidecar) pace(pause time.Duration) bool {
 // A subject that is gone without a trace looks just like a registry that was
 // rebuilt and is being filled again, so its versions stay readable as references.
 // A registry with no subjects at all has lost its data, and deleted nothing.
-func (s *sidecar) explainAbsence(r *request) {
-	held, served := s.local(s.view.Load(), r)
-	if !served {
+func (s *sidecar) explainAbsence(uri string) {
+	v, r := s.view.Load(), s.inBackground(get(uri))
+	held, served := s.local(v, r)
+	if !served { // a soft delete that we know of may have become a hard one
+		held, served = s.local(v, versionRequest(r.subject, r.version, r.format, true))
+		r.deleted = r.deleted || served
+	}
+	// What we no longer hold by number may still be in the cached answer to a lookup, so it is explained once.
+	if !served && !s.revalidator.forgetCached(uri) {
 		return
 	}
+	subject := cmp.Or(held.about.Subject, r.subject)
 	asked, how := s.now(), soft
 	path, _, _ := strings.Cut(r.uri, "?")
 	switch a := s.ask(s.inBackground(get(path + "?deleted=true"))); {
@@ -183,8 +204,8 @@ func (s *sidecar) explainAbsence(r *request) {
 			return
 		}
 	}
-	s.log.Warn("a version that was served is deleted in the registry", "subject", held.about.Subject, "version", r.version)
-	s.record(deletedFacts(held.about.Subject, r.version, how, asked-1)...)
+	s.log.Warn("a version that was served is deleted in the registry", "subject", subject, "version", r.version)
+	s.record(deletedFacts(subject, r.version, how, asked-1)...)
 }
 
 // trackBundled has a bundled version that is in use compared with the registry.

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -139,6 +140,49 @@ func TestNamesakeDoesNotHideThatAVersionWasDeleted(t *testing.T) {
 	s.expect(sidecar.Post("/subjects/s", lookupOf("Own")), "Own")
 	s.Delete("s", 1, false)
 	harness.Eventually(t, "the delete is noticed", func() bool { return sidecar.Post("/subjects/s", lookupOf("Own")).Status == http.StatusNotFound })
+}
+
+func TestNamesakeKeepsNoDeletedVersionOutOfABundle(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "Deleted", "Live")
+	s.add(":.eu:s", "Foreign")
+	s.Delete("s", 1, false)
+	s.release(nil, "--subject", "s")
+	s.Stop()
+	sidecar := s.serve()
+	s.expect(sidecar.Get("/schemas/ids/1?subject=s"), "Deleted")
+	s.expect(sidecar.Get("/subjects/s/versions/1"), "503")
+}
+
+func TestHardDeleteIsNoticedAfterASoftOne(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "Kept", "Doomed")
+	s.release(nil)
+	sidecar := s.serve("--revalidate", "100ms")
+	s.expect(sidecar.Do(http.MethodDelete, "/subjects/s/versions/2", ""), "200")
+	lookup := func() harness.Response { return sidecar.Post("/subjects/s?deleted=true", lookupOf("Doomed")) }
+	s.expect(lookup(), "Doomed")
+	s.Delete("s", 2, true)
+	harness.Eventually(t, "the hard delete is noticed", func() bool { return lookup().Status == http.StatusNotFound })
+}
+
+func TestDeleteIsNoticedWhenOnlyALookupIsCached(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "Kept", "Doomed")
+	folder := t.TempDir()
+	first := s.serve("--cache-dir", folder)
+	s.expect(first.Post("/subjects/s", lookupOf("Doomed")), "Doomed")
+	first.Stop()
+	entries, _ := filepath.Glob(filepath.Join(folder, "entries", "*"))
+	for _, path := range entries {
+		if entry, _ := os.ReadFile(path); !strings.Contains(string(entry), "POST ") {
+			os.Remove(path) // as eviction might
+		}
+	}
+	s.Delete("s", 2, false)
+	sidecar := s.serve("--cache-dir", folder, "--revalidate", "100ms")
+	s.expect(sidecar.Post("/subjects/s", lookupOf("Doomed")), "Doomed")
+	harness.Eventually(t, "the delete is noticed", func() bool { return sidecar.Post("/subjects/s", lookupOf("Doomed")).Status == http.StatusNotFound })
 }
 
 func TestOldListOfHoldersVouchesForNoNewSchema(t *testing.T) {
