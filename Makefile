@@ -81,3 +81,9 @@ test-clients: test/clients/js/node_modules
 
 test/clients/js/node_modules: test/clients/js/package-lock.json
 	cd test/clients/js && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error && touch node_modules
+
+.PHONY: test-faults
+# Needs Linux. The full size is REQUESTS=1000000 FAULTS=1000. With any of the three, only the simulation runs.
+simulation = $(if $(SEED),-seed $(SEED))$(if $(REQUESTS), -requests $(REQUESTS))$(if $(FAULTS), -faults $(FAULTS))
+test-faults:
+	go test -tags external -count=1 -timeout 3h -v ./test/faults $(if $(simulation),-run TestSimulation $(simulation))
