@@ -40,7 +40,7 @@ func newStateCollector(usage *Usage, state func() State) *stateCollector {
 		return c.descs[len(c.descs)-1]
 	}
 	c.unbundled = desc("schemacar_unbundled_in_use", "Versions in use that no bundle holds: what a new pod would lack in an outage.", "subject")
-	c.up = desc("schemacar_upstream_up", "0 from a failed call to the registry until it answers again.")
+	c.up = desc("schemacar_upstream_up", "0 from a call that finds the registry down until it answers again.")
 	c.info = desc("schemacar_bundle_info", "A bundle that is being served.", "name", "registry", "sequence", "digest", "signer")
 	c.expiry = desc("schemacar_bundle_expiry_timestamp_seconds", "When a bundle expires. It is still served after that.", "name")
 	c.failing = desc("schemacar_bundle_failing_sources", "Bundle sources and key files whose last attempt failed.")

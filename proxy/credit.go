@@ -143,6 +143,7 @@ func (a *attributions) reopen(c claim) {
 
 // attribute settles claims, slowly enough to leave the registry to the callers.
 func (s *sidecar) attribute() {
+	failing := failures[claim]{}
 	for s.sleep(forever, s.attributions.wake) {
 		for c, ok := s.attributions.next(); ok && s.pace(50*time.Millisecond+rand.N(100*time.Millisecond)); c, ok = s.attributions.next() {
 			failed := false
@@ -154,11 +155,11 @@ func (s *sidecar) attribute() {
 				return a.body
 			})
 			switch {
-			case failed:
+			case failing.retry(c, failed, s.upstream.Up()):
 				s.attributions.reopen(c)
 				s.attributions.add(c)
 				s.sleep(5*time.Second, nil) // in case it is this one route that fails
-			case len(uses) > 0:
+			case !failed && len(uses) > 0:
 				s.metrics.Usage.Attribute(c.use, uses, time.Now())
 				s.view.Load().memo.forget(c)
 				s.attributions.reopen(c)

@@ -140,7 +140,23 @@ func (r *revalidator) anyCached() string {
 	return ""
 }
 
+// failures counts the background calls that failed while the registry was up.
+type failures[K comparable] map[K]int
+
+// retry reports whether a call is worth making again soon. One route that always fails is not.
+func (f failures[K]) retry(call K, failed, up bool) bool {
+	if failed && up {
+		f[call]++
+	}
+	if !failed || f[call] >= 3 {
+		delete(f, call)
+		return false
+	}
+	return true
+}
+
 func (s *sidecar) revalidate() {
+	failing := failures[string]{}
 	for {
 		for _, ambiguous := range s.view.Load().drift() {
 			s.revalidator.checkSoon(idRequest(ambiguous.Context, ambiguous.ID, "").uri)
@@ -151,7 +167,7 @@ func (s *sidecar) revalidate() {
 				return
 			}
 			r := s.inBackground(get(uri))
-			if a := s.ask(r); a.failure != nil {
+			if a := s.ask(r); failing.retry(uri, a.failure != nil, s.upstream.Up()) {
 				s.revalidator.checkSoon(uri)
 			} else if a.status == http.StatusNotFound && r.route == routeVersion {
 				s.explainAbsence(uri)

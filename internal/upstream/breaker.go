@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +43,7 @@ func NewBreaker(client *Client, onChange func(outage error)) *Breaker {
 	}
 }
 
-// Up reports whether the last call was answered. It is true before the first.
+// Up reports whether the registry showed life at the last call. It is true before the first.
 func (b *Breaker) Up() bool { return b.outage.Load() == nil }
 
 // Do is Client.Do, except that it fails at once while the breaker is open.
@@ -50,7 +51,31 @@ func (b *Breaker) Do(ctx context.Context, r Request) (Response, error) {
 	if outage := b.outage.Load(); outage != nil && b.circuit.State() != gobreaker.StateClosed {
 		return Response{}, outage
 	}
-	return b.run(ctx, func() (Response, error) { return b.client.Do(ctx, r) })
+	deadline := time.Now().Add(b.client.config.Timeout)
+	var ofThisCall error
+	response, err := b.run(ctx, func() (Response, error) {
+		response, err := b.client.Do(ctx, r)
+		// One route that fails, or a write that finds no leader, must not stop everyone's misses.
+		if outage, failed := errors.AsType[*Outage](err); failed && outage.mayBeOfOneRoute() && b.client.healthy(ctx, r.Header, deadline) {
+			ofThisCall, err = err, nil
+		}
+		return response, err
+	})
+	return response, cmp.Or(err, ofThisCall)
+}
+
+func (o *Outage) mayBeOfOneRoute() bool {
+	return o.RetryAfter == 0 && o.status != http.StatusTooManyRequests
+}
+
+// healthy reports whether any node shows life before the deadline.
+func (c *Client) healthy(ctx context.Context, header http.Header, deadline time.Time) bool {
+	for i, n := range c.nodes {
+		if share := time.Until(deadline) / time.Duration(len(c.nodes)-i); share > 0 && n.healthy(ctx, header, time.Now().Add(share)) {
+			return true
+		}
+	}
+	return false
 }
 
 func (b *Breaker) run(ctx context.Context, call func() (Response, error)) (Response, error) {
@@ -108,13 +133,13 @@ func (b *Breaker) Watch(ctx context.Context) {
 	}
 }
 
-// probe asks each node once. A refusal shows life as well as an answer does.
+// probe asks each node once. Any 404 will do, since a gateway may let neither route through.
 func (c *Client) probe(ctx context.Context) (err error) {
 	first := int(c.preferred.Load())
 	for i := range c.nodes {
 		index := (first + i) % len(c.nodes)
 		var response Response
-		response, err = c.nodes[index].attempt(ctx, Request{URI: healthURI}, min(c.config.Timeout, 2*time.Second), true)
+		response, err = c.nodes[index].health(ctx, nil, time.Now().Add(min(c.config.Timeout, 2*time.Second)))
 		c.report(response, err, false)
 		if outage, failed := errors.AsType[*Outage](err); !failed || outage.status == http.StatusNotFound {
 			c.preferred.Store(int32(index))

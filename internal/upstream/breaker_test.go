@@ -22,7 +22,7 @@ func TestTheBreakerOpensAndFindsTheRecovery(t *testing.T) {
 				_, err := breaker.Do(t.Context(), Request{URI: "/subjects"})
 				wantOutage(t, err, "503")
 			}
-			equal(t, "calls", len(registry.requests()), tripAfter)
+			equal(t, "calls, each with its look for life", len(registry.requests()), 2*tripAfter)
 			equal(t, "up", breaker.Up(), false)
 			wantOutage(t, <-changes, "503")
 
@@ -37,8 +37,9 @@ func TestTheBreakerOpensAndFindsTheRecovery(t *testing.T) {
 			case <-time.After(patient):
 				t.Fatal("the recovery was not found")
 			}
-			equal(t, "calls", len(registry.requests()), tripAfter+2)
-			equal(t, "probe", registry.last().RequestURI, healthURI)
+			probes := registry.requests()[2*tripAfter:]
+			equal(t, "calls", len(probes), map[bool]int{false: 2, true: 3}[registry.last().RequestURI == otherHealthURI])
+			equal(t, "probe", probes[1].RequestURI, healthURI)
 			registry.switchTo(fine)
 			if response, err := breaker.Do(t.Context(), Request{URI: "/subjects"}); err != nil || response.Status != http.StatusOK || !breaker.Up() {
 				t.Errorf("after the recovery: %d, %v", response.Status, err)

@@ -16,8 +16,11 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// healthURI is a route that every registry has, and that costs it nothing.
-const healthURI = "/schemas/types"
+const (
+	healthURI = "/schemas/types" // costs a registry nothing
+	// otherHealthURI is for a registry that lacks that route.
+	otherHealthURI = "/subjects?limit=1"
+)
 
 const userAgent = "schemacar"
 
@@ -114,16 +117,42 @@ func (n *node) attempt(ctx context.Context, r Request, limit time.Duration, repe
 		return response, nil
 	}
 	if err != nil {
-		return Response{}, &Outage{Cause: n.address + ": " + err.Error(), RetryAfter: response.retryAfter(), status: response.Status}
+		return Response{}, n.outage(response, err)
 	}
 	return response, nil
 }
 
+func (n *node) outage(response Response, why error) *Outage {
+	return &Outage{Cause: n.address + ": " + why.Error(), RetryAfter: response.retryAfter(), status: response.Status}
+}
+
 // healthy reports whether a registry, and no gateway, answers at this node.
 func (n *node) healthy(ctx context.Context, header http.Header, deadline time.Time) bool {
-	r := Request{URI: healthURI, Header: header, Check: func([]byte) error { return nil }}
-	response, err := n.exchange(ctx, r, deadline, true)
-	return err == nil && response.judge(r) == nil
+	_, err := n.health(ctx, header, deadline)
+	return err == nil
+}
+
+// health asks for a sign of life. A refusal is as good a one as an answer.
+func (n *node) health(ctx context.Context, header http.Header, deadline time.Time) (response Response, err error) {
+	for _, uri := range [...]string{healthURI, otherHealthURI} {
+		r := Request{URI: uri, Header: header, Check: func([]byte) error { return nil }}
+		if response, err = n.exchange(ctx, r, deadline, true); errors.Is(err, ErrTooLarge) {
+			return response, nil
+		} else if err != nil {
+			return response, err
+		}
+		if err = response.judge(r); err != nil {
+			err = n.outage(response, err)
+		}
+		switch response.Status {
+		case http.StatusNotFound, http.StatusInternalServerError, http.StatusNotImplemented:
+		default:
+			if err == nil || response.Status >= http.StatusBadRequest {
+				return response, err
+			}
+		}
+	}
+	return response, err
 }
 
 func (n *node) exchange(ctx context.Context, r Request, deadline time.Time, kept bool) (answer Response, err error) {

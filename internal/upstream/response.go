@@ -29,6 +29,9 @@ type Outage struct {
 
 func (o *Outage) Error() string { return "the registry is unavailable: " + o.Cause }
 
+// NotImplemented reports whether the answer was 501, which no patience will change.
+func (o *Outage) NotImplemented() bool { return o.status == http.StatusNotImplemented }
+
 // A Response is the registry's own answer. From status 400 up, its body is
 // always an error in the registry's JSON shape.
 type Response struct {
