@@ -58,8 +58,11 @@ func NewSet(bundles ...*Bundle) (*Set, error) {
 		}
 	}
 	if contexts := s.Snapshot("/contexts"); contexts != nil {
-		// A registry without the route has no contexts.
+		// A registry without the route has no contexts, unless its subjects show one.
 		s.singleContext = contexts.Status == 404 || contexts.Body == `["."]` || contexts.Body == "[]"
+	}
+	for id := range s.holders {
+		s.singleContext = s.singleContext && id.context == schema.DefaultContext
 	}
 	return s, nil
 }

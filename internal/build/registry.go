@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/pull"
@@ -93,15 +92,11 @@ func elsewhere(found schema.Version) string {
 // next holds the number that each subject's next registration gets.
 func (b *builder) mayRegister(ctx context.Context, v *version, next map[*subject]int) error {
 	if next[v.subject] == 0 {
-		var numbers []int
-		body, err := b.Client.Get(ctx, upstream.VersionsURI(v.subject.name, true))
-		if err == nil {
-			err = json.Unmarshal(body, &numbers)
-		}
-		if err != nil && !hasStatus(err, http.StatusNotFound) {
+		highest, err := b.puller.Highest(ctx, v.subject.name)
+		if err != nil {
 			return err
 		}
-		next[v.subject] = slices.Max(append(numbers, 0)) + 1
+		next[v.subject] = highest + 1
 	}
 	found, err := b.lookUp(ctx, v)
 	switch {

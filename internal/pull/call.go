@@ -3,6 +3,7 @@ package pull
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -54,6 +55,7 @@ func (l *limiter) wait(ctx context.Context) error {
 
 // An answer is a success or a refusal, in JSON.
 type answer struct {
+	uri     string // that was answered
 	status  int
 	body    string
 	refusal error
@@ -62,9 +64,18 @@ type answer struct {
 func (a answer) ok() bool      { return a.status == http.StatusOK }
 func (a answer) missing() bool { return a.status == http.StatusNotFound }
 
+// unknown reports a route or a parameter that the registry does not know, and answers other than with a 404.
+func (a answer) unknown() bool {
+	return a.status == http.StatusBadRequest || a.status == http.StatusMethodNotAllowed || a.status == http.StatusNotImplemented
+}
+
 // get calls a route that every registry has. Its error is any refusal but a 404.
+// A registry that refuses the parameters is asked without, and so is like one that ignores them.
 func (p *Puller) get(ctx context.Context, uri string) (answer, error) {
 	a, err := p.call(ctx, upstream.Request{URI: uri})
+	if path, _, hasQuery := strings.Cut(uri, "?"); hasQuery && a.unknown() {
+		a, err = p.call(ctx, upstream.Request{URI: path})
+	}
 	if err == nil && !a.missing() {
 		err = a.refusal
 	}
@@ -77,13 +88,20 @@ func (p *Puller) call(ctx context.Context, r upstream.Request) (answer, error) {
 	}
 	r.Check = func([]byte) error { return nil }
 	response, err := p.client.Do(ctx, r)
-	return answer{response.Status, string(response.Body), response.Err()}, err
+	if outage, ok := errors.AsType[*upstream.Outage](err); ok && outage.NotImplemented() {
+		return answer{uri: r.URI, status: http.StatusNotImplemented, refusal: errors.New(outage.Cause)}, nil
+	}
+	return answer{r.URI, response.Status, string(response.Body), response.Err()}, err
 }
 
 // optional calls a route that an older registry lacks, or that credentials may
 // not reach. If it is refused other than with a 404, the answer is empty.
 func (p *Puller) optional(ctx context.Context, uri string) (answer, error) {
 	a, err := p.call(ctx, upstream.Request{URI: uri, Optional: true})
+	// Without these routes there are no associations and no contexts, which a client learns from a 404.
+	if a.unknown() && (uri == "/contexts" || strings.Contains(uri, "/associations/resources/")) {
+		a.status, a.body = http.StatusNotFound, `{"error_code":404,"message":"The registry does not have this route."}`
+	}
 	if err == nil && a.status == http.StatusUnauthorized {
 		return a, a.refusal
 	}
@@ -95,8 +113,8 @@ func (p *Puller) optional(ctx context.Context, uri string) (answer, error) {
 }
 
 // list reads every page of a list. A registry cuts a list off at a limit of its
-// operator's choosing without a sign, so only an empty page ends one, or the same
-// page again, from a registry that has no paging.
+// operator's choosing without a sign, so only an empty page ends one. A registry
+// that has no paging gives the same page again, or refuses the first offset.
 func (p *Puller) list(ctx context.Context, uri string, get func(context.Context, string) (answer, error)) (answer, error) {
 	first, err := get(ctx, uri)
 	if err != nil || !first.ok() {
@@ -118,11 +136,12 @@ func (p *Puller) list(ctx context.Context, uri string, get func(context.Context,
 		if len(items) == before {
 			break
 		}
-		if page, err = get(ctx, upstream.WithQuery(uri, "offset="+strconv.Itoa(offset))); err != nil {
+		next := upstream.Request{URI: upstream.WithQuery(first.uri, "offset="+strconv.Itoa(offset)), Optional: before == 0}
+		if page, err = p.call(ctx, next); err != nil {
 			return answer{}, err
 		}
-		if !page.ok() && !page.missing() {
-			return answer{}, errors.New("the registry refused a later page of the list")
+		if noPaging := before == 0 && page.unknown(); !page.ok() && !page.missing() && !noPaging {
+			return answer{}, fmt.Errorf("the registry refused a later page of the list: %w", page.refusal)
 		}
 	}
 	first.body = "[" + strings.Join(items, ",") + "]"

@@ -58,16 +58,26 @@ func (p *Puller) Describe(name string) {
 	})
 }
 
-func (p *Puller) latest(ctx context.Context, subject string) (highest int, err error) {
+func (p *Puller) latest(ctx context.Context, subject string) (int, error) {
 	live, err := p.list(ctx, upstream.VersionsURI(subject, false), p.get)
 	if !live.ok() {
 		return 0, err
 	}
 	p.snapshot(upstream.VersionsURI(subject, false), live)
-	for _, number := range gjson.Parse(live.body).Array() {
-		highest = max(highest, int(number.Int()))
+	return highestIn(live.body), nil
+}
+
+// Highest returns the highest number that a subject has used, deleted or not, or 0.
+func (p *Puller) Highest(ctx context.Context, subject string) (int, error) {
+	all, err := p.list(ctx, upstream.VersionsURI(subject, true), p.get)
+	return highestIn(all.body), err
+}
+
+func highestIn(list string) (highest int) {
+	for _, number := range gjson.Parse(list).Array() {
+		highest = max(highest, int(number.Int())) // 0 for a 404
 	}
-	return highest, nil
+	return highest
 }
 
 // TopicOf returns the topic of a subject that ends in -key or -value, or "".

@@ -3,6 +3,7 @@ package release_test
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -80,4 +81,56 @@ func TestPullOutlastsThrottling(t *testing.T) {
 		}
 	})
 	expect(t, "standard error, which is no terminal", p.pull(registry).Exits(t, 0, "5 versions").Stderr, "")
+}
+
+func TestPullFromASmallRegistry(t *testing.T) {
+	t.Parallel()
+	known := regexp.MustCompile(`^/(subjects(/.+/versions(/\d+)?)?|schemas/ids/\d+)$`)
+	for _, status := range []int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented} {
+		t.Run(fmt.Sprint(status), func(t *testing.T) {
+			t.Parallel()
+			registry, p := registrytest.Start(t, registrytest.Options{}), newProject(t)
+			registry.Register("orders-value", harness.Order(t, 1))
+			registry.Register("orders-value", harness.Order(t, 2))
+			registry.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+				switch {
+				case !known.MatchString(req.URL.Path):
+					http.Error(w, "<html>no such page</html>", status)
+				case req.URL.RawQuery != "" && status == http.StatusBadRequest:
+					http.Error(w, "unknown parameter", status)
+				default:
+					next.ServeHTTP(w, req)
+				}
+			})
+			p.pull(registry, "--rate", "10000", "--registry", "small").Exits(t, 0, "2 versions")
+			registry.Stop()
+			sidecar := harness.Serve(t, "--bundle", p.out, "--trust", p.keys.Public, "--upstream", registry.URL, "--registry", "small")
+			sidecar.Get("/associations/resources/-/orders?resourceType=topic&associationType=value").Refused(t, http.StatusNotFound)
+			sidecar.Get("/schemas/ids/2?subject=other-value&format=serialized").From(t, "bundle")
+		})
+	}
+}
+
+func TestPullKeepsContextsApart(t *testing.T) {
+	t.Parallel()
+	registry, p := registrytest.Start(t, registrytest.Options{}), newProject(t)
+	registry.Register("a", harness.Record("A1"))
+	registry.Register("a", harness.Record("A2"))
+	registry.Delete("a", 1, false)
+	registry.Register(":.eu:a", harness.Record("EuA"))
+	registry.Register(":.eu:b", harness.Record("EuB"))
+	registry.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		if req.URL.Path == "/contexts" {
+			next = http.NotFoundHandler()
+		}
+		next.ServeHTTP(w, req)
+	})
+	p.pull(registry, "--rate", "10000").Exits(t, 0)
+	sidecar := harness.Serve(t, "--bundle", p.out, "--trust", p.keys.Public)
+	t.Run("when only the subjects show that there are several", func(t *testing.T) {
+		harness.Contains(t, sidecar.Get("/schemas/ids/2?subject=b").Body, "EuB")
+	})
+	t.Run("when a namesake hides a deleted version", func(t *testing.T) {
+		harness.Contains(t, sidecar.Get("/schemas/ids/1").Body, "A1")
+	})
 }
