@@ -117,6 +117,9 @@ func (s *sidecar) entry(v *view, r *request) (reply, bool) {
 	if configured && v.facts.at(configChanged, r.subject, 0) > e.Observed {
 		return reply{}, false
 	}
+	if r.route == routeRegister && max(v.facts.rulesSet(r.subject), v.facts.rulesSet(e.Subject)) > e.Observed {
+		return reply{}, false
+	}
 	return e.reply(), e.Live || r.deleted
 }
 

@@ -33,6 +33,7 @@ const (
 	versionsChanged     factKind = "versions"     // Name is a subject
 	versionRemoved      factKind = "removal"      // Name is a subject, which lost some version
 	configChanged       factKind = "config"       // Name is a subject, or empty for the global config
+	rulesConfigured     factKind = "rules"        // likewise, when that config adds metadata or rules
 	listsChanged        factKind = "lists"        // those that span subjects
 	associationsChanged factKind = "associations" // of any topic
 	holdersChanged      factKind = "holders"      // Number is an ID
@@ -73,6 +74,11 @@ func deletedFacts(subject string, number int, how string, at int64) []fact {
 // at returns when something last happened, or 0.
 func (f facts) at(kind factKind, name string, number int) int64 {
 	return f[factKey{kind, name, number}].At
+}
+
+// rulesSet returns when a config that holds for a subject was seen to get metadata or rules, or 0.
+func (f facts) rulesSet(subject string) int64 {
+	return max(f.at(rulesConfigured, subject, 0), f.at(rulesConfigured, "", 0))
 }
 
 // deletion returns soft or hard if a version was deleted after a time, or else "".

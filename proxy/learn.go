@@ -24,6 +24,9 @@ func (s *sidecar) learn(r *request, a reply, asked int64) reply {
 		return s.learnSchema(r, a, asked)
 	}
 	v := s.view.Load()
+	if r.route == routeConfig && addsRules(a.body) && v.facts.rulesSet(r.subject) == 0 {
+		s.record(newFact(rulesConfigured, r.subject, 0, asked-1))
+	}
 	if held, ok := v.snapshot(r); ok && held.uri != "" && held.observed.UnixNano() < asked && !sameAnswer(&held.reply, &a) {
 		s.record(newFact(snapshotDiffers, held.uri, 0, asked-1))
 	}
@@ -66,7 +69,7 @@ func (s *sidecar) learnSchema(r *request, a reply, asked int64) reply {
 	if r.route == routeID && e.Version != 0 && !got.Deleted {
 		s.sawVersion(e.Subject, sighting{number: e.Version, at: asked})
 	}
-	if _, bundled := s.view.Load().bundled(r); !bundled {
+	if _, bundled := s.view.Load().bundled(r); !bundled && !r.floats() {
 		s.store(r.key(), e, nil)
 		if r.fixed() {
 			s.trackCached(r, e.about)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/schemacar/schemacar/internal/canon"
 	"github.com/schemacar/schemacar/internal/registryjson"
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/schema"
@@ -26,6 +27,14 @@ func (s *sidecar) match(v *view, r *request) (reply, bool) {
 	}
 	subject := v.target(r.subject)
 	lookup := schema.Lookup{Subject: subject, Asked: asked.Definition, Normalize: r.normalize, Config: s.configOf(v, subject), Find: s.finder(v)}
+	if lookup.Register = r.route == routeRegister; lookup.Register {
+		if lookup.Config == nil && v.facts.rulesSet(subject) != 0 {
+			return reply{}, false
+		}
+		if config, ok := v.snapshot(get(upstream.ConfigURI(subject, true))); ok {
+			s.revalidator.track(config.uri, true)
+		}
+	}
 	// Deleted versions take part, so that one of them is never taken for its live lookalike.
 	held, newest := s.heldVersions(v, subject), s.latestNumber(v, subject)
 	for i := range held {
@@ -84,6 +93,20 @@ func (r *request) posted(answers ...string) (asked schema.Version, err error) {
 		return err == nil
 	})
 	return asked, err
+}
+
+// floats reports whether a POST leaves its schema, or a reference, to whatever is the latest.
+func (r *request) floats() bool {
+	asked, _ := r.posted()
+	return r.method == http.MethodPost &&
+		(strings.TrimSpace(asked.Text) == "" || slices.ContainsFunc(asked.References, func(ref schema.Reference) bool { return ref.Version < 1 }))
+}
+
+// addsRules reports whether a config adds metadata or rules to what is registered.
+// A schema that the subject holds without them then becomes a new version.
+func addsRules(config string) bool {
+	parsed, _ := canon.ParseConfig([]byte(config))
+	return parsed.Adds()
 }
 
 // asLookup turns a registration into the lookup of the same schema.

@@ -39,6 +39,10 @@ func (s *sidecar) writeNothing(v *view, r *request) reply {
 	if r.route != routeRegister {
 		return readOnly(fromMemory, "--read-only is set")
 	}
+	subject := v.target(r.subject)
+	if config := s.configOf(v, subject); addsRules(string(config)) || config == nil && v.facts.rulesSet(subject) != 0 {
+		return readOnly(fromMemory, "--read-only is set, and the subject's config may add metadata or rules to this schema")
+	}
 	a := s.answer(v, r.asLookup())
 	// A lookup may end in another context, where a registration would not look.
 	if a.status == http.StatusNotFound || a.ok() && a.about.Context != r.context {
@@ -68,6 +72,9 @@ func (s *sidecar) consequences(r *request, a reply) []fact {
 			subject = "" // a context's config is inherited like the global one
 		}
 		news = append(news, newFact(configChanged, subject, 0, now))
+		if addsRules(r.body) {
+			news = append(news, newFact(rulesConfigured, subject, 0, now))
+		}
 		if gjson.Get(r.body, "alias").Str != "" && subject != "" {
 			news = append(news, deletedFacts(subject, 0, hard, now)...) // its numbers now mean the target's versions
 		}

@@ -14,6 +14,8 @@ type Lookup struct {
 	Subject   string
 	Asked     Definition
 	Normalize bool
+	// Register marks a registration, which matches only with what Config adds to it.
+	Register bool
 	// Config is the subject's effective config as the registry gives it, or nil if unknown.
 	Config json.RawMessage
 	// Latest is the subject's latest version, or nil if unknown.
@@ -123,13 +125,14 @@ func (l Lookup) contractFit(config canon.Config, configOK bool) func(Definition)
 	asked := l.Asked.contract()
 	inherited, inheritedOK := asked.Inherit(latest, config)
 	askedForm, inheritedForm := asked.Form(), inherited.Form()
+	asGiven := !l.Register || !config.Adds()
 	return func(d Definition) fit {
 		contract := d.contract()
 		stored, unversioned := contract.Form(), contract.Unversioned().Form()
 		switch {
-		case askedForm == stored:
+		case asGiven && askedForm == stored:
 			return fitsAsGiven
-		case askedForm == unversioned:
+		case asGiven && askedForm == unversioned:
 			return fitsUnversioned
 		case configOK && inheritedOK && (inheritedForm == stored || inheritedForm == unversioned):
 			return fitsInherited

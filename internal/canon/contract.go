@@ -66,6 +66,11 @@ func ParseConfig(raw []byte) (_ Config, ok bool) {
 	return Config{v.members["normalize"].is("true"), contract("default"), contract("override")}, v.kind != str
 }
 
+// Adds reports whether the config has default or override metadata or rules.
+func (c Config) Adds() bool {
+	return c.defaults.Form() != ContractForm{} || c.overrides.Form() != ContractForm{}
+}
+
 // Inherit returns the contract that the registry would store for c. A part that
 // c leaves out comes from the latest version; the config's defaults go under
 // it and its overrides on top. It fails if latest is needed and nil.

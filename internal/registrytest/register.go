@@ -106,7 +106,11 @@ func (s *store) register(subject string, d schema.Definition, normalize bool) (*
 	if err != nil {
 		return nil, err
 	}
-	if v := s.lookup(subject, d, false); v != nil {
+	asked, config := d, s.effective(s.configs, subject)
+	if config["defaultMetadata"] != nil || config["overrideMetadata"] != nil || config["defaultRuleSet"] != nil || config["overrideRuleSet"] != nil {
+		asked = s.inherit(subject, d)
+	}
+	if v := s.lookup(subject, asked, false); v != nil {
 		return v, nil
 	}
 	if s.mode(subject) != "READWRITE" {

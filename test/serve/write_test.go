@@ -86,3 +86,55 @@ func TestReadOnly(t *testing.T) {
 		}
 	}
 }
+
+func TestRegistrationGetsTheRulesOfTheConfig(t *testing.T) {
+	const encrypt = `{"overrideRuleSet":{"domainRules":[{"name":"pii","kind":"TRANSFORM","type":"ENCRYPT"}]}}`
+	v3 := harness.Body(harness.Order(t, 3))
+	t.Run("in the bundle", func(t *testing.T) {
+		registry := startOrders(t)
+		registry.SetConfig("", encrypt)
+		before := bundled(t, registry)
+		front(t, registry, before, with("--read-only")).Post(orders+"/versions", v3).Refused(t, schema.CodeNotPermitted)
+		sidecar := front(t, registry, before)
+		expect(t, "the lookup's ID", sidecar.Post(orders, v3).From(t, "bundle").Version().ID, 3)
+		expect(t, "the new ID", sidecar.Post(orders+"/versions", v3).From(t, "upstream").Version().ID, 4)
+
+		after := bundled(t, registry)
+		registry.Stop()
+		expect(t, "the bundled ID", front(t, registry, after).Post(orders+"/versions", v3).From(t, "bundle").Version().ID, 4)
+		front(t, registry, before).Post(orders+"/versions", v3).Refused(t, unavailable)
+	})
+	t.Run("set through the sidecar", func(t *testing.T) {
+		registry := startOrders(t)
+		sidecar := front(t, registry)
+		expect(t, "the old ID", sidecar.Post(orders+"/versions", v3).Version().ID, 3)
+		sidecar.Do(http.MethodPut, "/config", encrypt).From(t, "upstream")
+		expect(t, "the new ID", sidecar.Post(orders+"/versions", v3).Version().ID, 4)
+	})
+	t.Run("set by others", func(t *testing.T) {
+		registry := startOrders(t)
+		sidecar := front(t, registry, bundled(t, registry), with("--revalidate", "200ms"))
+		sidecar.Post(orders+"/versions", v3).From(t, "bundle")
+		registry.SetConfig("orders-value", encrypt)
+		harness.Eventually(t, "the new ID comes", func() bool { return sidecar.Post(orders+"/versions", v3).Version().ID == 4 })
+	})
+}
+
+func TestPostThatMeansTheLatestIsNotRemembered(t *testing.T) {
+	registry := startOrders(t)
+	sidecar := front(t, registry)
+	registry.Register("part", harness.Record("Part"))
+	whole := harness.Body(schema.Definition{
+		Text:       `{"type":"record","name":"Whole","fields":[{"name":"part","type":"Part"}]}`,
+		References: []schema.Reference{{Name: "Part", Subject: "part", Version: -1}},
+	})
+	expect(t, "the first ID", sidecar.Post("/subjects/whole/versions", whole).Version().ID, 5)
+	expect(t, "the lookup", sidecar.Post("/subjects/whole", whole).Version().ID, 5)
+	expect(t, "the ID for no schema", sidecar.Post(orders+"/versions", `{"schema":""}`).Version().ID, 3)
+
+	registry.Register("part", schema.Definition{Text: `{"type":"record","name":"Part","fields":[{"name":"more","type":"int","default":0}]}`})
+	registry.Register("orders-value", harness.Order(t, 4))
+	expect(t, "the next ID for no schema", sidecar.Post(orders+"/versions", `{"schema":""}`).Version().ID, 7)
+	sidecar.Post("/subjects/whole", whole).Refused(t, schema.CodeSchemaNotFound)
+	expect(t, "the next ID", sidecar.Post("/subjects/whole/versions", whole).Version().ID, 8)
+}
