@@ -19,6 +19,9 @@ import (
 // blockSize is what a small file really takes, on most file systems.
 const blockSize = 4096
 
+// One part in reserved of the limit is left for the folder's own blocks and for the state.
+const reserved = 32
+
 // A disk is a folder with a file for each entry. It keeps no index, so there is
 // nothing to rebuild after a crash, and two processes can share it.
 type disk struct {
@@ -41,7 +44,7 @@ type disk struct {
 func openDisk(config Config) *disk {
 	d := &disk{
 		entries: filepath.Join(config.Dir, "entries"), state: filepath.Join(config.Dir, "state"),
-		limit: config.Disk, log: config.Log, warning: rate.Sometimes{Interval: time.Minute},
+		limit: config.Disk - config.Disk/reserved, log: config.Log, warning: rate.Sometimes{Interval: time.Minute},
 		entriesLock: folderLock{patience: lockPatience}, stateLock: folderLock{patience: lockPatience},
 	}
 	d.warn(os.MkdirAll(d.entries, 0o700))

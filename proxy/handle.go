@@ -28,6 +28,7 @@ func (s *sidecar) handle(ctx *fasthttp.RequestCtx) {
 		return
 	}
 
+	s.busy.raise()
 	q = question{strings.Clone(q.method), strings.Clone(q.uri), strings.Clone(q.body)}
 	r, err := parse(q.method, q.uri)
 	if err != nil {

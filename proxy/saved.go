@@ -3,8 +3,6 @@ package proxy
 import (
 	"encoding/json"
 	"os"
-	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/schemacar/schemacar/metrics"
@@ -45,33 +43,33 @@ func (s *sidecar) restoreUsage() {
 	s.demand.truncated = saved.Truncated
 }
 
-// manyUses is where the garbage of looking schemas up and saving their record reaches megabytes.
-const manyUses = 500
-
 // keepSaved stores a new use at once, and counts each minute and at the end. It
 // also retries whatever a full disk refused.
 func (s *sidecar) keepSaved() {
 	if s.config.CacheDir == "" {
 		return
 	}
-	var last savedUsage
+	type progress struct{ uses, wants, lookups int64 }
+	var last progress
 	for running := true; running; {
 		running = s.sleep(time.Minute, s.unsaved)
 		began := time.Now()
 		if s.factsUnsaved.Load() {
 			s.record()
 		}
-		next := savedUsage{Uses: s.metrics.Usage.Totals()}
-		next.Wants, next.Truncated = s.demand.all()
-		if slices.Equal(next.Uses, last.Uses) && len(next.Wants) == len(last.Wants) {
+		usage := savedUsage{Uses: s.metrics.Usage.Totals()}
+		usage.Wants, usage.Truncated = s.demand.all()
+		now := progress{wants: int64(len(usage.Wants))}
+		for _, total := range usage.Uses {
+			now.uses, now.lookups = now.uses+1+int64(total.Version), now.lookups+total.Lookups // a use may only have learned its version
+		}
+		if now == last {
 			continue
 		}
-		if encoded, _ := json.Marshal(next); s.cache.SaveState(s.usageKey(), string(encoded)) {
-			last = next
+		if encoded, _ := json.Marshal(usage); s.cache.SaveState(s.usageKey(), string(encoded)) {
+			last = now
 		}
+		s.busy.raise()
 		s.sleep(min(20*time.Since(began), time.Second), nil) // a burst of new uses must not keep a core busy
-		if len(next.Uses) >= manyUses && len(s.unsaved) == 0 {
-			debug.FreeOSMemory() // the burst is over, and hits allocate nothing, so no collection would come
-		}
 	}
 }

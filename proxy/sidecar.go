@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,6 +50,7 @@ type sidecar struct {
 	attributions *attributions
 	demand       demand
 	unsaved      signal // a use or a demand is new
+	busy         signal // something other than a hit has happened
 
 	refusalLog     *rate.Limiter
 	foreignWarning sync.Once
@@ -66,6 +66,7 @@ func Run(ctx context.Context, config Config) error {
 	defer s.close(&background)
 	background.Go(func() { s.watcher.Run(s.lifetime, config.Reload, s.release) })
 	background.Go(s.keepSaved)
+	background.Go(s.tidy)
 	if s.upstream != nil {
 		background.Go(func() { s.upstream.Watch(s.lifetime) })
 		background.Go(s.revalidate)
@@ -81,7 +82,7 @@ func newSidecar(ctx context.Context, config Config) (*sidecar, error) {
 	s := &sidecar{
 		config: config, registry: config.Registry, log: config.Log, started: time.Now(),
 		revalidator: newRevalidator(config.Revalidate), attributions: newAttributions(),
-		unsaved: newSignal(), refusalLog: rate.NewLimiter(1, 20),
+		unsaved: newSignal(), busy: newSignal(), refusalLog: rate.NewLimiter(1, 20),
 	}
 	s.metrics = s.newMetrics()
 	if len(config.Upstream.URLs) > 0 {
@@ -144,7 +145,7 @@ func (s *sidecar) release(status bundle.Status) {
 		s.trackBundled(total.Use)
 	}
 	s.spotCheck()
-	go debug.FreeOSMemory() // a hit allocates nothing, so no collection would come to free the old release and the loader's buffers
+	s.busy.raise()
 }
 
 func (s *sidecar) upstreamChanged(outage error) {

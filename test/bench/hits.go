@@ -56,8 +56,9 @@ func measureHits(l *lab) error {
 		r.judge(c.name+", p99", "at most nginx's "+micros(rival.p99()), micros(c.p99()), c.p99() <= rival.p99())
 	}
 	r.compare("Repeated lookup POST", posts, fromBundle, 0.8)
-	r.judgeResident("Resident memory, with a bundle", posts.largest(), maxResident)
-	r.judgeResident("Resident memory, with the cache", fromMemory.largest(), maxResident)
+	r.judgeResident("Resident memory, GETs from a bundle", fromBundle.largest(), maxResident)
+	r.judgeResident("Resident memory, lookup POSTs", posts.largest(), maxResident)
+	r.judgeResident("Resident memory, GETs from memory", fromMemory.largest(), maxResident)
 	r.describeRace(fmt.Sprintf("Hits: %s versions, %d connections, medians of %d rounds of %d s; nginx %s, Varnish %s, wrk %s",
 		count(hitVersions), connections, l.rounds, l.seconds, l.versionOf("nginx", "-v"), l.versionOf("varnishd", "-V"), l.versionOf("wrk", "-v")), all...)
 	if l.chart != "" {
