@@ -53,7 +53,6 @@ func (s *sidecar) keepSaved() {
 	var last progress
 	for running := true; running; {
 		running = s.sleep(time.Minute, s.unsaved)
-		began := time.Now()
 		if s.factsUnsaved.Load() {
 			s.record()
 		}
@@ -70,6 +69,6 @@ func (s *sidecar) keepSaved() {
 			last = now
 		}
 		s.busy.raise()
-		s.sleep(min(20*time.Since(began), time.Second), nil) // a burst of new uses must not keep a core busy
+		s.sleep(time.Duration(len(usage.Uses)+len(usage.Wants))*time.Millisecond, nil) // a long record must not keep a core busy
 	}
 }
