@@ -50,8 +50,11 @@ type verified struct {
 	warned     bool   // of its expiry
 }
 
+// isURL is true of other schemes than oci:// too. Taken for a path, one would show its password in an error.
+func isURL(name string) bool { return strings.Contains(name, "://") }
+
 func newSource(name, cacheDir string) (*source, error) {
-	if strings.HasPrefix(name, ociScheme) {
+	if isURL(name) {
 		repository, err := newRepository(name)
 		if err != nil {
 			return nil, err
@@ -65,7 +68,7 @@ func newSource(name, cacheDir string) (*source, error) {
 
 // Fetch opens a bundle's file, or an oci:// reference, for Open or Inspect to read.
 func Fetch(ctx context.Context, name string) (io.ReadCloser, error) {
-	if !strings.HasPrefix(name, ociScheme) {
+	if !isURL(name) {
 		return os.Open(name)
 	}
 	repository, err := newRepository(name)

@@ -86,3 +86,12 @@ func TestFirstFormatsStillOpen(t *testing.T) {
 	sidecar.Get("/associations/resources/-/orders?resourceType=topic&associationType=value").From(t, "bundle")
 	expect(t, "what is unbundled", len(sidecar.Status().Unbundled.Topics), 0)
 }
+
+func TestURLOfABundleIsRefusedUnseen(t *testing.T) {
+	t.Parallel()
+	const url = "https://ci:secret@127.0.0.1:1/orders.tar.gz"
+	for _, call := range [][]string{{"serve", "--bundle", url}, {"bundle", "verify", url}} {
+		refused := harness.Run(t, append(call, "--trust", harness.Keys(t).Public)...).Exits(t, 2, "oci://HOST")
+		expect(t, "a password in the message", strings.Contains(refused.Stderr, "secret"), false)
+	}
+}
