@@ -88,7 +88,7 @@ func (c claim) holders(list func(*request) string) (uses []metrics.Use) {
 	for _, id := range ids {
 		uri := upstream.IDURI(id.id, "/versions", id.hint)
 		body := list(get(uri))
-		if body == "[]" { // messages outlive a version's deletion
+		if body != "" && len(gjson.Parse(body).Array()) == 0 { // messages outlive a version's deletion
 			body = list(get(upstream.WithQuery(uri, "deleted=true")))
 		}
 		context, _ := schema.SplitSubject(id.hint)

@@ -124,7 +124,7 @@ func (p *Puller) list(ctx context.Context, uri string, get func(context.Context,
 	seen := map[string]bool{}
 	for page, offset := first, 0; page.ok(); {
 		parsed := gjson.Parse(page.body)
-		if !parsed.IsArray() {
+		if pastTheEnd := offset > 0 && parsed.Type == gjson.Null; !parsed.IsArray() && !pastTheEnd {
 			return answer{}, errors.New("the registry's answer is no list")
 		}
 		before := len(items)

@@ -134,3 +134,16 @@ func TestPullKeepsContextsApart(t *testing.T) {
 		harness.Contains(t, sidecar.Get("/schemas/ids/1").Body, "A1")
 	})
 }
+
+func TestPullTakesNullForTheEndOfAList(t *testing.T) {
+	t.Parallel()
+	registry, p := startChain(t), newProject(t)
+	registry.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		if req.URL.Query().Has("offset") {
+			fmt.Fprintln(w, "null")
+		} else {
+			next.ServeHTTP(w, req)
+		}
+	})
+	p.pull(registry, "--rate", "10000").Exits(t, 0, "5 versions")
+}
