@@ -27,10 +27,8 @@ func (s *sidecar) match(v *view, r *request) (reply, bool) {
 	}
 	subject := v.target(r.subject)
 	lookup := schema.Lookup{Subject: subject, Asked: asked.Definition, Normalize: r.normalize, Config: s.configOf(v, subject), Find: s.finder(v)}
-	if lookup.Register = r.route == routeRegister; lookup.Register {
-		if lookup.Config == nil && v.facts.rulesSet(subject) != 0 {
-			return reply{}, false
-		}
+	if r.route == routeRegister {
+		lookup.Register = v.mayAddRules(subject, lookup.Config)
 		if config, ok := v.snapshot(get(upstream.ConfigURI(subject, true))); ok {
 			s.revalidator.track(config.uri, true)
 		}
@@ -43,6 +41,14 @@ func (s *sidecar) match(v *view, r *request) (reply, bool) {
 		}
 	}
 	found, ok := lookup.Match(held)
+	if lookup.Register && (!ok || lookup.Config == nil) {
+		// The registry decides, unless this release forbids the schema: new rules must not bring it back.
+		lookup.Register = false
+		found, ok = lookup.Match(held)
+		bundled := v.set.Version(subject, found.Version)
+		hasSuccessor := slices.ContainsFunc(held, func(h schema.Version) bool { return h.Version > found.Version && h.Text == found.Text })
+		ok = ok && bundled != nil && bundled.State != "" && !hasSuccessor
+	}
 	// In a registration, an ID or a version is an import. Lookups often echo what was read.
 	if !ok || r.route == routeRegister && (asked.ID > 0 && asked.ID != found.ID || asked.Version > 0 && asked.Version != found.Version) {
 		return reply{}, false
@@ -107,6 +113,11 @@ func (r *request) floats() bool {
 func addsRules(config string) bool {
 	parsed, _ := canon.ParseConfig([]byte(config))
 	return parsed.Adds()
+}
+
+// mayAddRules is addsRules for a subject's config, which is nil if unknown.
+func (v *view) mayAddRules(subject string, config json.RawMessage) bool {
+	return addsRules(string(config)) || config == nil && v.facts.rulesSet(subject) != 0
 }
 
 // asLookup turns a registration into the lookup of the same schema.

@@ -39,8 +39,7 @@ func (s *sidecar) writeNothing(v *view, r *request) reply {
 	if r.route != routeRegister {
 		return readOnly(fromMemory, "--read-only is set")
 	}
-	subject := v.target(r.subject)
-	if config := s.configOf(v, subject); addsRules(string(config)) || config == nil && v.facts.rulesSet(subject) != 0 {
+	if subject := v.target(r.subject); v.mayAddRules(subject, s.configOf(v, subject)) {
 		return readOnly(fromMemory, "--read-only is set, and the subject's config may add metadata or rules to this schema")
 	}
 	a := s.answer(v, r.asLookup())

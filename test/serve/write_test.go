@@ -2,6 +2,7 @@ package serve_test
 
 import (
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -103,6 +104,14 @@ func TestRegistrationGetsTheRulesOfTheConfig(t *testing.T) {
 		registry.Stop()
 		expect(t, "the bundled ID", front(t, registry, after).Post(orders+"/versions", v3).From(t, "bundle").Version().ID, 4)
 		front(t, registry, before).Post(orders+"/versions", v3).Refused(t, unavailable)
+	})
+	t.Run("unless it is retired", func(t *testing.T) {
+		registry, keys, retired := startOrders(t), harness.Keys(t), filepath.Join(t.TempDir(), "b.tar.gz")
+		registry.SetConfig("", encrypt)
+		harness.MustRun(t, "bundle", "reissue", harness.Pull(t, registry.URL, keys, "--rate", "10000"),
+			"--trust", keys.Public, "--retire", "orders-value:3", "--key", keys.Private, "--out", retired)
+		front(t, registry, with("--bundle", retired, "--trust", keys.Public)).Post(orders+"/versions", v3).Refused(t, schema.CodeNotPermitted, "retired")
+		expect(t, "the number of POSTs", registry.Count("POST"), 0)
 	})
 	t.Run("set through the sidecar", func(t *testing.T) {
 		registry := startOrders(t)
