@@ -38,7 +38,7 @@ func NewBreaker(client *Client, onChange func(outage error)) *Breaker {
 			Timeout:      probeInterval / 2,
 			ReadyToTrip:  func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= tripAfter },
 			IsExcluded:   func(err error) bool { return errors.Is(err, context.Canceled) },
-			IsSuccessful: func(err error) bool { return err == nil || errors.Is(err, ErrTooLarge) },
+			IsSuccessful: func(err error) bool { return err == nil || errors.Is(err, ErrTooLarge) || errors.Is(err, errUnsure) },
 		}),
 	}
 }
@@ -133,18 +133,27 @@ func (b *Breaker) Watch(ctx context.Context) {
 	}
 }
 
-// probe asks each node once. Any 404 will do, since a gateway may let neither route through.
+// errUnsure marks a probe that got only a gateway's 404s. The registry may be gone, or the
+// gateway may not let those routes through, so the outage stands and callers' misses may end it.
+var errUnsure = errors.New("only a caller's request can tell")
+
+// probe asks each node once.
 func (c *Client) probe(ctx context.Context) (err error) {
+	var unsure error
 	first := int(c.preferred.Load())
 	for i := range c.nodes {
 		index := (first + i) % len(c.nodes)
 		var response Response
 		response, err = c.nodes[index].health(ctx, nil, time.Now().Add(min(c.config.Timeout, 2*time.Second)))
 		c.report(response, err, false)
-		if outage, failed := errors.AsType[*Outage](err); !failed || outage.status == http.StatusNotFound {
+		outage, failed := errors.AsType[*Outage](err)
+		if !failed {
 			c.preferred.Store(int32(index))
 			return nil
 		}
+		if outage.status == http.StatusNotFound {
+			unsure = errors.Join(err, errUnsure)
+		}
 	}
-	return err
+	return cmp.Or(unsure, err)
 }

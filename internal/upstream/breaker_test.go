@@ -11,7 +11,14 @@ import (
 
 func TestTheBreakerOpensAndFindsTheRecovery(t *testing.T) {
 	for name, recovered := range map[string]http.HandlerFunc{
-		"by an answer": fine, "by a refusal": unauthorized, "by a 404 for a route that it lacks": answer(404, ""),
+		"by an answer": fine, "by a refusal": unauthorized,
+		"by another route": func(w http.ResponseWriter, r *http.Request) {
+			if r.RequestURI == healthURI {
+				http.NotFound(w, r)
+			} else {
+				fine(w, r)
+			}
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -45,6 +52,39 @@ func TestTheBreakerOpensAndFindsTheRecovery(t *testing.T) {
 				t.Errorf("after the recovery: %d, %v", response.Status, err)
 			}
 		})
+	}
+}
+
+func TestAGatewaysNotFoundIsNoRecoveryAndLetsCallersTry(t *testing.T) {
+	registry := play(t, unavailable)
+	breaker := NewBreaker(connect(t, Config{}, registry.url), func(error) {})
+	for range tripAfter {
+		_, _ = breaker.Do(t.Context(), Request{URI: "/schemas/ids/1"})
+	}
+	probes := make(chan struct{}, 100)
+	registry.switchTo(func(w http.ResponseWriter, r *http.Request) {
+		switch r.RequestURI {
+		case "/schemas/ids/1":
+			fine(w, r)
+			return
+		case healthURI:
+			probes <- struct{}{}
+		}
+		http.NotFound(w, r)
+	})
+	var watching sync.WaitGroup
+	watching.Go(func() { breaker.Watch(t.Context()) })
+	t.Cleanup(watching.Wait)
+	for range 2 { // the second shows that the first has ended
+		select {
+		case <-probes:
+		case <-time.After(patient):
+			t.Fatal("the probes have stopped")
+		}
+	}
+	equal(t, "up", breaker.Up(), false)
+	if _, err := breaker.Do(t.Context(), Request{URI: "/schemas/ids/1"}); err != nil {
+		t.Error(err)
 	}
 }
 
