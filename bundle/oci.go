@@ -108,7 +108,7 @@ type download struct {
 
 func (d download) Read(p []byte) (int, error) {
 	n, err := d.verifying.Read(p)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		if err := d.verifying.Verify(); err != nil {
 			return n, fmt.Errorf("%w: %s", errUnreachable, err.Error())
 		}

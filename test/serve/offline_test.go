@@ -9,11 +9,11 @@ import (
 	"github.com/schemacar/schemacar/test/harness"
 )
 
-func serveExample(t *testing.T, flags ...string) *harness.Sidecar {
+func serveExample(t *testing.T) *harness.Sidecar {
 	t.Helper()
 	keys, file := harness.Keys(t), filepath.Join(t.TempDir(), "example.tar.gz")
 	harness.MustRun(t, "bundle", "build", harness.Example(t), "--key", keys.Private, "--out", file)
-	return harness.Serve(t, append(flags, "--bundle", file, "--trust", keys.Public)...)
+	return harness.Serve(t, "--bundle", file, "--trust", keys.Public)
 }
 
 func TestBundlesAreTheWholeRegistry(t *testing.T) {
