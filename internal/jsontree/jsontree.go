@@ -179,7 +179,7 @@ var stringOrComment = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"?|//[^\r\n]*|/\*.
 
 // WithoutComments blanks the comments that the registry allows in schemas, and keeps the lines.
 func WithoutComments(text string) string {
-	if json.Valid([]byte(text)) {
+	if !strings.Contains(text, "/") || json.Valid([]byte(text)) {
 		return text
 	}
 	return stringOrComment.ReplaceAllStringFunc(text, func(match string) string {

@@ -76,7 +76,7 @@ var build = sync.OnceValues(func() (string, error) {
 		_, err := os.Stat(given)
 		return path, errors.Join(err, os.Symlink(given, path))
 	}
-	args := []string{"build", "-buildvcs=false", "-o", path}
+	args := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", path}
 	if withRace() {
 		args = append(args, "-race")
 	}
