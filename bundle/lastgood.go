@@ -83,6 +83,12 @@ func (l *lastGood) save(serving []verified, log *slog.Logger) {
 			log.Warn("cannot keep a last good copy of the bundle in the cache folder", "error", err)
 		}
 		if l.warned = err != nil; l.warned {
+			// A superseded copy is of another registry. After a restart it would be
+			// served again, and later releases refused for rebinding its IDs.
+			if slices.ContainsFunc(serving, func(b verified) bool { return b.Supersede && b.bytes != nil }) {
+				os.Remove(filepath.Join(l.dir, indexName))
+				l.saved = nil
+			}
 			return
 		}
 		l.saved = names

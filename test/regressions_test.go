@@ -1,6 +1,7 @@
 package test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"net/http"
@@ -27,6 +28,7 @@ type incident struct {
 	keys     harness.KeyPair
 	bundle   string
 	sequence int
+	pulled   func(path string) // if set, sees each release before a sidecar does
 }
 
 func newIncident(t *testing.T) *incident {
@@ -60,6 +62,9 @@ func (s *incident) release(sidecar *harness.Sidecar, args ...string) {
 	if sidecar == nil {
 		s.bundle = pulled
 		return
+	}
+	if s.pulled != nil {
+		s.pulled(pulled)
 	}
 	if err := os.Rename(pulled, s.bundle); err != nil {
 		s.t.Fatal(err)
@@ -254,6 +259,28 @@ func TestIDThatASupersedingReleaseDropsMayBeUsedAgain(t *testing.T) {
 	s.add("s", "D")
 	s.release(sidecar)
 	s.expect(sidecar.Get("/schemas/ids/2"), "D")
+}
+
+func TestSupersededCopyIsNotRestoredAfterAFullDisk(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "Old")
+	s.release(nil)
+	folder := t.TempDir()
+	sidecar := s.serve("--cache-dir", folder)
+	s.pulled = func(path string) { // a folder in the copy's place makes its write fail
+		file, _ := os.ReadFile(path)
+		copies, _ := filepath.Glob(filepath.Join(folder, "bundles", "*"))
+		if err := os.Mkdir(filepath.Join(copies[0], fmt.Sprintf("%x.tar.gz", sha256.Sum256(file))), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s.Reset()
+	s.add("s", "New")
+	s.release(sidecar, "--supersede")
+	s.release(sidecar)
+	sidecar.Kill()
+	s.Stop()
+	s.expect(s.serve("--cache-dir", folder).Get("/schemas/ids/1"), "New")
 }
 
 func TestLatestDoesNotMoveBackWhenAnswersCross(t *testing.T) {
