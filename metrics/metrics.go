@@ -26,7 +26,7 @@ type Metrics struct {
 
 	registry   *prometheus.Registry
 	requests   *prometheus.CounterVec
-	common     map[requestKind]requestSeries // read-only, so a hit takes no lock
+	common     map[requestKind]*Series // read-only
 	durations  *prometheus.HistogramVec
 	rejections *prometheus.CounterVec
 	attempts   *prometheus.CounterVec
@@ -39,7 +39,8 @@ type requestKind struct {
 	status        int
 }
 
-type requestSeries struct {
+// A Series counts the answers of one route, source and status.
+type Series struct {
 	count    prometheus.Counter
 	duration prometheus.Observer
 }
@@ -53,7 +54,7 @@ func New(config Config) *Metrics {
 		return vec
 	}
 	m := &Metrics{
-		Usage: &Usage{series: map[Use]*tally{}}, registry: registry, common: map[requestKind]requestSeries{},
+		Usage: &Usage{series: map[Use]*Tally{}}, registry: registry, common: map[requestKind]*Series{},
 		requests:   counter("schemacar_requests_total", "Requests answered.", "route", "source", "code"),
 		rejections: counter("schemacar_rejections_total", "Requests refused, by the reason.", "reason"),
 		attempts:   counter("schemacar_upstream_requests_total", "Attempts to call the registry, retries and probes included.", "outcome"),
@@ -86,18 +87,23 @@ func New(config Config) *Metrics {
 	return m
 }
 
-func (m *Metrics) series(kind requestKind) requestSeries {
-	return requestSeries{m.requests.WithLabelValues(kind.route, kind.source, strconv.Itoa(kind.status)), m.durations.WithLabelValues(kind.source)}
+func (m *Metrics) series(kind requestKind) *Series {
+	return &Series{m.requests.WithLabelValues(kind.route, kind.source, strconv.Itoa(kind.status)), m.durations.WithLabelValues(kind.source)}
 }
 
-// Request counts an answer.
-func (m *Metrics) Request(route, source string, status int, took time.Duration) {
-	series, ok := m.common[requestKind{route, source, status}]
-	if !ok {
-		series = m.series(requestKind{route, source, status})
+// Series returns where to count answers of one kind.
+func (m *Metrics) Series(route, source string, status int) *Series {
+	kind := requestKind{route, source, status}
+	if series := m.common[kind]; series != nil {
+		return series
 	}
-	series.count.Inc()
-	series.duration.Observe(took.Seconds())
+	return m.series(kind)
+}
+
+// Observe counts an answer.
+func (s *Series) Observe(took time.Duration) {
+	s.count.Inc()
+	s.duration.Observe(took.Seconds())
 }
 
 // Rejection counts a refusal.

@@ -35,23 +35,31 @@ type Total struct {
 // so no use ever expires. It is safe for concurrent use.
 type Usage struct {
 	mu     sync.RWMutex
-	series map[Use]*tally
+	series map[Use]*Tally
 }
 
-type tally struct{ lookups, lastUsed atomic.Int64 }
+// A Tally is one use's series.
+type Tally struct{ lookups, lastUsed atomic.Int64 }
 
-// Record counts a lookup, and reports whether it began a series.
-func (u *Usage) Record(use Use, at time.Time) (first bool) { return u.Add(Total{use, 1, at}) }
+// Count counts one more lookup.
+func (t *Tally) Count(at time.Time) { t.add(1, at) }
 
-// Add counts lookups made earlier, such as before a restart, and reports whether they began a series.
-func (u *Usage) Add(total Total) (first bool) {
+func (t *Tally) add(lookups int64, at time.Time) {
+	t.lookups.Add(lookups)
+	if second := at.Unix(); second > t.lastUsed.Load() {
+		t.lastUsed.Store(second)
+	}
+}
+
+// Add counts lookups. It returns their series, and whether they began it.
+func (u *Usage) Add(total Total) (t *Tally, first bool) {
 	u.mu.RLock()
-	t := u.find(total.Use)
+	t = u.find(total.Use)
 	u.mu.RUnlock()
 	if t == nil {
 		u.mu.Lock()
 		if t = u.find(total.Use); t == nil {
-			t, first = new(tally), true
+			t, first = new(Tally), true
 			if len(u.series) >= maxUses {
 				total.Use = overflow
 			}
@@ -61,14 +69,11 @@ func (u *Usage) Add(total Total) (first bool) {
 		}
 		u.mu.Unlock()
 	}
-	t.lookups.Add(total.Lookups)
-	if second := total.LastUsed.Unix(); second > t.lastUsed.Load() {
-		t.lastUsed.Store(second)
-	}
-	return first
+	t.add(total.Lookups, total.LastUsed)
+	return t, first
 }
 
-func (u *Usage) find(use Use) *tally {
+func (u *Usage) find(use Use) *Tally {
 	t := u.series[use]
 	if t == nil && len(u.series) >= maxUses {
 		return u.series[overflow]

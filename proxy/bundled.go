@@ -12,8 +12,7 @@ import (
 // forever is the lifetime of an answer that only a new view can change.
 const forever = 1000 * time.Hour
 
-// bundled answers a read of one schema from the bundles. In the default format,
-// and by anything but a GUID, it allocates nothing.
+// bundled answers a read of one schema from the bundles.
 func (v *view) bundled(r *request) (reply, bool) {
 	if len(r.extra) > 0 {
 		return reply{}, false

@@ -15,26 +15,25 @@ import (
 )
 
 // credit counts the use of the versions that an answer is about.
-func (s *sidecar) credit(a *reply, via string, at time.Time) {
+func (s *sidecar) credit(a *reply, via string, at time.Time) (tallies []*metrics.Tally) {
+	uses := a.uses
 	for _, held := range a.holders {
-		s.use(metrics.Use{Subject: held.Subject, Version: held.Version, ID: held.ID, Via: via}, at)
+		uses = append(uses, metrics.Use{Subject: held.Subject, Version: held.Version, ID: held.ID, Via: via})
 	}
-	for _, use := range a.uses {
-		s.use(use, at)
+	if len(uses) == 0 && a.about.ID != 0 {
+		uses = []metrics.Use{{Subject: a.about.Subject, Version: a.about.Version, ID: a.about.ID, Via: via}}
 	}
-	if len(a.holders)+len(a.uses) == 0 && a.about.ID != 0 {
-		s.use(metrics.Use{Subject: a.about.Subject, Version: a.about.Version, ID: a.about.ID, Via: via}, at)
+	for _, use := range uses {
+		tally, first := s.metrics.Usage.Add(metrics.Total{Use: use, Lookups: 1, LastUsed: at})
+		if tallies = append(tallies, tally); first {
+			s.trackBundled(use)
+			s.unsaved.raise()
+		}
 	}
 	if a.claim != nil {
 		s.attributions.add(*a.claim)
 	}
-}
-
-func (s *sidecar) use(use metrics.Use, at time.Time) {
-	if s.metrics.Usage.Record(use, at) {
-		s.trackBundled(use)
-		s.unsaved.raise()
-	}
+	return tallies
 }
 
 // A claim is a lookup by ID or GUID whose versions only the registry can name.

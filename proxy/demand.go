@@ -41,6 +41,9 @@ func (s *sidecar) noteDemand(r *request, a *reply) {
 	if !a.ok() && a.status != http.StatusServiceUnavailable && s.upstream != nil && r.route != routeAssociations {
 		return
 	}
+	if a.source == fromBundle && a.about.Version != 0 && (r.route == routeID || r.subject == a.about.Subject) {
+		return // the usage record has it
+	}
 	var w want
 	switch r.route {
 	case routeAssociations:

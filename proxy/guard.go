@@ -61,6 +61,6 @@ func (s *sidecar) handleUnreadable(ctx *fasthttp.RequestCtx, err error) {
 		a = refuse(fromMemory, reasonLimit, http.StatusRequestEntityTooLarge, "The request's body is past the limit of %d bytes; raise --max-body.", s.config.MaxBody)
 	}
 	s.metrics.Rejection(a.reason)
-	s.metrics.Request(string(routeOther), a.source, a.status, 0)
+	s.metrics.Series(string(routeOther), a.source, a.status).Observe(0)
 	a.write(&ctx.Response)
 }

@@ -10,13 +10,13 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/metrics"
 )
 
 // borrow views one of fasthttp's buffers as a string, which must not outlive the request.
 func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-// handle answers one request of the API. A hit, which is a repeat of an earlier
-// request or a plain read of a bundled schema, allocates nothing.
+// handle answers one request of the API. A hit is the repeat of one that was answered locally.
 func (s *sidecar) handle(ctx *fasthttp.RequestCtx) {
 	v, header := s.view.Load(), &ctx.Request.Header
 	q := question{method: borrow(header.Method()), uri: borrow(header.RequestURI())}
@@ -24,7 +24,7 @@ func (s *sidecar) handle(ctx *fasthttp.RequestCtx) {
 		q.body = borrow(ctx.Request.Body())
 	}
 	ours := s.isOurs(borrow(header.PeekCanonical([]byte(upstream.ClusterHeader))))
-	if ours && (s.repeat(ctx, v, q) || s.readBundled(ctx, v, q)) {
+	if ours && s.repeat(ctx, v.memo, q) {
 		return
 	}
 
@@ -38,48 +38,22 @@ func (s *sidecar) handle(ctx *fasthttp.RequestCtx) {
 	}
 	r.body, r.header = q.body, forwardedHeader(header)
 	a := s.resolve(v, &r)
-	if ours && a.lifetime > 0 {
-		v.memo.put(q, r.route, a, s.memoBudget())
+	if tallies := s.send(ctx, r.route, &a); ours && a.lifetime > 0 {
+		s.memoize(v, q, r.route, &a, tallies)
 	}
-	s.send(ctx, r.route, &a)
 	s.logAnswer(&r, &a)
 }
 
-func (s *sidecar) repeat(ctx *fasthttp.RequestCtx, v *view, q question) bool {
-	m := v.memo.get(q, ctx.Time())
-	if m != nil {
-		s.send(ctx, m.route, &m.reply)
-	}
-	return m != nil
-}
-
-// readBundled is resolve for the commonest request, with no copy and no memo, so
-// that its speed does not depend on how many versions are being asked for.
-func (s *sidecar) readBundled(ctx *fasthttp.RequestCtx, v *view, q question) bool {
-	if q.method != http.MethodGet {
-		return false
-	}
-	r, err := parse(http.MethodGet, q.uri)
-	if err != nil || r.bare || r.format != "" || r.route == routeGUID {
-		return false
-	}
-	a, ok := v.bundled(&r)
-	if !ok || v.ambiguous(a.about.Context, a.about.ID) {
-		return false
-	}
-	s.send(ctx, r.route, &a)
-	return true
-}
-
-// send counts an answer and writes it.
-func (s *sidecar) send(ctx *fasthttp.RequestCtx, route route, a *reply) {
+// send counts an answer and writes it. It returns the tallies of the versions that it was credited to.
+func (s *sidecar) send(ctx *fasthttp.RequestCtx, route route, a *reply) (tallies []*metrics.Tally) {
 	if a.reason != "" {
 		s.metrics.Rejection(a.reason)
 	} else if via := route.via(); via != "" && a.ok() {
-		s.credit(a, via, ctx.Time())
+		tallies = s.credit(a, via, ctx.Time())
 	}
 	a.write(&ctx.Response)
-	s.metrics.Request(string(route), a.source, a.status, time.Since(ctx.Time()))
+	s.metrics.Series(string(route), a.source, a.status).Observe(time.Since(ctx.Time()))
+	return tallies
 }
 
 func forwardedHeader(from *fasthttp.RequestHeader) http.Header {

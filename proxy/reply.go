@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+	"unsafe"
 
 	"github.com/valyala/fasthttp"
 
@@ -140,8 +141,7 @@ func relay(response upstream.Response) reply {
 }
 
 func (a *reply) write(response *fasthttp.Response) {
-	response.SetStatusCode(a.status)
-	response.Header.SetContentType(contentType)
+	writeAnswer(response, a.status, a.source, a.body, a.text)
 	for name, values := range a.header {
 		for _, value := range values {
 			if relayed(name) {
@@ -149,26 +149,31 @@ func (a *reply) write(response *fasthttp.Response) {
 			}
 		}
 	}
-	response.Header.SetCanonical([]byte("Schemacar-Source"), []byte(a.source))
 	if a.source == fromStale {
 		response.Header.Set("Age", strconv.Itoa(max(0, int(time.Since(a.observed).Seconds()))))
 	}
 	if a.status == http.StatusServiceUnavailable {
 		response.Header.Set("Retry-After", strconv.Itoa(max(1, int(a.retryAfter.Round(time.Second).Seconds()))))
 	}
-	switch {
-	case a.stream != nil:
+	if a.stream != nil {
 		response.SetBodyStream(a.stream, -1)
-	case a.text == "":
-		response.SetBodyString(a.body)
-	default:
-		response.SetBodyString(`{"schema":`)
-		response.AppendBodyString(a.text)
-		if len(a.body) > len("{}") {
-			response.AppendBodyString(",")
-		}
-		response.AppendBodyString(a.body[1:])
 	}
+}
+
+func writeAnswer(response *fasthttp.Response, status int, source, body, text string) {
+	response.SetStatusCode(status)
+	response.Header.SetContentType(contentType)
+	response.Header.SetCanonical([]byte("Schemacar-Source"), []byte(source))
+	if text == "" {
+		response.SetBodyRaw(unsafe.Slice(unsafe.StringData(body), len(body))) // which fasthttp only reads
+		return
+	}
+	response.SetBodyString(`{"schema":`)
+	response.AppendBodyString(text)
+	if len(body) > len("{}") {
+		response.AppendBodyString(",")
+	}
+	response.AppendBodyString(body[1:])
 }
 
 // relayed reports whether a header, in canonical case, goes through the sidecar.

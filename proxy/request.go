@@ -46,7 +46,7 @@ type segments struct {
 }
 
 // parse reads a request line. It splits the raw path before it unescapes, since
-// a subject may hold a slash. Without escapes or a context it allocates nothing.
+// a subject may hold a slash.
 func parse(method, uri string) (request, error) {
 	r := request{method: method, context: schema.DefaultContext}
 	rawPath, query, hasQuery := strings.Cut(uri, "?")

@@ -100,7 +100,7 @@ func newSidecar(ctx context.Context, config Config) (*sidecar, error) {
 		CacheDir: config.CacheDir, Poll: config.Poll, HasUpstream: s.upstream != nil, Log: s.log, OnAttempt: s.metrics.BundleLoad,
 	})
 	if err == nil {
-		s.cache, err = cache.Open(cache.Config{Dir: config.CacheDir, Memory: config.CacheMemory - s.memoBudget(), Disk: config.CacheDisk, Log: s.log})
+		s.cache, err = cache.Open(cache.Config{Dir: config.CacheDir, Memory: config.CacheMemory - s.memoShare(), Disk: config.CacheDisk, Log: s.log})
 	}
 	if err != nil {
 		if s.client != nil {

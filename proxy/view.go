@@ -27,7 +27,7 @@ func (s *sidecar) update(change func(*view)) {
 	s.updating.Lock()
 	defer s.updating.Unlock()
 	next := *s.view.Load()
-	next.epoch, next.memo = next.epoch+1, new(memo)
+	next.epoch, next.memo = next.epoch+1, newMemo()
 	change(&next)
 	s.view.Store(&next)
 }

@@ -23,7 +23,7 @@ import (
 func adminWith(t *testing.T, uses ...metrics.Use) string {
 	m := metrics.New(metrics.Config{State: func() metrics.State { return metrics.State{Bundled: func(metrics.Use) bool { return true }} }})
 	for _, use := range uses {
-		m.Usage.Record(use, time.Now())
+		m.Usage.Add(metrics.Total{Use: use, Lookups: 1, LastUsed: time.Now()})
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _ = m.Write(w) }))
 	t.Cleanup(server.Close)

@@ -64,7 +64,7 @@ func metricTable(t *testing.T) string {
 	m := metrics.New(metrics.Config{Routes: one, Sources: one, Reasons: one, Outcomes: one, State: func() metrics.State {
 		return metrics.State{HasUpstream: true, Bundles: []metrics.Bundle{{Expires: time.Now()}}, Bundled: func(metrics.Use) bool { return false }}
 	}})
-	m.Usage.Record(metrics.Use{Subject: "x", Version: 1, ID: 1, Via: "id"}, time.Now())
+	m.Usage.Add(metrics.Total{Use: metrics.Use{Subject: "x", Version: 1, ID: 1, Via: "id"}})
 	var scrape, table strings.Builder
 	if err := m.Write(&scrape); err != nil {
 		t.Fatal(err)

@@ -10,7 +10,7 @@ import (
 const (
 	hitVersions = 1000
 	maxResident = 28 << 20
-	idleTime    = 10 * time.Second
+	idleTime    = 30 * time.Second
 	maxIdleCPU  = 0.001 // of one core, which is Kubernetes' smallest request
 )
 

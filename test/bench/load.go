@@ -177,7 +177,13 @@ func (l *lab) load(c *contender) error {
 // compare judges a contender's speed as a share of another's. Unless both were
 // held down by their own core, rates tell little, and CPU time decides.
 func (r *report) compare(work string, c, base *contender, least float64) {
-	byRate, byCPU := c.rate()/base.rate(), ratio(base.cpu(), c.cpu())
+	// A shared machine's speed drifts, so each round is compared with the same round of the other.
+	var pairs [][2]round
+	for i := range c.rounds {
+		pairs = append(pairs, [2]round{c.rounds[i], base.rounds[i]})
+	}
+	byRate := median(pairs, func(p [2]round) float64 { return p[0].rate / p[1].rate })
+	byCPU := median(pairs, func(p [2]round) float64 { return ratio(p[1].cpu, p[0].cpu) })
 	decisive, format := byCPU, "%.2f by rate, **%.2f by CPU time**"
 	if c.limit() == "server" && base.limit() == "server" {
 		decisive, format = byRate, "**%.2f by rate**, %.2f by CPU time"

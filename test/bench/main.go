@@ -44,7 +44,7 @@ func main() {
 	flag.StringVar(&o.binary, "binary", "bin/schemacar", "the `file` to measure")
 	flag.StringVar(&o.only, "only", "", "run only these `sections`, with commas between: hits, start, growth, walk, cold")
 	flag.StringVar(&o.chart, "chart", "", "write the rates of the hits section to this SVG `file`")
-	flag.IntVar(&o.rounds, "rounds", 9, "how often each rate and time is measured; the median counts")
+	flag.IntVar(&o.rounds, "rounds", 15, "how often each rate and time is measured; the median counts")
 	flag.IntVar(&o.seconds, "seconds", 1, "how long each server is loaded in a round")
 	flag.IntVar(&o.pods, "pods", 200, "how many pods start in the cold section")
 	bare := flag.String("bare", "", "be the bare peer: serve the answers in a file, which is the argument, at this `address`")
