@@ -59,7 +59,7 @@ func (s *sidecar) repeat(ctx *fasthttp.RequestCtx, m *memo, q question) bool {
 	}
 	m.mu.RUnlock()
 	began := ctx.Time()
-	if began.Sub(s.started) >= found.until {
+	if found.series == nil || began.Sub(s.started) >= found.until {
 		return false
 	}
 	if found.tally != nil {
