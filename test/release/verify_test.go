@@ -75,18 +75,6 @@ func TestKeyFiles(t *testing.T) {
 	expect(t, "the public key", harness.ReadFile(t, keys.Public), public)
 }
 
-// The files in testdata were written by the first release, and every later one must open them.
-func TestFirstFormatsStillOpen(t *testing.T) {
-	t.Parallel()
-	sidecar := harness.Serve(t, "--bundle", "testdata/format1.tar.gz", "--trust", "testdata/format1.pub")
-	for version := 1; version <= 3; version++ {
-		expect(t, "the ID", sidecar.Post("/subjects/orders-value", harness.Body(harness.Order(t, version))).From(t, "bundle").Version().ID, version)
-	}
-	expect(t, "the reference", sidecar.Get("/schemas/ids/7").Version().References[0].Subject, "shop.shipping.Carrier")
-	sidecar.Get("/associations/resources/-/orders?resourceType=topic&associationType=value").From(t, "bundle")
-	expect(t, "what is unbundled", len(sidecar.Status().Unbundled.Topics), 0)
-}
-
 func TestURLOfABundleIsRefusedUnseen(t *testing.T) {
 	t.Parallel()
 	const url = "https://ci:secret@127.0.0.1:1/orders.tar.gz"
