@@ -19,7 +19,7 @@ const (
 func (s *sidecar) tidy() {
 	allocated, freedAt := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}, uint64(0)
 	for s.sleep(forever, s.busy) {
-		if !s.sleep(calm, nil) || len(s.busy) > 0 {
+		if !s.sleep(calm, nil) || len(s.busy) > 0 && freedAt > 0 { // the start is tidied even if no calm follows it
 			continue
 		}
 		if metrics.Read(allocated); allocated[0].Value.Uint64()-freedAt > worthFreeing {

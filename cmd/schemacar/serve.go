@@ -57,13 +57,15 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
+	// The flag also pays for the garbage that the collector allows beside the cache.
+	cacheMemory := int64(s.CacheMemory) - int64(s.CacheMemory)/(100+gcPercent)*gcPercent
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
 	config := proxy.Config{
 		Listen: s.Listen, AdminListen: s.AdminListen, AllowRemote: s.AllowRemote,
 		Upstream: s.config(), Registry: s.Registry, ReadOnly: s.ReadOnly,
 		Bundles: s.Bundle, Trust: s.Trust, MinSequence: s.MinSequence, Poll: s.Poll, Reload: reload,
-		CacheDir: s.CacheDir, CacheMemory: int64(s.CacheMemory), CacheDisk: int64(s.CacheDisk),
+		CacheDir: s.CacheDir, CacheMemory: cacheMemory, CacheDisk: int64(s.CacheDisk),
 		TTL: s.TTL, MaxStale: s.MaxStale, NegativeTTL: s.NegativeTTL, Revalidate: s.Revalidate,
 		MaxBody: int(s.MaxBody), MaxHeaders: int(s.MaxHeaders), MaxBundle: int64(s.MaxBundle),
 		Log: slog.New(slog.NewJSONHandler(c.err, &slog.HandlerOptions{Level: s.LogLevel})),
