@@ -140,11 +140,20 @@ func (a *attributions) reopen(c claim) {
 	delete(a.made, c)
 }
 
-// attribute settles claims, slowly enough to leave the registry to the callers.
+// afterThrottling is how long claims wait after a 429: in a rollout, other pods still need the quota to start.
+const afterThrottling = time.Minute
+
+// claimPause leaves the registry to the callers.
+func (s *sidecar) claimPause() time.Duration {
+	yield := min(afterThrottling, s.config.Revalidate) - time.Since(s.client.Throttled())
+	return max(yield, 50*time.Millisecond) + rand.N(100*time.Millisecond)
+}
+
+// attribute settles claims, one by one.
 func (s *sidecar) attribute() {
 	failing := failures[claim]{}
 	for s.sleep(forever, s.attributions.wake) {
-		for c, ok := s.attributions.next(); ok && s.pace(50*time.Millisecond+rand.N(100*time.Millisecond)); c, ok = s.attributions.next() {
+		for c, ok := s.attributions.next(); ok && s.pace(s.claimPause()); c, ok = s.attributions.next() {
 			failed := false
 			uses := c.holders(func(list *request) string {
 				a := s.ask(s.inBackground(list))

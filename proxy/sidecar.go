@@ -42,6 +42,7 @@ type sidecar struct {
 
 	client      *upstream.Client  // nil without an upstream
 	upstream    *upstream.Breaker // likewise
+	wasAway     atomic.Bool       // a call has failed other than by a 429, since the last recovery
 	flights     singleflight.Group
 	missing     missing
 	credentials atomic.Pointer[http.Header]
@@ -86,7 +87,7 @@ func newSidecar(ctx context.Context, config Config) (*sidecar, error) {
 	}
 	s.metrics = s.newMetrics()
 	if len(config.Upstream.URLs) > 0 {
-		config.Upstream.OnAttempt, config.Upstream.Log = s.metrics.UpstreamAttempt, s.log
+		config.Upstream.OnAttempt, config.Upstream.Log = s.attempted, s.log
 		client, err := upstream.New(config.Upstream)
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrConfig, err)
@@ -148,13 +149,22 @@ func (s *sidecar) release(status bundle.Status) {
 	s.busy.raise()
 }
 
+func (s *sidecar) attempted(outcome string, isRetry bool) {
+	s.metrics.UpstreamAttempt(outcome, isRetry)
+	if outcome == upstream.Failed {
+		s.wasAway.Store(true)
+	}
+}
+
 func (s *sidecar) upstreamChanged(outage error) {
 	if outage != nil {
 		s.log.Warn("the registry is down; serving from bundles and the cache", "error", outage)
 		return
 	}
 	s.log.Info("the registry answers again")
-	s.spotCheck() // it may have been rebuilt meanwhile
+	if s.wasAway.Swap(false) { // it may have been rebuilt meanwhile; one that only throttled needs no more calls
+		s.spotCheck()
+	}
 }
 
 func (s *sidecar) newMetrics() *metrics.Metrics {

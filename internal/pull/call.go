@@ -26,13 +26,13 @@ const (
 // that every two seconds, and goes back for good once the registry pushes back.
 type limiter struct {
 	*rate.Limiter
-	throttled func() bool // nil when the rate is fixed
+	throttled func() time.Time // nil when the rate is fixed
 
 	mu      sync.Mutex
 	doubled time.Time
 }
 
-func newLimiter(perSecond float64, throttled func() bool) *limiter {
+func newLimiter(perSecond float64, throttled func() time.Time) *limiter {
 	if perSecond > 0 {
 		return &limiter{Limiter: rate.NewLimiter(rate.Limit(perSecond), 1)}
 	}
@@ -43,7 +43,7 @@ func (l *limiter) wait(ctx context.Context) error {
 	l.mu.Lock()
 	switch {
 	case l.throttled == nil:
-	case l.throttled():
+	case !l.throttled().IsZero():
 		l.SetLimit(politeRate)
 	case time.Since(l.doubled) > doubleAfter:
 		l.SetLimit(min(2*l.Limit(), 1e6))

@@ -41,7 +41,7 @@ type Client struct {
 	credentials *credentials
 	nodes       []*node
 	preferred   atomic.Int32 // the node to try first: it moves on when that node fails
-	throttled   atomic.Bool
+	throttled   atomic.Pointer[time.Time]
 	close       context.CancelFunc
 }
 
@@ -165,22 +165,25 @@ func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
 	return Response{}, last
 }
 
-// Throttled reports whether the registry has ever answered 429.
-func (c *Client) Throttled() bool { return c.throttled.Load() }
+// Throttled returns when the registry last answered 429, or the zero time.
+func (c *Client) Throttled() time.Time { return *cmp.Or(c.throttled.Load(), &time.Time{}) }
 
 // Outcomes returns every outcome that OnAttempt can hear of.
 func Outcomes() []string { return slices.Clone(outcomes[:]) }
 
-var outcomes = [...]string{"ok", "not_found", "refused", "throttled", "failed"}
+// Failed is the outcome of an attempt that got neither an answer nor a 429.
+const Failed = "failed"
+
+var outcomes = [...]string{"ok", "not_found", "refused", "throttled", Failed}
 
 func (c *Client) report(response Response, err error, isRetry bool) {
 	outcome := "ok"
 	switch outage, failed := errors.AsType[*Outage](err); {
 	case failed && outage.status == http.StatusTooManyRequests:
 		outcome = "throttled"
-		c.throttled.Store(true)
+		c.throttled.Store(new(time.Now()))
 	case failed:
-		outcome = "failed"
+		outcome = Failed
 	case response.Status == http.StatusNotFound:
 		outcome = "not_found"
 	case response.Status >= http.StatusBadRequest:

@@ -3,7 +3,9 @@ package serve_test
 import (
 	"net/http"
 	"testing"
+	"time"
 
+	"github.com/schemacar/schemacar/internal/registrytest"
 	"github.com/schemacar/schemacar/test/harness"
 )
 
@@ -60,6 +62,30 @@ func TestDriftIsFoundWithNoRequestAndEndsWhenTheyAgree(t *testing.T) {
 		registry.Register("orders-value", harness.Order(t, version))
 	}
 	harness.Eventually(t, "drift is cleared", func() bool { return sidecar.Metric("schemacar_drift") == 0 })
+}
+
+func TestOnlyARealOutageIsFollowedByAComparison(t *testing.T) {
+	for name, test := range map[string]struct {
+		code     int
+		compared bool
+	}{"429": {42901, false}, "500": {50001, true}} {
+		t.Run(name, func(t *testing.T) {
+			registry := startOrders(t)
+			sidecar := front(t, registry, with("--revalidate", "1000h"))
+			sidecar.Get("/schemas/ids/1").From(t, "upstream")
+			registry.Intercept(registrytest.Refuse(test.code))
+			sidecar.Get("/schemas/ids/2").Refused(t, unavailable)
+			registry.Intercept(nil)
+			sidecar.AwaitLog("the registry answers again")
+			compared := func() bool { return calls(registry, "GET /schemas/ids/1") > 1 }
+			if test.compared {
+				harness.Eventually(t, "the ID is compared", compared)
+				return
+			}
+			time.Sleep(5 * time.Second) // the comparison would come within four
+			expect(t, "a comparison", compared(), false)
+		})
+	}
 }
 
 func TestEmptyRegistryCostsNoCachedSchema(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/schemacar/schemacar/internal/registrytest"
 	"github.com/schemacar/schemacar/test/harness"
@@ -29,6 +30,28 @@ func TestIDIsCreditedToItsHolders(t *testing.T) {
 				expect(t, "lookups", sidecar.Metric("schemacar_schema_lookups_total", "subject", "copy-value"), 3)
 			})
 		}
+	}
+}
+
+func TestCreditingWaitsAfterA429(t *testing.T) {
+	registry := startOrders(t)
+	throttledAt, askedAt := make(chan time.Time, 1), make(chan time.Time, 1)
+	registry.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		switch {
+		case len(throttledAt) == 0:
+			throttledAt <- time.Now()
+			registrytest.Refuse(42901)(w, req, next)
+			return
+		case req.URL.Path == "/schemas/ids/2/versions" && len(askedAt) == 0:
+			askedAt <- time.Now()
+		}
+		next.ServeHTTP(w, req)
+	})
+	sidecar := front(t, registry, with("--revalidate", "2s", "--timeout", "1m"))
+	sidecar.Get("/schemas/ids/2").From(t, "upstream")
+	harness.Eventually(t, "the holder is credited", func() bool { return sidecar.Metric(inUse, "subject", "orders-value", "version", "2") == 1 })
+	if waited := (<-askedAt).Sub(<-throttledAt); waited < 2*time.Second {
+		t.Errorf("the sidecar asked for the ID's versions %v after a 429", waited)
 	}
 }
 
