@@ -17,9 +17,13 @@ const fileMagic = "schemacar-cache 1\n"
 
 var errDamaged = errors.New("the file is damaged, or a later schemacar wrote it")
 
+// seal copies the value only once, since the state can be megabytes.
 func seal(key, value string) []byte {
-	content := strconv.Quote(key) + "\n" + value
-	return fmt.Appendf(nil, "%s%x\n%s", fileMagic, sha256.Sum256([]byte(content)), content)
+	const head = len(fileMagic) + 2*sha256.Size + len("\n")
+	file := append(make([]byte, head), strconv.Quote(key)+"\n"...)
+	file = append(file, value...)
+	copy(file, fmt.Sprintf("%s%x\n", fileMagic, sha256.Sum256(file[head:])))
+	return file
 }
 
 func unseal(key string, file []byte) (string, error) {
