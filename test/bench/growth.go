@@ -16,7 +16,7 @@ type size struct {
 
 func measureGrowth(l *lab) error {
 	sizes := []*size{{versions: 1000}, {versions: 10_000}, {versions: 100_000}}
-	for range l.rounds {
+	for range l.starts {
 		for _, s := range sizes {
 			started, err := l.timeStart(s.versions)
 			if err != nil {

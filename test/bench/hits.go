@@ -10,8 +10,8 @@ import (
 const (
 	hitVersions = 1000
 	maxResident = 28 << 20
-	idleTime    = 30 * time.Second
-	maxIdleCPU  = 0.001 // of one core, which is Kubernetes' smallest request
+	idleTime    = 2 * time.Minute // spans all periodic work: the saving of usage, and Go's forced collection
+	maxIdleCPU  = 0.001           // of one core, which is Kubernetes' smallest request
 )
 
 func measureHits(l *lab) error {

@@ -20,8 +20,8 @@ import (
 )
 
 type options struct {
-	binary, only, chart   string
-	rounds, seconds, pods int
+	binary, only, chart           string
+	rounds, seconds, starts, pods int
 }
 
 type section struct {
@@ -44,7 +44,8 @@ func main() {
 	flag.StringVar(&o.binary, "binary", "bin/schemacar", "the `file` to measure")
 	flag.StringVar(&o.only, "only", "", "run only these `sections`, with commas between: hits, start, growth, walk, cold")
 	flag.StringVar(&o.chart, "chart", "", "write the rates of the hits section to this SVG `file`")
-	flag.IntVar(&o.rounds, "rounds", 15, "how often each rate and time is measured; the median counts")
+	flag.IntVar(&o.rounds, "rounds", 60, "how often each rate is measured; the median counts")
+	flag.IntVar(&o.starts, "starts", 15, "how often each start is timed; the median counts")
 	flag.IntVar(&o.seconds, "seconds", 1, "how long each server is loaded in a round")
 	flag.IntVar(&o.pods, "pods", 200, "how many pods start in the cold section")
 	bare := flag.String("bare", "", "be the bare peer: serve the answers in a file, which is the argument, at this `address`")
@@ -91,8 +92,8 @@ func run(o options) (met bool, err error) {
 }
 
 func (o options) sections() ([]section, error) {
-	if min(o.rounds, o.seconds, o.pods) < 1 {
-		return nil, errors.New("-rounds, -seconds and -pods must each be 1 or more")
+	if min(o.rounds, o.seconds, o.starts, o.pods) < 1 {
+		return nil, errors.New("-rounds, -seconds, -starts and -pods must each be 1 or more")
 	}
 	if o.only == "" {
 		return sections, nil

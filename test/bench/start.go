@@ -64,7 +64,7 @@ func measureStart(l *lab) error {
 		{"a used `--cache-dir`", func() (start, error) { return l.timeStart(startVersions, "--cache-dir", cacheDir) }},
 	}
 	starts := make([][]start, len(ways))
-	for range l.rounds {
+	for range l.starts {
 		for i, way := range ways {
 			s, err := way.time()
 			if err != nil {
@@ -73,7 +73,7 @@ func measureStart(l *lab) error {
 			starts[i] = append(starts[i], s)
 		}
 	}
-	t := l.report.detail(fmt.Sprintf("Start to ready: %s versions, one core, medians of %d", count(startVersions), l.rounds), "Way", "Time", "CPU time")
+	t := l.report.detail(fmt.Sprintf("Start to ready: %s versions, one core, medians of %d", count(startVersions), l.starts), "Way", "Time", "CPU time")
 	for i, way := range ways {
 		took := medianTime(starts[i])
 		t.add(way.name, millis(took), millis(median(starts[i], func(s start) time.Duration { return s.cpu })))
