@@ -17,6 +17,8 @@ import (
 // Options say what to check. The zero value is the registry's default.
 type Options struct {
 	Mode Mode // empty is Backward
+	// OtherDirection asks for Result.OtherDirection.
+	OtherDirection bool
 	// Level is for Protobuf: wire, wire-json, package or file. Empty is wire.
 	Level string
 	// The rest are for JSON Schema.
@@ -41,7 +43,7 @@ func Check(candidate schema.Source, older []schema.Source, o Options) (Result, e
 	if err != nil {
 		return Result{}, err
 	}
-	return l.check(candidate, older, mode)
+	return l.check(candidate, older, o)
 }
 
 // Validator returns a function that checks a JSON document against a schema,
@@ -55,7 +57,7 @@ func Validator(source schema.Source, o Options) (func(document []byte) []Finding
 	return l.validator(source)
 }
 
-// A comparison is one call of Check.
+// A comparison is that of a candidate in one mode.
 type comparison[S document] struct {
 	rules[S]
 	source    schema.Source
@@ -65,24 +67,37 @@ type comparison[S document] struct {
 	result    Result
 }
 
-func (r rules[S]) check(candidate schema.Source, older []schema.Source, mode Mode) (Result, error) {
-	c := comparison[S]{rules: r, source: candidate, older: older, parsed: map[int]S{}, result: newResult(mode, typeOf(candidate))}
-	var err error
-	if c.candidate, err = r.parse(candidate); errors.Is(err, protobuf.ErrUnsupported) {
-		if mode != None && len(older) > 0 {
-			c.unsupported(len(older)-1, err)
-		}
-		return c.result, nil
-	} else if err != nil {
-		return Result{}, unparsable(candidate, "the new schema", err)
+func (r rules[S]) check(source schema.Source, older []schema.Source, o Options) (Result, error) {
+	candidate, unsupported := r.parse(source)
+	if unsupported != nil && !errors.Is(unsupported, protobuf.ErrUnsupported) {
+		return Result{}, unparsable(source, "the new schema", unsupported)
 	}
+	c := comparison[S]{rules: r, source: source, candidate: candidate, older: older, parsed: map[int]S{}}
+	result, err := c.in(o.Mode, unsupported)
+	if reversed := o.Mode.reversed(); err == nil && o.OtherDirection && reversed != o.Mode && len(older) > 0 {
+		c.level, c.breaking, c.reused = "", nil, nil // these have no direction
+		result.OtherDirection = new(Result)
+		*result.OtherDirection, err = c.in(reversed, unsupported)
+	}
+	return result, err
+}
+
+// in gives the verdicts of a mode. The candidate is missing if it is unsupported.
+func (c *comparison[S]) in(mode Mode, unsupported error) (Result, error) {
+	c.result = newResult(mode, typeOf(c.source))
 	if mode == None {
 		return c.result, nil
 	}
-	if r.level != "" {
-		c.result.Level = &LevelVerdict{Name: r.level, Findings: []Finding{}}
+	if unsupported != nil {
+		if len(c.older) > 0 {
+			c.unsupported(len(c.older)-1, unsupported)
+		}
+		return c.result, nil
 	}
-	for i := range slices.Backward(older) {
+	if c.level != "" {
+		c.result.Level = &LevelVerdict{Name: c.level, Findings: []Finding{}}
+	}
+	for i := range slices.Backward(c.older) {
 		if err := c.against(i); err != nil {
 			return Result{}, err
 		}
@@ -92,6 +107,17 @@ func (r rules[S]) check(candidate schema.Source, older []schema.Source, mode Mod
 	}
 	c.history()
 	return c.result, nil
+}
+
+// old parses an older version, once.
+func (c *comparison[S]) old(i int) (old S, err error) {
+	old, ok := c.parsed[i]
+	if !ok {
+		if old, err = c.parse(c.older[i]); err == nil {
+			c.parsed[i] = old
+		}
+	}
+	return old, err
 }
 
 func (c *comparison[S]) against(i int) error {
@@ -104,14 +130,13 @@ func (c *comparison[S]) against(i int) error {
 		c.result.Data.add(Unknown, changed)
 		return nil
 	}
-	old, err := c.parse(c.older[i])
+	old, err := c.old(i)
 	if errors.Is(err, protobuf.ErrUnsupported) {
 		c.unsupported(i, err)
 		return nil
 	} else if err != nil {
 		return unparsable(c.older[i], olderName(c.older, i), err)
 	}
-	c.parsed[i] = old
 
 	var refusals []Finding
 	backwardFails := false

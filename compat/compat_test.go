@@ -36,6 +36,25 @@ func summary(findings []compat.Finding) string {
 	return strings.Join(all, ", ")
 }
 
+func TestOtherDirectionIsTheReversedModeWithoutALevel(t *testing.T) {
+	history := []string{"optional int64 a = 1;", "optional int32 a = 1;", "optional int32 a = 1; optional int32 b = 2;"}
+	for mode, want := range map[compat.Mode]string{
+		compat.Forward:           "BACKWARD safe",
+		compat.ForwardTransitive: "BACKWARD_TRANSITIVE breaks",
+		compat.Backward:          "FORWARD safe",
+		compat.Full:              "",
+		compat.None:              "",
+	} {
+		result, got := check(t, compat.Options{Mode: mode, OtherDirection: true}, history...), ""
+		if other := result.OtherDirection; other != nil && other.Level == nil {
+			got = fmt.Sprint(other.Mode, " ", other.Data.Verdict)
+		}
+		if got != want || result.Failed() || check(t, compat.Options{Mode: mode}, history...).OtherDirection != nil {
+			t.Errorf("%s: got %q, want %q when asked for, and a pass: %+v", mode, got, want, result)
+		}
+	}
+}
+
 func TestModesChooseDirectionsAndVersions(t *testing.T) {
 	// A reader that lacks a member of the writer's oneof is refused.
 	oneof := func(numbers ...int) string {

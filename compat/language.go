@@ -13,7 +13,7 @@ import (
 
 // A language is the rules of one schema type, whatever its parsed form.
 type language interface {
-	check(candidate schema.Source, older []schema.Source, mode Mode) (Result, error)
+	check(candidate schema.Source, older []schema.Source, o Options) (Result, error)
 	validator(source schema.Source) (func([]byte) []Finding, error)
 }
 

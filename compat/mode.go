@@ -32,6 +32,11 @@ func ParseMode(name string) (Mode, error) {
 
 func (m Mode) transitive() bool { return strings.HasSuffix(string(m), "_TRANSITIVE") }
 
+// reversed swaps backward and forward, and leaves the other modes as they are.
+func (m Mode) reversed() Mode {
+	return Mode(strings.NewReplacer("BACKWARD", "FORWARD", "FORWARD", "BACKWARD").Replace(string(m)))
+}
+
 // readers lists the directions to check, in the order of the registry's findings.
 func (m Mode) readers() []Readers {
 	switch m {

@@ -14,6 +14,9 @@ type Result struct {
 	Registry RegistryVerdict `json:"registry"`
 	Data     DataVerdict     `json:"data"`
 	Level    *LevelVerdict   `json:"level,omitempty"` // for Protobuf only
+	// OtherDirection has the verdicts of the reversed mode, which never fail a check. It is
+	// nil unless it was asked for, the mode has one direction, and there is an older version.
+	OtherDirection *Result `json:"otherDirection,omitempty"`
 
 	language   schema.Type
 	oldVersion int // the version that the registry's refusal quotes, or 0

@@ -28,15 +28,15 @@ type Report struct {
 	Compared  []string `json:"compared"`
 	LeftOut   []string `json:"leftOut"` // the older versions that the mode does not compare
 	compat.Result
-	// OtherDirection never fails a change. It is nil when the mode has both directions or none.
-	OtherDirection *compat.Result `json:"otherDirection,omitempty"`
-	InUse          *usage.Impact  `json:"inUse,omitempty"`
-	Notes          []string       `json:"notes,omitempty"`
+	InUse *usage.Impact `json:"inUse,omitempty"`
+	Notes []string      `json:"notes,omitempty"`
 }
 
 // Judge checks the change. An error means a wrong option or a schema that cannot be parsed.
 func (c *Change) Judge(gate Gate) (Report, error) {
-	result, err := compat.Check(c.Candidate, c.Older, c.Options)
+	options := c.Options
+	options.OtherDirection = true
+	result, err := compat.Check(c.Candidate, c.Older, options)
 	if err != nil {
 		if c.loader.Type == "" && c.Candidate.Type == schema.JSON && strings.Contains(c.Candidate.Text, `"record"`) {
 			err = fmt.Errorf("%w; if it is Avro, give --type avro", err)
@@ -61,16 +61,6 @@ func (c *Change) Judge(gate Gate) (Report, error) {
 			r.Registry = compat.RegistryVerdict{Compatible: true, Findings: []compat.Finding{}}
 			r.Notes = append(r.Notes, fmt.Sprintf("this is the schema of %s, so the registry would return that version unchecked", names[i]))
 		}
-	}
-	if other := strings.NewReplacer("BACKWARD", "FORWARD", "FORWARD", "BACKWARD").Replace(mode); other != mode && len(r.Compared) > 0 {
-		options := c.Options
-		options.Mode = compat.Mode(other)
-		reversed, err := compat.Check(c.Candidate, c.Older[leftOut:], options)
-		if err != nil {
-			return Report{}, err
-		}
-		reversed.Level = nil // it has no direction
-		r.OtherDirection = &reversed
 	}
 	r.Passed = !r.Registry.Refuses() && (gate == GateRegistry || !r.Failed())
 	return r, nil
