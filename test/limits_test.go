@@ -192,20 +192,52 @@ func TestLimitOfNesting(t *testing.T) {
 					t.Errorf("%d levels: status %d, %.300s", levels, result.Code, result.Stderr)
 				}
 			}
-
-			// To serve a schema, the sidecar need not be able to parse it.
-			registry, keys := registrytest.Start(t, registrytest.Options{NoFormat: true}), harness.Keys(t)
-			deep := schema.Definition{Type: schema.Type(strings.ToUpper(kind)), Text: nested(257)}
-			registry.Import(schema.Version{Subject: "deep", Definition: deep})
-			sidecar := capped.Serve(t, "--bundle", harness.Pull(t, registry.URL, keys), "--trust", keys.Public)
-			if got := sidecar.Get("/schemas/ids/1/schema"); got.Body != deep.Text {
-				t.Errorf("by id: %d %.300s", got.Status, got.Body)
-			}
-			body, _ := json.Marshal(deep)
-			expectLimit(t, sidecar.Post("/subjects/deep", string(body)), 200)
-			expectLimit(t, sidecar.Post("/compatibility/subjects/deep/versions", string(body)), 422, "limit of 256 levels")
+			expectServedUnparsed(t, schema.Definition{Type: schema.Type(strings.ToUpper(kind)), Text: nested(257)}, "limit of 256 levels")
 		})
 	}
+}
+
+// expectServedUnparsed requires a schema past a limit to be served by ID and by its text, but not checked.
+func expectServedUnparsed(t *testing.T, large schema.Definition, limit string) {
+	t.Helper()
+	registry, keys := registrytest.Start(t, registrytest.Options{NoFormat: true}), harness.Keys(t)
+	registry.Import(schema.Version{Subject: "large", Definition: large})
+	sidecar := capped.Serve(t, "--bundle", harness.Pull(t, registry.URL, keys), "--trust", keys.Public)
+	if got := sidecar.Get("/schemas/ids/1/schema"); got.Body != large.Text {
+		t.Errorf("by id: %d %.300s", got.Status, got.Body)
+	}
+	body, _ := json.Marshal(large)
+	expectLimit(t, sidecar.Post("/subjects/large", string(body)), 200)
+	expectLimit(t, sidecar.Post("/compatibility/subjects/large/versions", string(body)), 422, limit)
+}
+
+func TestLimitOfProtobufTokens(t *testing.T) {
+	t.Parallel()
+	const limit = "limit of 100000 tokens"
+	// With 19,998 members, of 5 tokens each, this has 100,000 and its end.
+	oneof := func(members int, end string) string {
+		text := []byte("message M { oneof o {")
+		for i := range members {
+			text = fmt.Appendf(text, "int64 f%d = %[1]d;\n", 20_000+i)
+		}
+		return string(text) + "}};;" + end
+	}
+	check := func(text string) harness.Result {
+		path := filepath.Join(t.TempDir(), "wide.proto")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return capped.Run(t, "compat", path)
+	}
+	if result := check(oneof(19_998, "")); result.Code != 0 {
+		t.Errorf("at the limit: %+v", result)
+	}
+	for _, text := range []string{oneof(19_998, ";"), oneof(300_000, ""), strings.Repeat("//\n", 2_000_000)} {
+		if result := check(text); result.Code != 2 || !strings.Contains(result.Stderr, limit) {
+			t.Errorf("%d bytes: status %d, %.300s", len(text), result.Code, result.Stderr)
+		}
+	}
+	expectServedUnparsed(t, schema.Definition{Type: schema.Protobuf, Text: oneof(19_998, ";")}, limit)
 }
 
 func TestLimitOfReferences(t *testing.T) {

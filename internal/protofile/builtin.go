@@ -75,7 +75,7 @@ func (c *compiler) loadBuiltIn(name string) (linker.File, error) {
 	file := googleFile(name)
 	switch {
 	case file == nil:
-		unit, err := parse(File{name, confluentFile(name)})
+		unit, err := parse(File{name, confluentFile(name)}, new(size))
 		if err != nil {
 			return nil, err
 		}

@@ -40,7 +40,7 @@ func Compile(root File, imports []File) (_ protoreflect.FileDescriptor, err erro
 		}
 	}
 	root.Name = cmp.Or(root.Name, defaultName)
-	unit, err := parse(root)
+	unit, err := parse(root, &c.size)
 	if err != nil {
 		return nil, err
 	}
@@ -60,6 +60,7 @@ type compiler struct {
 	linked      map[string]linker.File // nil while the file's imports are being linked
 	publicPaths map[string]int
 	symbols     linker.Symbols
+	size        size
 }
 
 // load returns the file that from imports as name.
@@ -77,7 +78,7 @@ func (c *compiler) load(from unit, name string) (linker.File, error) {
 		}
 		return c.loadBuiltIn(name)
 	}
-	unit, err := parse(File{name, text})
+	unit, err := parse(File{name, text}, &c.size)
 	if err != nil {
 		return nil, err
 	}

@@ -14,8 +14,6 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 )
 
-const maxNesting = 256
-
 // Imports returns the import paths of a file in either form, without compiling it.
 func Imports(text string) ([]string, error) {
 	file, err := Unlinked(text)
@@ -26,7 +24,7 @@ func Imports(text string) ([]string, error) {
 // type names stay as they were written and custom options stay uninterpreted.
 func Unlinked(text string) (_ *descriptorpb.FileDescriptorProto, err error) {
 	defer refusePanic(&err)
-	u, err := parse(File{defaultName, text})
+	u, err := parse(File{defaultName, text}, new(size))
 	if err != nil {
 		return nil, err
 	}
@@ -63,11 +61,12 @@ type unit struct {
 	mapEntries map[ast.Node]bool
 }
 
-func parse(file File) (unit, error) {
+// parse adds the file to the size of its schema.
+func parse(file File, total *size) (unit, error) {
 	if wire, ok := decodeBase64(file.Text); ok {
-		return parseDescriptor(file.Name, wire)
+		return parseDescriptor(file.Name, wire, total)
 	}
-	if err := checkNesting(file); err != nil {
+	if err := total.addText(file); err != nil {
 		return unit{}, err
 	}
 	handler := reporter.NewHandler(nil)
@@ -85,7 +84,7 @@ func parse(file File) (unit, error) {
 	return u, err
 }
 
-func parseDescriptor(name string, wire []byte) (unit, error) {
+func parseDescriptor(name string, wire []byte, total *size) (unit, error) {
 	file := &descriptorpb.FileDescriptorProto{}
 	if err := (proto.UnmarshalOptions{RecursionLimit: maxNesting}).Unmarshal(wire, file); err != nil {
 		return unit{}, fmt.Errorf("%s: neither .proto text nor a base64 descriptor within the limit of %d levels of nesting: %w", name, maxNesting, err)
@@ -95,6 +94,9 @@ func parseDescriptor(name string, wire []byte) (unit, error) {
 	}
 	file.Name = &name
 	file.SourceCodeInfo = nil
+	if err := total.addDescriptor(file); err != nil {
+		return unit{}, err
+	}
 	eachField(file, func(field *descriptorpb.FieldDescriptorProto) {
 		if field.JsonName == nil { // the linker would read it as a custom, empty name
 			field.JsonName = proto.String(defaultJSONName(field.GetName()))
@@ -156,39 +158,4 @@ func (u unit) importError(path, problem string) error {
 		}
 	}
 	return fmt.Errorf("%s: import %q %s", u.FileDescriptorProto().GetName(), path, problem)
-}
-
-// checkNesting counts the open brackets outside strings and comments.
-func checkNesting(file File) error {
-	text, depth := file.Text, 0
-	skipTo := func(from int, end string) int {
-		if n := strings.Index(text[from:], end); n >= 0 {
-			return from + n + len(end) - 1
-		}
-		return len(text)
-	}
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; c {
-		case '/':
-			if strings.HasPrefix(text[i:], "//") {
-				i = skipTo(i, "\n")
-			} else if strings.HasPrefix(text[i:], "/*") {
-				i = skipTo(i+2, "*/")
-			}
-		case '"', '\'':
-			for i++; i < len(text) && text[i] != c && text[i] != '\n'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
-			}
-		case '}', ']', '>', ')':
-			depth = max(depth-1, 0)
-		case '{', '[', '<', '(':
-			if depth++; depth > maxNesting {
-				line, column := 1+strings.Count(text[:i], "\n"), i-strings.LastIndexByte(text[:i], '\n')
-				return fmt.Errorf("%s:%d:%d: past the limit of %d levels of nesting", file.Name, line, column, maxNesting)
-			}
-		}
-	}
-	return nil
 }

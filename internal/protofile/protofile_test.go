@@ -107,6 +107,25 @@ func nestedOption(depth int) string {
 
 func TestNestingAtTheLimit(t *testing.T) { compile(t, nestedOption(maxNesting), nil) }
 
+// tokens returns a file of n tokens, 11 or more, of which two are comments.
+func tokens(n int) string {
+	return header + `option java_package = "a b; c"; // d e; f` + "\n/* g h */" + strings.Repeat(";", n-11)
+}
+
+func enumOf(values int) string {
+	enum := &descriptorpb.EnumDescriptorProto{Name: proto.String("E")}
+	for i := range int32(values) {
+		enum.Value = append(enum.Value, &descriptorpb.EnumValueDescriptorProto{Name: proto.String(fmt.Sprint("V", i)), Number: &i})
+	}
+	return encode(&descriptorpb.FileDescriptorProto{EnumType: []*descriptorpb.EnumDescriptorProto{enum}})
+}
+
+func TestSizeAtTheLimit(t *testing.T) {
+	compile(t, tokens(100_000), nil)
+	compile(t, `import "a";`, []File{{"a", tokens(99_997)}, {"not imported", tokens(100_000)}})
+	compile(t, enumOf(24_998), nil)
+}
+
 func TestRefusals(t *testing.T) {
 	var diamonds []File
 	for level := range 60 {
@@ -130,6 +149,9 @@ func TestRefusals(t *testing.T) {
 		{"cycle", header + `import "a";`, []File{{"a", `import "x.proto";`}}, "cycle"},
 		{"deep text", nestedOption(maxNesting + 1), nil, "limit of 256"},
 		{"deep descriptor", encode(&descriptorpb.FileDescriptorProto{MessageType: []*descriptorpb.DescriptorProto{deep}}), nil, "limit of 256"},
+		{"long text", tokens(100_001), nil, "limit of 100000 tokens"},
+		{"long with its imports", `import "a";`, []File{{"a", tokens(99_998)}}, "limit of 100000 tokens"},
+		{"long descriptor", enumOf(24_999), nil, "limit of 100000 tokens"},
 		{"doubling public imports", header + `import "a0"; message M { N n = 1; }`, diamonds, "public imports"},
 		{"base64 of something else", "aGVsbG8gd29ybGQ=", nil, "neither"},
 		{"descriptor with a stray index", encode(&descriptorpb.FileDescriptorProto{PublicDependency: []int32{3}}), nil, "malformed"},
