@@ -29,7 +29,7 @@ type Lookup struct {
 //
 // Under Normalize, a version that is stored normalized wins. Otherwise exact
 // text does, newest version first, and is not parsed. A looser match must have
-// exactly one candidate ID, once the request's own spelling is preferred.
+// exactly one candidate schema, once the request's own spelling is preferred.
 // In doubt there is no match, so false does not mean that the registry lacks the schema.
 func (l Lookup) Match(held []Version) (Version, bool) {
 	floating := func(r Reference) bool { return r.Version < 1 }
@@ -105,7 +105,7 @@ func bestFit(newestFirst []candidate) candidate {
 func (l Lookup) onlyOne(same []candidate) (Version, bool) {
 	best := bestFit(same)
 	for _, c := range same {
-		if c.ID != best.ID && (c.fit == best.fit || c.Text != best.Text) {
+		if c.ID != best.ID && (c.fit == best.fit || c.Text != best.Text) && !l.isRepeat(c.Version, best.Version) {
 			return Version{}, false
 		}
 	}
@@ -115,6 +115,13 @@ func (l Lookup) onlyOne(same []candidate) (Version, bool) {
 		return Version{}, false
 	}
 	return best.Version, true
+}
+
+// isRepeat reports whether two versions are one schema to the letter, as when it was
+// registered again after a hard delete. The newest then wins, as it does for its exact text.
+func (l Lookup) isRepeat(a, b Version) bool {
+	return a.Text == b.Text && a.contract().Form() == b.contract().Form() &&
+		slices.Equal(l.references(a.Subject, a.Definition), l.references(b.Subject, b.Definition))
 }
 
 func (l Lookup) contractFit(config canon.Config, configOK bool) func(Definition) fit {

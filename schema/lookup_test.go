@@ -49,6 +49,7 @@ func TestMatch(t *testing.T) {
 		{name: "exact text need not parse", asked: proto3("}"), held: all{proto3("}")}, want: 1},
 		{name: "an unknown type matches by text", asked: schema.Definition{Type: "XML", Text: "<a/>"}, held: all{{Type: "XML", Text: "<a/>"}, {Type: "XML", Text: "<a />"}}, want: 1},
 		{name: "two loose matches are doubt", asked: avro(`{"type":"int"}`), held: all{number, spaced}},
+		{name: "unless they are one text that was registered twice", asked: spaced, held: all{number, number}, want: 2},
 		{name: "a broken neighbour does not hide a match", asked: spaced, held: all{number, avro("{")}, want: 1},
 
 		{name: "key order picks between JSON Schemas", asked: jsonSchema(`{"a": 1, "b": 2, "c": 3}`), held: all{ab, ba}, want: 1},

@@ -105,3 +105,20 @@ func TestEmptyRegistryCostsNoCachedSchema(t *testing.T) {
 	other := registry.Register("other-value", harness.Record("Other"))
 	harness.Eventually(t, "the entry gives way to other content", func() bool { return sidecar.Get(uris[0]).Version().Text == other.Text })
 }
+
+// The registry gives a schema a new ID when it comes back after a hard delete.
+func TestBundledSchemaIsFoundBesideItsCachedPast(t *testing.T) {
+	registry := startOrders(t)
+	cache, order := with("--cache-dir", t.TempDir()), harness.Order(t, 2)
+	before := front(t, registry, cache)
+	before.Get(orders+"/versions/2").From(t, "upstream")
+	before.Stop()
+
+	registry.Delete("orders-value", 2, false)
+	registry.Delete("orders-value", 2, true)
+	expect(t, "the new ID", registry.Register("orders-value", order).ID, 4)
+	bundle := bundled(t, registry)
+	registry.Stop()
+	order.Text += "// respelled"
+	expect(t, "the ID found", front(t, registry, cache, bundle).Post(orders, harness.Body(order)).From(t, "bundle").Version().ID, 4)
+}
