@@ -38,12 +38,19 @@ func (v *view) bundled(r *request) (reply, bool) {
 			return v.answerWith(held, held.Answer, r.format)
 		}
 	case routeLatest:
-		if subject := v.set.Subject(v.target(r.subject)); subject != nil && subject.Active != 0 {
-			held := v.set.Version(subject.Name, subject.Active)
+		if held := v.active(r.subject); held != nil {
 			return v.answerWith(held, held.Answer, r.format)
 		}
 	}
 	return reply{}, false
+}
+
+// active returns the version to which a bundle pins a subject's "latest", or nil.
+func (v *view) active(name string) *bundle.Version {
+	if subject := v.set.Subject(v.target(name)); subject != nil {
+		return v.set.Version(subject.Name, subject.Active)
+	}
+	return nil
 }
 
 // holder returns a bundled version that has the requested ID, and whether it is

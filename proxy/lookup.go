@@ -120,15 +120,6 @@ func (v *view) mayAddRules(subject string, config json.RawMessage) bool {
 	return addsRules(string(config)) || config == nil && v.facts.rulesSet(subject) != 0
 }
 
-// asLookup turns a registration into the lookup of the same schema.
-func (r *request) asLookup() *request {
-	path, query, _ := strings.Cut(r.uri, "?")
-	path = strings.TrimRight(path, "/")
-	lookup, _ := parse(http.MethodPost, strings.TrimSuffix(path[:strings.LastIndexByte(path, '/')]+"?"+query, "?"))
-	lookup.body, lookup.header = r.body, r.header
-	return &lookup
-}
-
 // heldVersions returns a subject's bundled and cached versions, in ascending order.
 func (s *sidecar) heldVersions(v *view, subject string) []schema.Version {
 	x, _ := s.index(subject)

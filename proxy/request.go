@@ -242,6 +242,21 @@ func (r *request) canonicalPath() string {
 	return prefix + "/" + strings.Join(parts, "/")
 }
 
+// asLookup turns a registration into the lookup of the same schema.
+func (r *request) asLookup() *request { return r.withEnd("") }
+
+// byNumber turns a request for "latest" into one for a version.
+func (r *request) byNumber(version int) *request { return r.withEnd("/" + strconv.Itoa(version)) }
+
+// withEnd returns the request with another end in place of its path's last segment.
+func (r *request) withEnd(end string) *request {
+	path, query, _ := strings.Cut(r.uri, "?")
+	path = strings.TrimRight(path, "/")
+	other, _ := parse(r.method, strings.TrimSuffix(path[:strings.LastIndexByte(path, '/')]+end+"?"+query, "?"))
+	other.body, other.header = r.body, r.header
+	return &other
+}
+
 // get returns a request of our own making, for a URI that upstream's builders spelled.
 func get(uri string) *request {
 	r, _ := parse(http.MethodGet, uri)

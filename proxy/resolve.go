@@ -40,7 +40,9 @@ func (s *sidecar) answer(v *view, r *request) reply {
 	if a, ok := s.local(v, r); ok {
 		return a
 	}
-	switch {
+	switch active := v.active(r.subject); {
+	case r.route == routeLatest && active != nil: // with a parameter or a format that the bundle cannot answer
+		return s.answer(v, r.byNumber(active.Version))
 	case s.upstream == nil:
 		return s.offline(v, r)
 	case r.route == routeWrite || r.route == routeRegister:

@@ -116,7 +116,7 @@ func (n *node) attempt(ctx context.Context, r Request, limit time.Duration, repe
 		response.reshape()
 		return response, nil
 	}
-	if err != nil {
+	if err != nil && (!errors.Is(err, errNoRoute) || !n.healthy(ctx, r.Header, deadline)) {
 		return Response{}, n.outage(response, err)
 	}
 	return response, nil

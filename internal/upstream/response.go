@@ -62,6 +62,10 @@ func (r Response) refusal() (schema.Error, bool) {
 // a gateway whose backend is gone, so it does not say that anything is missing.
 var errForeign404 = errors.New("it answered 404, but not in a registry's words; check the URL and any gateway in between")
 
+// errNoRoute is a 404 in the registry's shape whose code names nothing that is
+// missing. It is what a wrong path in the URL gets, whatever is asked for.
+var errNoRoute = errors.New("it answered that it has no such route; check the path in the URL")
+
 var errNoAnswer = errors.New("no answer in time")
 
 func answered(status int) error {
@@ -75,11 +79,13 @@ func redirected(status int) error {
 // judge decides whether a response is the registry's answer. It rewrites a
 // gateway's refusal, such as an HTML 401, in the registry's shape.
 func (r *Response) judge(request Request) error {
-	_, shaped := r.refusal()
+	refusal, shaped := r.refusal()
 	switch {
 	case r.Status >= http.StatusInternalServerError, r.Status == http.StatusTooManyRequests, r.Status == http.StatusRequestTimeout,
 		r.Status == http.StatusProxyAuthRequired:
 		return answered(r.Status)
+	case r.Status == http.StatusNotFound && refusal.Code == http.StatusNotFound && !request.Optional:
+		return errNoRoute
 	case r.Status >= http.StatusBadRequest && shaped:
 		return nil
 	case r.Status == http.StatusNotFound:

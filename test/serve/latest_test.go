@@ -3,6 +3,7 @@ package serve_test
 import (
 	"testing"
 
+	"github.com/schemacar/schemacar/internal/registrytest"
 	"github.com/schemacar/schemacar/test/harness"
 )
 
@@ -15,6 +16,11 @@ func TestPinIsLatestWhateverIsRegistered(t *testing.T) {
 	for _, uri := range []string{latest, orders + "/versions/-1", orders + "/versions/LATEST?format=serialized"} {
 		expect(t, uri, sidecar.Get(uri).From(t, "bundle").Version().Version, 3)
 	}
+	for _, uri := range []string{latest + "?referenceFormat=qualified", "/contexts/." + latest + "/?future=1"} {
+		expect(t, uri, sidecar.Get(uri).From(t, "upstream").Version().Version, 3)
+	}
+	expect(t, "the text", sidecar.Get(latest+"/schema?future=2").Body, sidecar.Get(orders+"/versions/3/schema").Body)
+	expect(t, "calls that kept the parameter", calls(registry, "GET "+orders+"/versions/3?referenceFormat=qualified"), 1)
 }
 
 func TestLatestIsFreshAndThenStale(t *testing.T) {
@@ -70,4 +76,13 @@ func TestSnapshotServesUntilTheRegistryDiffers(t *testing.T) {
 	harness.Contains(t, sidecar.Get(association).Body, "orders-value")
 	// An invented empty list would send the topic to the wrong subject.
 	sidecar.Get("/associations/resources/-/other?resourceType=topic&associationType=value").Refused(t, unavailable)
+}
+
+func TestServerWithNoRoutesSaysNothingOfLatest(t *testing.T) {
+	registry := startOrders(t)
+	sidecar := front(t, registry, bundled(t, registry), with("--ttl", "0", "--timeout", "500ms"))
+	sidecar.Get(latest).From(t, "upstream")
+	registry.Intercept(registrytest.Refuse(404))
+	expect(t, "latest", sidecar.Get(latest).From(t, "stale").Version().Version, 3)
+	expect(t, "schemacar_upstream_up", sidecar.Metric("schemacar_upstream_up"), 0)
 }

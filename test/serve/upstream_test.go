@@ -87,6 +87,7 @@ func TestNonsenseIsAnOutage(t *testing.T) {
 		"no schema":       {200, `{"subject":"orders-value","version":2,"id":2}`},
 		"another version": {200, `{"subject":"orders-value","version":3,"id":3,"schema":"\"int\""}`},
 		"a gateway's 404": {404, "default backend - 404"},
+		"no such route":   {404, `{"error_code":404,"message":"HTTP 404 Not Found"}`},
 		"429":             {429, `{"error_code":42901,"message":"slow down"}`},
 	} {
 		t.Run(name, func(t *testing.T) {
