@@ -191,17 +191,28 @@ func TestRemovedFolderIsMadeAgain(t *testing.T) {
 	expect(t, c, "key", "value")
 }
 
-func TestWhatAKilledProcessLeftIsRemoved(t *testing.T) {
-	dir := t.TempDir()
+func TestOnlyWhatAKilledProcessLeftIsRemoved(t *testing.T) {
+	dir, temp := t.TempDir(), "."+fileName("key")
+	ages := map[string]time.Duration{temp + "1": 0, temp + "2": time.Hour, ".env": time.Hour, "notes.txt": time.Hour}
 	for _, folder := range []string{"entries", "state"} {
 		must(t, os.Mkdir(filepath.Join(dir, folder), 0o700))
-		must(t, os.WriteFile(filepath.Join(dir, folder, ".being-written"), nil, 0o600))
-		must(t, os.WriteFile(filepath.Join(dir, folder, ".left"), nil, 0o600))
-		must(t, os.Chtimes(filepath.Join(dir, folder, ".left"), time.Time{}, time.Now().Add(-time.Hour)))
+		for name, age := range ages {
+			must(t, os.WriteFile(filepath.Join(dir, folder, name), []byte("content"), 0o600))
+			must(t, os.Chtimes(filepath.Join(dir, folder, name), time.Time{}, time.Now().Add(-age)))
+		}
 	}
-	open(t, Config{Dir: dir}).Close()
-	if left, _ := filepath.Glob(filepath.Join(dir, "*", ".[bl]*")); len(left) != 2 || strings.Contains(fmt.Sprint(left), ".left") {
-		t.Errorf("left are %q, want only the two that are being written", left)
+	c := open(t, Config{Dir: dir})
+	for i := range 300 { // more than the disk's limit
+		put(c, strconv.Itoa(i), "value")
+	}
+	c.Close()
+	for _, name := range []string{"state/" + temp + "1", "state/.env", "state/notes.txt", "entries/.env", "entries/notes.txt"} {
+		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
+			t.Error(err)
+		}
+	}
+	if left, _ := filepath.Glob(filepath.Join(dir, "*", temp+"2")); len(left) > 0 {
+		t.Errorf("%q are left", left)
 	}
 }
 

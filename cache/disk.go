@@ -115,7 +115,7 @@ func replace(path string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".*")
+	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"*")
 	if err != nil {
 		return err
 	}
@@ -177,6 +177,12 @@ type entryFile struct {
 	size, touched int64
 }
 
+// isOurs reports whether a name is one that fileName or a temporary file gets. The folder may hold others.
+func isOurs(name string) bool {
+	digits := strings.TrimPrefix(name, ".")
+	return len(digits) >= 2*nameBytes && strings.Trim(digits, "0123456789abcdef") == ""
+}
+
 // list also removes the half-written files that a killed process left.
 func list(folder string) (files []entryFile, used int64) {
 	dir, err := os.Open(folder)
@@ -188,6 +194,9 @@ func list(folder string) (files []entryFile, used int64) {
 		var batch []fs.FileInfo
 		batch, err = dir.Readdir(512)
 		for _, info := range batch {
+			if !isOurs(info.Name()) {
+				continue
+			}
 			if strings.HasPrefix(info.Name(), ".") && time.Since(info.ModTime()) > time.Minute {
 				os.Remove(filepath.Join(folder, info.Name()))
 				continue

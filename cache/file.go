@@ -36,8 +36,10 @@ func unseal(key string, file []byte) (string, error) {
 	return value, nil
 }
 
+const nameBytes = 16
+
 // fileName never holds a user's text, so no key can name a path.
 func fileName(key string) string {
 	sum := sha256.Sum256([]byte(key))
-	return fmt.Sprintf("%x", sum[:16])
+	return fmt.Sprintf("%x", sum[:nameBytes])
 }
