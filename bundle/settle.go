@@ -124,6 +124,11 @@ func (w *Watcher) admit(offers map[*source][]verified) error {
 		if dropped := w.history.advance(w.set, set); len(dropped) > 0 {
 			w.config.Log.Warn("this release drops ids; a new pod cannot read messages written under them in an outage", "count", len(dropped), "ids", dropped[:min(len(dropped), 20)])
 		}
+		for name := range w.config.MinSequence {
+			if !slices.ContainsFunc(all, func(b *Bundle) bool { return b.Name == name }) {
+				w.config.Log.Warn("--min-sequence names no bundle that is loaded, so it protects nothing; `schemacar bundle inspect` shows a bundle's name", "name", name)
+			}
+		}
 		w.set = set
 	}
 	for s, offer := range offers {

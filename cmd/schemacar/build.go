@@ -39,7 +39,7 @@ func (b *buildCmd) Run(ctx context.Context, c console) error {
 		return badInput(err)
 	}
 	options := build.Options{
-		Registry: "local:" + strings.TrimPrefix(cmp.Or(b.Registry, manifest.Name), "local:"),
+		Registry: localRegistry + strings.TrimPrefix(cmp.Or(b.Registry, manifest.Name), localRegistry),
 		Register: b.Register, Supersede: b.Supersede, RegistryGate: b.Gate == "registry",
 	}
 	if len(b.Upstream) > 0 || b.Register {

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/internal/terminal"
 )
+
+// localRegistry begins the registry's name in a bundle whose IDs no registry gave.
+const localRegistry = "local:"
 
 // trustFlags say how a command verifies the bundles that it reads.
 type trustFlags struct {
@@ -60,10 +64,13 @@ type releaseFlags struct {
 // A publisher completes a header from the flags, signs, and writes the bundle.
 type publisher func(bundle.Header, bundle.Content) error
 
-// publisher reads the key at once, so that a wrong one costs no work.
+// publisher reads the key and tries --out at once, so that a mistake in either costs no work and registers nothing.
 func (f releaseFlags) publisher(c console) (publisher, error) {
 	if f.Expires < 0 || f.Sequence != nil && *f.Sequence < 0 {
 		return nil, badInput(errors.New("--expires and --sequence cannot be negative"))
+	}
+	if err := bundleFile.check(f.Out); err != nil {
+		return nil, err
 	}
 	sign := func(*bundle.Bundle) error { return nil }
 	if !f.Unsigned {
@@ -81,6 +88,11 @@ func (f releaseFlags) publisher(c console) (publisher, error) {
 		}
 		if f.Expires > 0 {
 			header.Expires = now.Add(f.Expires).Truncate(time.Second)
+		}
+		for _, subject := range release.Unguarded(content) {
+			if !strings.HasPrefix(header.Registry, localRegistry) {
+				warn(c, fmt.Sprintf("subject %q has a candidate and no active version, so clients that use latest get the candidate from the registry", subject))
+			}
 		}
 		b, err := bundle.New(header, content)
 		if err != nil {

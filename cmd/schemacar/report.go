@@ -37,6 +37,9 @@ func (r reportCmd) Run(ctx context.Context, c console) error {
 	if r.Versions < 2 || r.Versions > report.MaxVersions {
 		return badInput(fmt.Errorf("--versions must be from 2 to %d", report.MaxVersions))
 	}
+	if err := reportFile.check(r.Out); err != nil {
+		return err
+	}
 	observer, err := r.observer()
 	if err != nil {
 		return err

@@ -1,10 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/schemacar/schemacar/bundle"
@@ -42,12 +42,23 @@ func (s *signCmd) Run(c console) error {
 		return err
 	}
 	if s.WriteBytes != "" {
+		if err := bytesFile.check(s.WriteBytes); err != nil {
+			return err
+		}
 		return os.WriteFile(s.WriteBytes, b.SignedBytes(), 0o644)
 	}
 	if err := s.sign(b); err != nil {
 		return err
 	}
-	out := cmp.Or(s.Out, s.File)
+	out := s.Out
+	if out == "" {
+		if out, err = filepath.EvalSymlinks(s.File); err != nil { // to sign the bundle, not a copy in place of a link to it
+			return err
+		}
+	}
+	if err := bundleFile.check(out); err != nil {
+		return err
+	}
 	if err := b.WriteFile(out); err != nil {
 		return err
 	}

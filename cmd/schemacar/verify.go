@@ -64,7 +64,7 @@ func (v *verifyCmd) Run(ctx context.Context, c console) (err error) {
 			fmt.Fprintf(c.out, "%s: %s version %d (id %d): %s\n", d.Kind, terminal.Line(d.Subject), d.Version, d.ID, d.Message)
 		}
 		if client != nil && len(report.Differences) == 0 {
-			fmt.Fprintln(c.out, "The registry agrees on every version.")
+			fmt.Fprintln(c.out, "The registry agrees on every version that may be written.")
 		}
 	}
 	if len(report.Differences) > 0 {

@@ -162,9 +162,6 @@ func (b *builder) annotate(content *bundle.Content) {
 	declared := map[string]*subject{}
 	for _, s := range b.subjects {
 		declared[s.name] = s
-		if s.Active == 0 && s.Versions[len(s.Versions)-1].State == string(bundle.Candidate) && b.puller != nil {
-			b.Pull.Warn(fmt.Sprintf("subject %q has a candidate and no active version, so clients that use latest get the candidate from the registry", s.name))
-		}
 	}
 	for i := range content.Subjects {
 		record := &content.Subjects[i]

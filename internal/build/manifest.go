@@ -2,18 +2,12 @@ package build
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/compat"
@@ -73,30 +67,6 @@ type version struct {
 	digest     string
 }
 
-// A place is a node of the manifest, for messages that name their line.
-type place struct {
-	file string
-	line int
-	node *yaml.Node
-}
-
-// in returns the place of a key or an index below p, or p if there is none.
-func (p place) in(key string) place {
-	for i, child := range p.node.Content {
-		if p.node.Kind == yaml.SequenceNode && key == strconv.Itoa(i) {
-			return place{p.file, child.Line, child}
-		}
-		if p.node.Kind == yaml.MappingNode && i%2 == 0 && child.Value == key {
-			return place{p.file, child.Line, p.node.Content[i+1]}
-		}
-	}
-	return p
-}
-
-func (p place) errorf(format string, args ...any) error {
-	return fmt.Errorf("%s, line %d: %w", p.file, p.line, fmt.Errorf(format, args...))
-}
-
 // Load reads the manifest in a folder, or in a file of any name, and its schemas.
 func Load(path string) (*Manifest, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
@@ -134,31 +104,6 @@ func Load(path string) (*Manifest, error) {
 	return m, nil
 }
 
-// decodeYAML refuses unknown keys, since a misspelt `state` or `active` would otherwise release the wrong thing.
-func decodeYAML[T any](path string) (value T, root place, err error) {
-	text, err := textfile.Read(path)
-	if err != nil {
-		return value, root, err
-	}
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	decoder.KnownFields(true)
-	var document yaml.Node
-	switch err := cmp.Or(decoder.Decode(&value), yaml.Unmarshal([]byte(text), &document)); {
-	case errors.Is(err, io.EOF):
-		return value, root, fmt.Errorf("%s is empty", path)
-	case err != nil:
-		message := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:\n  ")
-		message = regexp.MustCompile(`field (.*) not found in type .*`).ReplaceAllString(message, `unknown key "$1"`)
-		message = regexp.MustCompile(`cannot unmarshal !!(\w+)( .*)? into .*`).ReplaceAllString(message, `the $1$2 is the wrong kind of value here`)
-		return value, root, fmt.Errorf("%s, %s", path, message)
-	}
-	var second yaml.Node
-	if decoder.Decode(&second) == nil && second.Content[0].Tag != "!!null" {
-		return value, root, fmt.Errorf("%s, line %d: a second YAML document begins here; the file must be one", path, second.Line)
-	}
-	return value, place{path, document.Content[0].Line, document.Content[0]}, nil
-}
-
 func (m *Manifest) loadSubject(s *subject) (err error) {
 	if s.mode, err = compat.ParseMode(cmp.Or(s.Compatibility, string(compat.Backward))); err != nil {
 		return s.at.in("compatibility").errorf("%w", err)
@@ -170,6 +115,9 @@ func (m *Manifest) loadSubject(s *subject) (err error) {
 	for i := range s.Versions {
 		v := cmp.Or(s.Versions[i], new(version))
 		v.subject, v.at, v.State = s, list.in(strconv.Itoa(i)), strings.ToLower(v.State)
+		if err := v.at.in("version").plainNumber(); err != nil {
+			return err
+		}
 		if v.Version < 1 || numbers[v.Version] != nil {
 			return v.at.errorf("each version of subject %q needs a number of its own, from 1 up", s.name)
 		}
@@ -181,6 +129,9 @@ func (m *Manifest) loadSubject(s *subject) (err error) {
 		}
 	}
 	slices.SortFunc(s.Versions, func(a, b *version) int { return a.Version - b.Version })
+	if err := s.at.in("active").plainNumber(); err != nil {
+		return err
+	}
 	if active := numbers[s.Active]; s.Active != 0 && active == nil {
 		return s.at.in("active").errorf("the active version, %d, is not among the versions of subject %q", s.Active, s.name)
 	} else if active != nil && active.State != "" {
@@ -188,8 +139,12 @@ func (m *Manifest) loadSubject(s *subject) (err error) {
 	}
 	for role, workloads := range map[string]map[string]int{"producers": s.Producers, "consumers": s.Consumers} {
 		for workload, number := range workloads {
+			at := s.at.in(role).in(workload)
+			if err := at.plainNumber(); err != nil {
+				return err
+			}
 			if numbers[number] == nil {
-				return s.at.in(role).in(workload).errorf("%q is built against version %d, which is not among the versions of subject %q", workload, number, s.name)
+				return at.errorf("%q is built against version %d, which is not among the versions of subject %q", workload, number, s.name)
 			}
 		}
 	}
@@ -210,9 +165,12 @@ func (m *Manifest) loadVersion(v *version) error {
 		return v.at.in("file").errorf("%w", err)
 	}
 	for i := range v.References {
-		reference := &v.References[i]
+		reference, at := &v.References[i], v.at.in("references").in(strconv.Itoa(i))
+		if err := at.in("version").plainNumber(); err != nil {
+			return err
+		}
 		if reference.Name = cmp.Or(reference.Name, reference.Subject); reference.Subject == "" || reference.Version < 1 {
-			return v.at.in("references").in(strconv.Itoa(i)).errorf("a reference needs a subject and a version number")
+			return at.errorf("a reference needs a subject and a version number")
 		}
 	}
 	v.definition = schema.Definition{Type: language, Text: text, References: v.References}

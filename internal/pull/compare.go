@@ -61,6 +61,9 @@ func (p *Puller) compare(ctx context.Context, v *bundle.Version) (kind, message 
 	case errors.Is(err, ErrNoVersion) && writable:
 		return "missing", "the registry does not have this version", nil
 	case errors.Is(err, ErrNoVersion):
+		if byID.missing() {
+			p.warn("the registry lacks id %d (subject %q, version %d), so only a bundle can read the messages that carry it", v.ID, v.Subject, v.Version)
+		}
 		return "", "", nil
 	case err == nil && theirs.ID != v.ID:
 		return "drift", fmt.Sprintf("the registry has id %d under this number", theirs.ID), nil

@@ -99,6 +99,10 @@ func TestManifestMistakesNameTheirLine(t *testing.T) {
 		{"BACKWARD_TRANSITIVE", "BACKWARDS", "line 5"},
 		{"active: 3", "active: 9", "line 6: the active version, 9"},
 		{"active: 3", "active: three", "line 6: the str `three` is the wrong kind"},
+		{"active: 3", "active: 2.9", "line 6: 2.9 is no version"},
+		{"billing: 1", "billing: 1.5", "line 8: 1.5 is no version"},
+		{"{version: 2, file: order", "{version: 010, file: order", "line 11: 010 is no version"},
+		{"Carrier, version: 1", "Carrier, version: 1.1", "line 39: 1.1 is no version"},
 		{"billing: 1", "billing: 7", `line 8: "billing" is built against version 7`},
 		{"v1/order.proto}", "v1/missing.proto}", "line 10: open"},
 		{"v1/order.proto}", "v1/order.proto, state: old}", `line 10: state "old"`},
@@ -175,4 +179,33 @@ func TestIDsComeFromTheRegistry(t *testing.T) {
 	registry.Register("orders-value", harness.Order(t, 2))
 	p.build(append(upstream, "--register", "--supersede")...).Exits(t, 1, "line 11", "another schema under that number")
 	expect(t, "the subjects", harness.NewClient(t, registry.URL).Get("/subjects").Body, `["orders-value"]`)
+}
+
+func TestOutputReplacesOnlyItsOwnKind(t *testing.T) {
+	t.Parallel()
+	registry, p := registrytest.Start(t, registrytest.Options{}), newProject(t)
+	p.build().Exits(t, 0)
+	manifest, unnamed := filepath.Join(p.dir, "schemacar.yaml"), filepath.Join(p.dir, "no, ending")
+	harness.WriteFile(t, unnamed, harness.ReadFile(t, p.out))
+	kept := func() string {
+		return harness.ReadFile(t, p.keys.Private) + harness.ReadFile(t, manifest) + harness.ReadFile(t, p.out)
+	}
+	before := kept()
+	for out, why := range map[string]string{
+		p.keys.Private: "is no bundle", manifest: "is no bundle", p.dir: "name of a file", filepath.Join(p.dir, "typo", "b.tar.gz"): "there is no folder",
+	} {
+		p.build("--upstream", registry.URL, "--register", "--out", out).Exits(t, 2, out, why)
+		harness.Run(t, "bundle", "sign", p.out, "--key", p.keys.Private, "--out", out).Exits(t, 2, out, why)
+	}
+	harness.Run(t, "bundle", "sign", p.out, "--write-bytes", p.out).Exits(t, 2, "not replaced")
+	harness.Run(t, "report", "--bundle", p.out, "--trust", p.keys.Public, "--out", p.out).Exits(t, 2, "not replaced")
+	expect(t, "whether every file is as it was", kept() == before, true)
+	expect(t, "the calls to the registry", len(registry.Requests()), 0)
+
+	p.build("--out", unnamed).Exits(t, 0)
+	harness.Serve(t, "--bundle", strings.ReplaceAll(unnamed, ",", `\,`), "--trust", p.keys.Public).Get("/schemas/ids/1").From(t, "bundle")
+	link, next := filepath.Join(p.dir, "current.tar.gz"), harness.Keys(t)
+	must(0, os.Symlink(p.out, link))
+	harness.Run(t, "bundle", "sign", link, "--key", next.Private).Exits(t, 0)
+	harness.Run(t, "bundle", "verify", p.out, "--trust", next.Public).Exits(t, 0)
 }

@@ -55,6 +55,10 @@ func TestOneReleaseFromCandidateToRollback(t *testing.T) {
 		s.Post(orders+"/versions", v1).Refused(t, schema.CodeNotPermitted, "retired")
 		s.Get("/schemas/ids/1").From(t, "bundle")
 	}
+	reissue("5", "--unpin", "orders-value").Exits(t, 0, `"orders-value" has a candidate and no active version`)
+	registry.Delete("orders-value", 1, false)
+	registry.Delete("orders-value", 1, true)
+	harness.Run(t, "bundle", "verify", p.out, "--trust", p.keys.Public, "--upstream", registry.URL).Exits(t, 0, "lacks id 1 ")
 	harness.Run(t, "bundle", "reissue", p.out, "--trust", harness.Keys(t).Public, "--key", p.keys.Private, "--out", p.out).Exits(t, 1, "no trusted key")
 }
 

@@ -121,7 +121,10 @@ func TestMinSequenceProtectsANewPod(t *testing.T) {
 	keys, path := harness.Keys(t), filepath.Join(t.TempDir(), "b.tar.gz")
 	harness.WriteFile(t, path, release(5, 1).file(t, keys))
 	harness.Run(t, "serve", "--bundle", path, "--trust", keys.Public, "--min-sequence", "orders=6").Exits(t, 1, "below the --min-sequence of 6")
-	harness.Serve(t, "--bundle", path, "--trust", keys.Public, "--min-sequence", "orders=5", "--min-sequence", "other=9").Get("/schemas/ids/1").From(t, "bundle")
+	sidecar := harness.Serve(t, "--bundle", path, "--trust", keys.Public, "--min-sequence", "orders=5", "--min-sequence", "Orders=9")
+	sidecar.Get("/schemas/ids/1").From(t, "bundle")
+	harness.Contains(t, sidecar.Log(), `"name":"Orders"`)
+	expect(t, "the warnings of a name that no bundle has", strings.Count(sidecar.Log(), "protects nothing"), 1)
 }
 
 // mount replaces a folder's files as the kubelet does: behind one ..data link.
