@@ -208,8 +208,34 @@ func TestCompatAgainstGit(t *testing.T) {
 	expectCall(t, in, "compat api/is.proto api/never.proto --against git:main", 2, "main:api/never.proto")
 	expectCall(t, in, "compat api/is.proto --against git:mian", 2, `no commit "mian"`)
 	expectCall(t, in, "compat api/is.proto --against git:--all", 2, `no commit "--all"`)
+	linked := in
+	linked.Dir = filepath.Join(t.TempDir(), "link")
+	in.Script(t, "ln -s \"$PWD\" "+linked.Dir)
+	linked.Env = append(linked.Env, "PWD="+linked.Dir)
+	for _, folder := range []string{in.Dir, linked.Dir} {
+		expectCall(t, linked, "compat order.avsc --against git:main --ref N="+filepath.Join(folder, "n.avsc"), 1, "FIXED_SIZE_MISMATCH")
+	}
 	in.Dir = filepath.Join(in.Dir, "api/shop")
 	expectCall(t, in, "compat order.proto --against git:HEAD~1", 1, "FIELD_TYPE_NARROWED")
+}
+
+func TestCompatAgainstGitReadsASubmoduleAsItWasPinned(t *testing.T) {
+	in := schemaFolder(t, "api/order.proto", protoOrder, "api/shop/money.proto", protoMoney("int64"))
+	in.Env = []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1"}
+	const commit = `commit() { git add -A; git -c user.name=test -c user.email=test@example.invalid commit -qm "$1"; }; `
+	in.Script(t, commit+`(cd api/shop; git init -q; commit first); git init -q -b main; commit first
+		cd api/shop; sed -i.bak s/int64/string/ money.proto; commit second`)
+	expectCall(t, in, "compat api/order.proto --against git:main", 1, "FIELD_NAMED_TYPE_CHANGED")
+	in.Script(t, commit+"cd api/shop; rm -rf .git; git init -q; commit shallow")
+	expectCall(t, in, "compat api/order.proto --against git:main", 2, "submodule api/shop", "git fetch")
+}
+
+func TestCompatRefusesAnAnswerOfTheRegistryAsASchema(t *testing.T) {
+	in := schemaFolder(t, "answer.json", `{"subject": "s", "version": 1, "id": 1, "schema": "\"int\""}`, "real.json", `{"type": "object", "schema": "a note"}`)
+	for _, call := range []string{"compat answer.json real.json", "compat real.json answer.json", "validate real.json --schema answer.json"} {
+		expectCall(t, in, call, 2, "answer.json", "jq -r .schema")
+	}
+	expectCall(t, in, "compat real.json real.json", 0)
 }
 
 func TestCompatAgainstASubject(t *testing.T) {
@@ -231,6 +257,9 @@ func TestCompatAgainstASubject(t *testing.T) {
 		expectCall(t, in, "compat int.avsc --subject new"+from, 0, `subject "new" has no version`)
 	}
 	call := "compat int.avsc --subject counts "
+	for _, wrong := range []string{"/api", "/subjects"} {
+		expectCall(t, in, call+"--timeout 1s --upstream "+registry.URL+wrong, 1, "schemacar: ")
+	}
 	expectCall(t, in, call+"--bundle "+bundle, 2, "--trust")
 	expectCall(t, in, call+"--bundle "+bundle+" --trust "+harness.Keys(t).Public, 1, "refused")
 

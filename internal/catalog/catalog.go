@@ -52,10 +52,11 @@ func (s Settings) Fill(o compat.Options) compat.Options {
 	return o
 }
 
-// IsNotFound reports whether err says that a subject, version or schema does not exist.
+// IsNotFound reports whether err says that a subject, version or schema does not
+// exist. A bare 404 does not: a wrong URL gets one too.
 func IsNotFound(err error) bool {
 	refusal, ok := errors.AsType[*schema.Error](err)
-	return ok && refusal.Status() == http.StatusNotFound
+	return ok && refusal.Status() == http.StatusNotFound && refusal.Code != http.StatusNotFound
 }
 
 // Set returns the bundles, or nil if the catalog reads a registry.

@@ -8,7 +8,10 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/schemacar/schemacar/internal/textfile"
 	"github.com/schemacar/schemacar/schema"
@@ -70,6 +73,9 @@ func (l Loader) Load(path string) (schema.Source, error) {
 	if strings.TrimSpace(source.Text) == "" {
 		return schema.Source{}, fmt.Errorf("%s is empty", source.File)
 	}
+	if isEnvelope(source.Text) {
+		return schema.Source{}, fmt.Errorf("%s is a request or an answer of the registry's API, not a schema: take the schema out with `jq -r .schema`", source.File)
+	}
 	refs := map[string]string{}
 	for _, ref := range l.Refs {
 		if _, twice := refs[ref.Name]; twice {
@@ -92,6 +98,14 @@ func (l Loader) Load(path string) (schema.Source, error) {
 		source.Imports = append(source.Imports, imported)
 	}
 	return source, nil
+}
+
+// isEnvelope reports whether a text only wraps a schema. As a JSON Schema it would allow everything.
+func isEnvelope(text string) bool {
+	if !strings.HasPrefix(strings.TrimSpace(text), "{") || gjson.Get(text, "schema").Type != gjson.String {
+		return false
+	}
+	return !slices.ContainsFunc(gjson.GetMany(text, "$schema", "$ref", "type", "properties"), gjson.Result.Exists)
 }
 
 // refError keeps only the text of err, so that a missing reference is not taken for a missing schema.
