@@ -82,24 +82,29 @@ func (c *dataCheck) renames(at *site, readBy map[*field]*field, defaulted []*fie
 			last = rf
 		}
 	}
-	signs := []func(rf, wf *field) bool{
-		func(rf, wf *field) bool {
+	sameDoc := func(rf, wf *field) bool { return rf.Doc != "" && rf.Doc == wf.Doc }
+	for _, sign := range []struct {
+		likely bool
+		shows  func(rf, wf *field) bool
+	}{
+		{true, func(rf, wf *field) bool {
 			c.budget.Spend(len(wf.Aliases))
 			return slices.Contains(wf.Aliases, rf.Name) || plain(rf.Name) == plain(wf.Name)
-		},
-		func(rf, wf *field) bool {
-			return c.alike(rf.Type, wf.Type) && (rf.Doc != "" && rf.Doc == wf.Doc || overlap(rf.Name, wf.Name))
-		},
-		func(rf, wf *field) bool { return c.alike(rf.Type, wf.Type) && slots[rf] == slots[wf] },
-		func(rf, wf *field) bool { return c.alike(rf.Type, wf.Type) },
-	}
-	for i, sign := range signs {
+		}},
+		{true, func(rf, wf *field) bool {
+			return c.alike(rf.Type, wf.Type) && (sameDoc(rf, wf) || overlap(rf.Name, wf.Name, 4))
+		}},
+		{true, func(rf, wf *field) bool { return c.alike(rf.Type, wf.Type) && slots[rf] == slots[wf] }},
+		{false, func(rf, wf *field) bool {
+			return c.alike(rf.Type, wf.Type) || sameDoc(rf, wf) || overlap(rf.Name, wf.Name, 3)
+		}},
+	} {
 		defaulted = slices.DeleteFunc(defaulted, func(rf *field) bool {
-			j := slices.IndexFunc(dropped, func(wf *field) bool { return !c.budget.Spend(1) || sign(rf, wf) })
+			j := slices.IndexFunc(dropped, func(wf *field) bool { return !c.budget.Spend(1) || sign.shows(rf, wf) })
 			if j < 0 || c.budget < 0 {
 				return false
 			}
-			c.renamed(at, rf, dropped[j], i < len(signs)-1)
+			c.renamed(at, rf, dropped[j], sign.likely)
 			dropped = slices.Delete(dropped, j, j+1)
 			return true
 		})
@@ -114,16 +119,16 @@ func (c *dataCheck) renamed(at *site, rf, wf *field, likely bool) {
 		c.suspect(f, experiment{at: at, field: wf, reads: rf, wrong: lost(wf, rf)})
 		return
 	}
-	f.Message = fmt.Sprintf("the reader drops the writer's %s and fills %s, of a like type, with its default; if that is a rename, the value is lost", wf, rf.Name)
+	f.Message = fmt.Sprintf("the reader drops the writer's %s and fills %s, of a like type or name, with its default; if that is a rename, the value is lost", wf, rf.Name)
 	c.doubt(at, f)
 }
 
 func plain(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }
 
-// overlap reports whether one name extends the other, as email_address does email.
-func overlap(a, b string) bool {
+// overlap reports whether one name extends the other, of at least so many letters, as email_address does email.
+func overlap(a, b string, letters int) bool {
 	a, b = plain(a), plain(b)
-	return min(len(a), len(b)) >= 4 && (strings.Contains(a, b) || strings.Contains(b, a))
+	return min(len(a), len(b)) >= letters && (strings.Contains(a, b) || strings.Contains(b, a))
 }
 
 // alike reports whether a field of type r could be meant for some values of type w.

@@ -71,11 +71,13 @@ func inexact(p pair) string {
 // match only if both are equal; Java's decoder does not look.
 func (c *dataCheck) decimal(at *site, change string) {
 	r, w := at.r.Logical, at.w.Logical
-	kind, java := "DECIMAL_PRECISION_CHANGED", "Java's decoder reads it unharmed, but the specification forbids the change"
+	kind, java := "DECIMAL_PRECISION_CHANGED", "Java's decoder hands the reader more digits than it allows"
 	if r.Scale != w.Scale {
 		kind, java = "DECIMAL_SCALE_CHANGED", fmt.Sprintf("Java's decoder multiplies every value by 1e%d", w.Scale-r.Scale)
-	} else if r.Precision < w.Precision {
-		java = "Java's decoder hands the reader more digits than it allows"
+	} else if r.Precision > w.Precision {
+		c.doubt(at, at.useFinding(kind, change+"; Java's decoder reads it unharmed, but the specification forbids the change, and some decoders refuse it",
+			"make sure that every reader's library allows it, or add a new field"))
+		return
 	}
 	e := experiment{at: at, wrong: changed(at.pair)}
 	if r.Precision < w.Precision && r.Precision < maxWitnessDigits {

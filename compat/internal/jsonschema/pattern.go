@@ -71,7 +71,7 @@ func (ps *patterns) compile(text string) (lib.Regexp, error) {
 func parseCost(text string) int {
 	cost := len(text) + 200*(strings.Count(text, `\p`)+strings.Count(text, `\P`))
 	if foldsCase.MatchString(text) {
-		cost += 5000 * strings.Count(wideRange.ReplaceAllString(text, "\x00"), "\x00")
+		cost += 5000 * (strings.Count(wideRange.ReplaceAllString(text, "\x00"), "\x00") + strings.Count(text, `\S`))
 	}
 	return cost
 }
@@ -80,16 +80,45 @@ var (
 	foldsCase = regexp.MustCompile(`\(\?[a-zA-Z]*i`)
 	wideRange = regexp.MustCompile(`-(\\[xu]|[^\x00-\x7f])`)
 	escapes   = regexp.MustCompile(`\\u[0-9a-fA-F]{4}|\\.`)
+	// atoms are a quoted text, an escape, a class or a dot.
+	atoms  = regexp.MustCompile(`(?s)\\Q.*?(\\E|$)|` + escapes.String() + `|\[(\\.|[^\]\\])*\]|\.`)
+	dotAll = regexp.MustCompile(`\(\?[a-zA-Z]*s`)
 )
 
-// forRE2 respells JavaScript's \uXXXX. Halves of surrogate pairs stay, and are refused.
+// JavaScript's \s and \S, as members of a class. Neither begins or ends with a letter that a hyphen could join to another.
+const (
+	spaces    = `\s\v\x{a0}\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}\x{feff}\s`
+	nonSpaces = `\x00-\x08\x0e-\x1f!-\x{9f}\x{a1}-\x{167f}\x{1681}-\x{1fff}\x{200b}-\x{2027}\x{202a}-\x{202e}\x{2030}-\x{205e}` +
+		`\x{2060}-\x{2fff}\x{3001}-\x{fefe}\x{ff00}-\x{10ffff}`
+)
+
+// forRE2 respells what means something else in JavaScript, whose dialect JSON Schema uses.
 func forRE2(text string) string {
-	return escapes.ReplaceAllStringFunc(text, func(escape string) string {
-		if code := strings.ToLower(escape[2:]); len(escape) == len(`\uXXXX`) && (code < "d800" || code > "dfff") {
-			return `\x{` + code + `}`
+	dotEndsAtLines := !dotAll.MatchString(text)
+	return atoms.ReplaceAllStringFunc(text, func(atom string) string {
+		switch {
+		case atom == "." && dotEndsAtLines:
+			return `[^\n\r\x{2028}\x{2029}]`
+		case atom == `\s` || atom == `\S`:
+			return "[" + escapeForRE2(atom) + "]"
+		case strings.HasPrefix(atom, `\Q`):
+			return atom
 		}
-		return escape
+		return escapes.ReplaceAllStringFunc(atom, escapeForRE2)
 	})
+}
+
+// escapeForRE2 leaves the halves of surrogate pairs as they are, so they are refused.
+func escapeForRE2(escape string) string {
+	switch code := strings.ToLower(escape[2:]); {
+	case escape == `\s`:
+		return spaces
+	case escape == `\S`:
+		return nonSpaces
+	case len(escape) == len(`\uXXXX`) && (code < "d800" || code > "dfff"):
+		return `\x{` + code + `}`
+	}
+	return escape
 }
 
 func instructions(tree *syntax.Regexp) int {
