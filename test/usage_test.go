@@ -113,6 +113,7 @@ func TestUsageInDoubtIsNotUnused(t *testing.T) {
 		says        string
 	}{
 		{"nothing in doubt", []metrics.Use{newest}, true, 0, "can be retired"},
+		{"no bundle", []metrics.Use{newest}, false, 0, "nothing shows whether it exists"},
 		{"no data", nil, true, 1, "no sidecar reports any use of this subject"},
 		{"overflow", overflowing, true, 1, "app has more uses than it can list (overflow)"},
 		{"an id that may be any version", []metrics.Use{newest, {ID: 1, Via: "id"}}, false, 1, "app uses id 1, whose version"},

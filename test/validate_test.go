@@ -54,7 +54,9 @@ func TestValidateAFolder(t *testing.T) {
 	expectCall(t, in, "validate two.json --schema count.json --lines", 0, "2 valid")
 	expectCall(t, in, "validate none --schema count.json", 2, "no document")
 	expectCall(t, in, "validate --schema count.json", 2, "no document")
-	expectCall(t, in, "validate missing --schema count.json", 2, "missing")
+	if out := expectCall(t, in, "validate docs missing --schema count.json --json", 2, "missing").Stdout; out != "" {
+		t.Errorf("a part of a report was printed: %s", out)
+	}
 }
 
 func TestValidateEachType(t *testing.T) {

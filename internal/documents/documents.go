@@ -49,6 +49,11 @@ type Failure struct {
 // Check reads each path in turn. Finding no document at all is an error, since
 // an export that failed must not pass for a valid one.
 func (r *Run) Check(ctx context.Context, paths []string) error {
+	for _, path := range paths { // so that a misspelt one does not cut the output short
+		if _, err := os.Stat(path); err != nil && path != Stdin {
+			return err
+		}
+	}
 	for _, path := range paths {
 		if err := r.path(ctx, path); err != nil {
 			return err

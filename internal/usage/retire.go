@@ -55,6 +55,9 @@ func (r *Report) Retire(ref Ref) (Retirement, error) {
 		if readers := s.UndeclaredReaders(); len(readers) > 0 {
 			verdict.Reason += ", though the own version of " + List(readers) + " is not declared"
 		}
+		if !r.hasCatalog {
+			verdict.Reason += "; with no --bundle, nothing shows whether it exists, is active or is declared"
+		}
 	}
 	return verdict, nil
 }
