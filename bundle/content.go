@@ -27,6 +27,7 @@ type Subject struct {
 	Alias         string         `json:"alias,omitempty"`
 	Owner         string         `json:"owner,omitempty"`
 	Compatibility string         `json:"compatibility,omitempty"`
+	Level         string         `json:"level,omitempty"`        // what a Protobuf change must keep working
 	Dialect       string         `json:"dialect,omitempty"`      // of JSON Schemas that have no $schema
 	AssertFormat  bool           `json:"assertFormat,omitempty"` // JSON Schema's "format" is a rule, not a note
 	Producers     map[string]int `json:"producers,omitempty"`    // the version that each workload is built against

@@ -154,7 +154,7 @@ func mergeSubjects(earlier, later Subject) *Subject {
 	if later.Latest == 0 {
 		later.Latest, later.Observed = earlier.Latest, earlier.Observed
 	}
-	later.Active = cmp.Or(later.Active, earlier.Active)
+	later.Active, later.Level = cmp.Or(later.Active, earlier.Active), cmp.Or(later.Level, earlier.Level)
 	later.Owner, later.Compatibility = cmp.Or(later.Owner, earlier.Owner), cmp.Or(later.Compatibility, earlier.Compatibility)
 	later.Dialect, later.AssertFormat = cmp.Or(later.Dialect, earlier.Dialect), later.AssertFormat || earlier.AssertFormat
 	later.Producers, later.Consumers = union(earlier.Producers, later.Producers), union(earlier.Consumers, later.Consumers)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/build"
+	"github.com/schemacar/schemacar/internal/release"
 )
 
 type buildCmd struct {
@@ -39,7 +40,7 @@ func (b *buildCmd) Run(ctx context.Context, c console) error {
 		return badInput(err)
 	}
 	options := build.Options{
-		Registry: localRegistry + strings.TrimPrefix(cmp.Or(b.Registry, manifest.Name), localRegistry),
+		Registry: release.Local + strings.TrimPrefix(cmp.Or(b.Registry, manifest.Name), release.Local),
 		Register: b.Register, Supersede: b.Supersede, RegistryGate: b.Gate == "registry",
 	}
 	if len(b.Upstream) > 0 || b.Register {

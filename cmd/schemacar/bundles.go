@@ -4,16 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/internal/terminal"
 )
-
-// localRegistry begins the registry's name in a bundle whose IDs no registry gave.
-const localRegistry = "local:"
 
 // trustFlags say how a command verifies the bundles that it reads.
 type trustFlags struct {
@@ -89,10 +85,8 @@ func (f releaseFlags) publisher(c console) (publisher, error) {
 		if f.Expires > 0 {
 			header.Expires = now.Add(f.Expires).Truncate(time.Second)
 		}
-		for _, subject := range release.Unguarded(content) {
-			if !strings.HasPrefix(header.Registry, localRegistry) {
-				warn(c, fmt.Sprintf("subject %q has a candidate and no active version, so clients that use latest get the candidate from the registry", subject))
-			}
+		for _, warning := range release.Warnings(header.Registry, content) {
+			warn(c, warning)
 		}
 		b, err := bundle.New(header, content)
 		if err != nil {

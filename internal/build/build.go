@@ -3,12 +3,15 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/compat"
+	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/pull"
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/schema"
@@ -35,7 +38,8 @@ type builder struct {
 	*Manifest
 	Options
 	lock     *lock
-	puller   *pull.Puller // nil without a registry
+	puller   *pull.Puller     // nil without a registry
+	theirs   *catalog.Catalog // likewise
 	byNumber map[versionKey]*version
 	ordered  []*version // each after what it refers to, and after its subject's earlier versions
 }
@@ -53,12 +57,12 @@ func (m *Manifest) Build(ctx context.Context, o Options) (content bundle.Content
 		return content, InputError{err}
 	}
 	if o.Client != nil {
-		b.puller = pull.New(o.Client, o.Pull)
+		b.puller, b.theirs = pull.New(o.Client, o.Pull), catalog.FromRegistry(o.Client)
 	}
 	if err := b.resolveAll(ctx); err != nil {
 		return content, err
 	}
-	if err := b.check(); err != nil {
+	if err := b.check(ctx); err != nil {
 		return content, err
 	}
 	if o.Client != nil {
@@ -167,10 +171,8 @@ func (b *builder) annotate(content *bundle.Content) {
 		record := &content.Subjects[i]
 		if s := declared[record.Name]; s != nil {
 			record.Active, record.Owner, record.Producers, record.Consumers = s.Active, s.Owner, s.Producers, s.Consumers
-			record.Dialect, record.AssertFormat = s.Dialect, s.AssertFormat
-			if s.Compatibility != "" || record.Compatibility == "" {
-				record.Compatibility = string(s.mode)
-			}
+			record.Level, record.Dialect, record.AssertFormat = s.Level, s.Dialect, s.AssertFormat
+			record.Compatibility = cmp.Or(string(s.mode), record.Compatibility, string(compat.Backward))
 		}
 	}
 }

@@ -1,38 +1,92 @@
 package build
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/schemacar/schemacar/compat"
-	"github.com/schemacar/schemacar/internal/textfile"
+	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/schema"
 )
 
 // check reports every version that changed, breaks its subject's rule, or fails its examples.
-func (b *builder) check() error {
+func (b *builder) check(ctx context.Context) error {
 	var failures []error
 	for _, s := range b.subjects {
-		options := compat.Options{Mode: s.mode, Level: s.Level, Dialect: s.Dialect, AssertFormat: s.AssertFormat}
-		var older []schema.Source
-		digests := map[string]*version{}
-		for _, v := range s.Versions {
+		options := b.rules(ctx, s)
+		digests, afterNew := map[string]*version{}, false
+		for i, v := range s.Versions {
 			held, err := b.lock.holds(v)
 			if twin := digests[v.digest]; err == nil && twin != nil && slices.Equal(twin.References, v.References) {
 				err = v.at.errorf("version %d of subject %q is the same schema as version %d; to go back to that one, make it active", v.Version, s.name, twin.Version)
 			}
-			if err == nil && !held {
+			// A locked version was never compared with one that is put in before it.
+			if afterNew = afterNew || !held; err == nil && afterNew {
+				var older []schema.Source
+				if older, err = b.older(ctx, v, s.Versions[:i], options.Mode); err != nil {
+					return v.blame(err)
+				}
 				err = b.checkCompatibility(v, older, options)
 			}
-			failures = append(failures, err, b.checkExamples(v, options))
-			older, digests[v.digest] = append(older, v.source), v
+			failures, digests[v.digest] = append(failures, err, b.checkExamples(ctx, v, options)), v
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// rules returns what the manifest says of a subject, and for the rest what the registry does.
+func (b *builder) rules(ctx context.Context, s *subject) compat.Options {
+	options := compat.Options{Mode: s.mode, Level: s.Level, Dialect: s.Dialect, AssertFormat: s.AssertFormat}
+	if b.theirs == nil || !slices.ContainsFunc(s.Versions, b.lock.lacks) {
+		return options
+	}
+	settings, err := b.theirs.Settings(ctx, s.name)
+	if err != nil && s.mode == "" {
+		b.Pull.Warn(fmt.Sprintf("subject %q is checked as %s: %v", s.name, compat.Backward, err))
+	}
+	return settings.Fill(options)
+}
+
+// older returns the versions before v: the manifest's, and if v is still to be
+// registered, the registry's too. Leaving one out of the manifest ends no message's life.
+func (b *builder) older(ctx context.Context, v *version, listed []*version, mode compat.Mode) ([]schema.Source, error) {
+	sources := map[int]schema.Source{}
+	for _, earlier := range listed {
+		sources[earlier.Version] = earlier.source
+	}
+	if b.theirs == nil {
+		b.warnOfUnlisted(v, sources, mode)
+	} else if numbers, err := b.theirs.Numbers(ctx, v.subject.name); err != nil && !catalog.IsNotFound(err) {
+		return nil, err
+	} else if len(numbers) > 0 && slices.Max(numbers) < v.Version {
+		for _, number := range numbers {
+			if _, isListed := sources[number]; !isListed {
+				entry, err := b.theirs.Version(ctx, v.subject.name, number)
+				if err != nil {
+					return nil, err
+				}
+				sources[number] = entry.Source
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(sources), func(a, b schema.Source) int { return a.Version - b.Version }), nil
+}
+
+// warnOfUnlisted names the locked versions that a mode would compare v with, if the manifest still had them.
+func (b *builder) warnOfUnlisted(v *version, listed map[int]schema.Source, mode compat.Mode) {
+	before := slices.DeleteFunc(b.lock.numbers(v.subject.name), func(number int) bool { return number >= v.Version })
+	if !strings.HasSuffix(string(mode), "_TRANSITIVE") {
+		before = slices.DeleteFunc(before, func(number int) bool { return number < v.Version-1 })
+	}
+	unlisted := slices.DeleteFunc(before, func(number int) bool { _, ok := listed[number]; return ok })
+	if len(unlisted) > 0 && mode != compat.None {
+		b.Pull.Warn(fmt.Sprintf("version %d of subject %q is not compared with %v, which %s has and %s lacks; while their messages exist, list them, as retired if need be",
+			v.Version, v.subject.name, unlisted, lockName, manifestName))
+	}
 }
 
 func (b *builder) checkCompatibility(v *version, older []schema.Source, options compat.Options) error {
@@ -59,52 +113,4 @@ func indented(findings []compat.Finding) string {
 		lines.WriteString("\n  " + finding.String())
 	}
 	return lines.String()
-}
-
-func (b *builder) checkExamples(v *version, options compat.Options) error {
-	if v.Examples.Valid == "" && v.Examples.Invalid == "" {
-		return nil
-	}
-	validate, err := compat.Validator(v.source, options)
-	if err != nil {
-		return InputError{v.at.errorf("%w", err)}
-	}
-	var failures []error
-	for _, set := range []struct{ key, path string }{{"valid", v.Examples.Valid}, {"invalid", v.Examples.Invalid}} {
-		if set.path == "" {
-			continue
-		}
-		at := v.at.in("examples").in(set.key)
-		err := eachExample(b.beside(set.path), func(path, document string) {
-			switch findings := validate([]byte(document)); {
-			case set.key == "valid" && len(findings) > 0:
-				failures = append(failures, at.errorf("version %d of subject %q refuses the valid example %s:%s", v.Version, v.subject.name, path, indented(findings)))
-			case set.key == "invalid" && len(findings) == 0:
-				failures = append(failures, at.errorf("version %d of subject %q accepts the invalid example %s", v.Version, v.subject.name, path))
-			}
-		})
-		if err != nil {
-			return InputError{at.errorf("%w", err)}
-		}
-	}
-	return errors.Join(failures...)
-}
-
-// eachExample visits one file, or the .json files below a folder, which must have some.
-func eachExample(root string, visit func(path, document string)) error {
-	found := false
-	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || path != root && !strings.EqualFold(filepath.Ext(path), ".json") {
-			return err
-		}
-		document, err := textfile.Read(path)
-		if found = true; err == nil {
-			visit(path, document)
-		}
-		return err
-	})
-	if err == nil && !found {
-		return fmt.Errorf("%s holds no .json file", root)
-	}
-	return err
 }

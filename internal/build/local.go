@@ -6,10 +6,12 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/pull"
 	"github.com/schemacar/schemacar/internal/registryjson"
+	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -57,12 +59,18 @@ func (b *builder) assignIDs() error {
 		return fmt.Sprintf("%q %s %v", context, digest, references)
 	}
 	known, digests, highest := map[string]locked{}, map[int]string{}, 0
-	for subject, versions := range b.lock.Registries[b.Registry] {
-		for _, entry := range versions {
-			if other, taken := digests[entry.ID]; taken && other != entry.Digest {
-				return fmt.Errorf("%s gives id %d to two schemas, as after a merge of two branches; remove the entry that was never released", b.lock.path, entry.ID)
+	// All local names share their IDs, so renaming a project renumbers nothing.
+	for name, subjects := range b.lock.Registries {
+		if !strings.HasPrefix(name, release.Local) {
+			continue
+		}
+		for subject, versions := range subjects {
+			for _, entry := range versions {
+				if other, taken := digests[entry.ID]; taken && other != entry.Digest {
+					return fmt.Errorf("%s gives id %d to two schemas, as after a merge of two branches; remove the entry that was never released", b.lock.path, entry.ID)
+				}
+				known[identity(subject, entry.Digest, entry.References)], digests[entry.ID], highest = entry, entry.Digest, max(highest, entry.ID)
 			}
-			known[identity(subject, entry.Digest, entry.References)], digests[entry.ID], highest = entry, entry.Digest, max(highest, entry.ID)
 		}
 	}
 	for _, v := range b.ordered {

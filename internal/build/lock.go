@@ -65,6 +65,19 @@ func (l *lock) holds(v *version) (held bool, err error) {
 	return held, nil
 }
 
+func (l *lock) lacks(v *version) bool {
+	return !slices.Contains(l.numbers(v.subject.name), v.Version)
+}
+
+// numbers returns a subject's versions in any registry, in ascending order.
+func (l *lock) numbers(subject string) (numbers []int) {
+	for _, subjects := range l.Registries {
+		numbers = slices.AppendSeq(numbers, maps.Keys(subjects[subject]))
+	}
+	slices.Sort(numbers)
+	return slices.Compact(numbers)
+}
+
 func (l *lock) set(registry string, v *version, id int, guid string) {
 	if l.Registries[registry] == nil {
 		l.Registries[registry] = map[string]map[int]locked{}

@@ -45,7 +45,7 @@ type subject struct {
 	Versions      []*version     `yaml:"versions"` // ascending, once loaded
 
 	name string
-	mode compat.Mode
+	mode compat.Mode // empty if the manifest gives none
 	at   place
 }
 
@@ -105,8 +105,11 @@ func Load(path string) (*Manifest, error) {
 }
 
 func (m *Manifest) loadSubject(s *subject) (err error) {
-	if s.mode, err = compat.ParseMode(cmp.Or(s.Compatibility, string(compat.Backward))); err != nil {
+	if s.mode, err = compat.ParseMode(s.Compatibility); err != nil && s.Compatibility != "" {
 		return s.at.in("compatibility").errorf("%w", err)
+	}
+	if _, err := compat.Check(schema.Source{Text: `"null"`}, nil, compat.Options{Level: s.Level}); err != nil { // only the level can be wrong
+		return s.at.in("level").errorf("%w", err)
 	}
 	if len(s.Versions) == 0 {
 		return s.at.errorf("subject %q has no versions", s.name)

@@ -27,13 +27,13 @@ func (b *builder) fromRegistry(ctx context.Context) (bundle.Content, error) {
 			return bundle.Content{}, v.blame(err)
 		}
 	}
-	for _, v := range lacking {
+	for done, v := range lacking {
 		_, err := b.post(ctx, v, "/versions")
 		if err == nil {
 			err = b.confirm(ctx, v)
 		}
 		if err != nil {
-			return bundle.Content{}, v.blame(fmt.Errorf("register: %w", err))
+			return bundle.Content{}, v.blame(fmt.Errorf("register, after %d of %d new versions, which stay registered: %w", done, len(lacking), err))
 		}
 	}
 	for _, v := range b.ordered {

@@ -103,7 +103,8 @@ func (b bundles) settings(_ context.Context, subject string) (settings Settings,
 		}
 	}
 	if s := b.set.Subject(subject); s != nil {
-		settings.Compatibility, settings.Dialect, settings.AssertFormat = cmp.Or(s.Compatibility, settings.Compatibility), s.Dialect, s.AssertFormat
+		settings.Compatibility = cmp.Or(s.Compatibility, settings.Compatibility)
+		settings.Level, settings.Dialect, settings.AssertFormat = s.Level, s.Dialect, s.AssertFormat
 	}
 	return settings, nil
 }

@@ -40,6 +40,7 @@ type Entry struct {
 // Settings are what decides a subject's verdicts. Each is zero when nothing sets it.
 type Settings struct {
 	Compatibility string
+	Level         string
 	Lenient       bool
 	Dialect       string
 	AssertFormat  bool
@@ -47,7 +48,7 @@ type Settings struct {
 
 // Fill returns the options with the settings in place of those that are not set.
 func (s Settings) Fill(o compat.Options) compat.Options {
-	o.Mode, o.Dialect = cmp.Or(o.Mode, compat.Mode(s.Compatibility)), cmp.Or(o.Dialect, s.Dialect)
+	o.Mode, o.Level, o.Dialect = cmp.Or(o.Mode, compat.Mode(s.Compatibility)), cmp.Or(o.Level, s.Level), cmp.Or(o.Dialect, s.Dialect)
 	o.Lenient, o.AssertFormat = o.Lenient || s.Lenient, o.AssertFormat || s.AssertFormat
 	return o
 }

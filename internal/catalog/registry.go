@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -106,7 +107,7 @@ func (r *registry) byGUID(ctx context.Context, guid string) (schema.Version, err
 func (r *registry) settings(ctx context.Context, subject string) (settings Settings, err error) {
 	for _, uri := range []string{upstream.ConfigURI(subject, true), upstream.ConfigURI("", false)} {
 		body, err := r.client.Get(ctx, uri)
-		if IsNotFound(err) {
+		if refusal, ok := errors.AsType[*schema.Error](err); ok && refusal.Status() == http.StatusNotFound { // no config, or no such route
 			continue
 		} else if err != nil {
 			return Settings{}, fmt.Errorf("read the config of subject %q: %w", subject, err)

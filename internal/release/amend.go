@@ -79,19 +79,3 @@ func (a Amendment) Apply(content bundle.Content) (bundle.Content, error) {
 	}
 	return content, nil
 }
-
-// Unguarded returns the subjects whose newest version is a candidate that no active version hides.
-func Unguarded(content bundle.Content) (subjects []string) {
-	newest := map[string]bundle.Version{}
-	for _, v := range content.Versions {
-		if !v.Deleted && v.Version > newest[v.Subject].Version {
-			newest[v.Subject] = v
-		}
-	}
-	for _, subject := range content.Subjects {
-		if subject.Active == 0 && newest[subject.Name].State == bundle.Candidate {
-			subjects = append(subjects, subject.Name)
-		}
-	}
-	return subjects
-}

@@ -1,6 +1,7 @@
 package release_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -99,6 +100,7 @@ func TestManifestMistakesNameTheirLine(t *testing.T) {
 		{"BACKWARD_TRANSITIVE", "BACKWARDS", "line 5"},
 		{"active: 3", "active: 9", "line 6: the active version, 9"},
 		{"active: 3", "active: three", "line 6: the str `three` is the wrong kind"},
+		{"owner: checkout", "level: nonsense", "line 4: "},
 		{"active: 3", "active: 2.9", "line 6: 2.9 is no version"},
 		{"billing: 1", "billing: 1.5", "line 8: 1.5 is no version"},
 		{"{version: 2, file: order", "{version: 010, file: order", "line 11: 010 is no version"},
@@ -141,6 +143,58 @@ func TestNewVersionsAndExamplesAreChecked(t *testing.T) {
 	p.editFile("alert-rule/valid/webhook.json", "webhook", "pager")
 	p.editFile("alert-rule/invalid/without-threshold.json", "true", `true, "threshold": 1`)
 	p.build().Exits(t, 1, "refuses the valid example", "/channel", "accepts the invalid example")
+}
+
+// single replaces the manifest by one of subject s, whose versions each have one field.
+func (p project) single(name, settings string, types map[int]string) {
+	manifest := fmt.Sprintf("name: %s\nsubjects:\n  s:\n    %s\n    versions:\n", name, settings)
+	for number, field := range types {
+		file := fmt.Sprint(number, ".proto")
+		harness.WriteFile(p.t, filepath.Join(p.dir, file), `syntax = "proto3"; message M { `+field+" = 1; }")
+		manifest += fmt.Sprintf("      - {version: %d, file: %s}\n", number, file)
+	}
+	harness.WriteFile(p.t, filepath.Join(p.dir, "schemacar.yaml"), manifest)
+}
+
+func TestNoEditOfTheManifestSlipsPastTheCheck(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.single("a", "", map[int]string{1: "int32 n", 3: "int32 m"})
+	p.build().Exits(t, 0)
+	p.single("a", "", map[int]string{1: "int32 n", 2: "int64 n", 3: "int32 m"})
+	p.build().Exits(t, 1, "version 3", "FIELD_TYPE_NARROWED")
+	p.single("b", "level: wire-json", map[int]string{3: "int32 m"})
+	expect(t, "the warnings", p.build().Exits(t, 0).Stderr, "")
+	harness.Contains(t, p.payload(), `"version":3,"id":9,`)
+	harness.Run(t, "compat", filepath.Join(p.dir, "1.proto"), "--subject", "s", "--bundle", p.out, "--trust", p.keys.Public).Exits(t, 1, "Level wire-json: fails")
+	p.single("b", "compatibility: FULL_TRANSITIVE", map[int]string{4: "string n"})
+	p.build().Exits(t, 0, "not compared with [1 3]")
+}
+
+func TestRegistryHasASayInTheCheck(t *testing.T) {
+	t.Parallel()
+	registry, p := registrytest.Start(t, registrytest.Options{}), newProject(t)
+	register := func() harness.Result { return p.build("--upstream", registry.URL, "--register") }
+	p.single("a", "", map[int]string{1: "int32 n"})
+	register().Exits(t, 0)
+	p.single("a", "", map[int]string{2: "bool n"})
+	register().Exits(t, 1, "on data of s version 1", "not BACKWARD compatible")
+	registry.SetConfig("s", `{"compatibility": "FULL"}`)
+	p.single("a", "", map[int]string{1: "int32 n", 2: "int64 n"})
+	register().Exits(t, 1, "not FULL compatible")
+	expect(t, "the versions", harness.NewClient(t, registry.URL).Get("/subjects/s/versions").Body, "[1]")
+	p.single("a", "compatibility: BACKWARD", map[int]string{1: "int32 n", 2: "int64 n"})
+	register().Exits(t, 0)
+}
+
+func TestBuildWarnsOfWhatTestsOrAllowsNothing(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.editFile("alert-rule/invalid/without-threshold.json", "true", "true,")
+	p.edit("file: shipment/carrier.avsc", "file: shipment/carrier.avsc, state: retired")
+	p.build().Exits(t, 0, "is not JSON", `refers to version 1 of "shop.shipping.Carrier", whose state is retired`)
+	harness.WriteFile(t, filepath.Join(p.dir, "alert-rule/valid/more.jsonl"), "\n{}\n")
+	p.build().Exits(t, 1, "refuses the valid example", "more.jsonl:2")
 }
 
 func TestFormatIsAssertedOnRequest(t *testing.T) {
