@@ -77,7 +77,7 @@ func (v *view) holder(r *request) (held *bundle.Version, named bool) {
 
 // visible reports whether a read by number gives a bundled version.
 func (v *view) visible(held *bundle.Version, includeDeleted bool) bool {
-	switch v.facts.deletion(held.Subject, held.Version, held.Observed.UnixNano()) {
+	switch v.facts.bundledDeletion(held) {
 	case hard:
 		return false
 	case soft:

@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
+
+	"github.com/schemacar/schemacar/bundle"
 )
 
 // Facts are what the sidecar has seen happen in the registry. Nothing is ever
@@ -43,6 +46,7 @@ const (
 	// Name is a subject, and Number a version or 0 for all. Value is soft or hard, or empty once it is back.
 	deleted factKind = "deleted"
 	// Likewise, and for a hard delete only. It outlasts a soft delete of the next version to have that number.
+	// Value is the ID of that next version, if the delete was learned from seeing it live.
 	purged factKind = "purged"
 	// Name is a context and Number a bundled ID. Value is the fingerprint of the registry's schema, or empty once they agree.
 	drifted factKind = "drift"
@@ -71,6 +75,15 @@ func deletedFacts(subject string, number int, how string, at int64) []fact {
 	return news
 }
 
+// replacedFacts says that an answer has another schema under its number than was there before.
+func replacedFacts(e entry) []fact {
+	news := deletedFacts(e.Subject, e.Version, hard, e.Observed-1)
+	if e.Live {
+		news[len(news)-1].Value = strconv.Itoa(e.ID)
+	}
+	return news
+}
+
 // at returns when something last happened, or 0.
 func (f facts) at(kind factKind, name string, number int) int64 {
 	return f[factKey{kind, name, number}].At
@@ -94,6 +107,16 @@ func (f facts) deletion(subject string, number int, after int64) string {
 		return hard
 	}
 	return soft
+}
+
+// bundledDeletion is deletion for a bundled version. A bundle that was made before
+// we saw a number's new version may have that version already.
+func (f facts) bundledDeletion(held *bundle.Version) string {
+	last := f[factKey{purged, held.Subject, held.Version}]
+	if last.Value == strconv.Itoa(held.ID) && last.At >= max(f.at(deleted, held.Subject, held.Version), f.at(deleted, held.Subject, 0)) {
+		return ""
+	}
+	return f.deletion(held.Subject, held.Version, held.Observed.UnixNano())
 }
 
 // with returns a copy with more facts. Of two about one thing, the later stands.

@@ -175,10 +175,10 @@ func (s *sidecar) learnVersion(r *request, e entry, got schema.Version) {
 	switch {
 	case slices.ContainsFunc(before, func(old entry) bool { return old.ID != e.ID }):
 		s.log.Warn("the registry now has another schema under a version's number", "subject", e.Subject, "version", e.Version)
-		s.record(deletedFacts(e.Subject, e.Version, hard, e.Observed-1)...)
+		s.record(replacedFacts(e)...)
 	case got.Deleted && slices.ContainsFunc(before, func(old entry) bool { return old.Live }):
 		s.record(deletedFacts(e.Subject, e.Version, soft, e.Observed-1)...)
-	case e.Live && held != nil && held.ID == e.ID && v.facts.deletion(e.Subject, e.Version, held.Observed.UnixNano()) != "":
+	case e.Live && held != nil && held.ID == e.ID && v.facts.bundledDeletion(held) != "":
 		s.record(newFact(deleted, e.Subject, e.Version, e.Observed-1))
 	}
 	s.sawVersion(e.Subject, sighting{number: e.Version, id: e.ID, at: e.Observed, isLatest: r.route == routeLatest, cached: true, deleted: !e.Live})

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -243,16 +244,20 @@ func (r *request) canonicalPath() string {
 }
 
 // asLookup turns a registration into the lookup of the same schema.
-func (r *request) asLookup() *request { return r.withEnd("") }
+func (r *request) asLookup() *request {
+	path, _, _ := strings.Cut(r.uri, "?")
+	path = strings.TrimRight(path, "/")
+	return r.withPath(path[:strings.LastIndexByte(path, '/')])
+}
 
 // byNumber turns a request for "latest" into one for a version.
-func (r *request) byNumber(version int) *request { return r.withEnd("/" + strconv.Itoa(version)) }
+func (r *request) byNumber(v *bundle.Version) *request {
+	return r.withPath(upstream.VersionURI(v.Subject, v.Version))
+}
 
-// withEnd returns the request with another end in place of its path's last segment.
-func (r *request) withEnd(end string) *request {
-	path, query, _ := strings.Cut(r.uri, "?")
-	path = strings.TrimRight(path, "/")
-	other, _ := parse(r.method, strings.TrimSuffix(path[:strings.LastIndexByte(path, '/')]+end+"?"+query, "?"))
+func (r *request) withPath(path string) *request {
+	_, query, _ := strings.Cut(r.uri, "?")
+	other, _ := parse(r.method, strings.TrimSuffix(path+"?"+query, "?"))
 	other.body, other.header = r.body, r.header
 	return &other
 }

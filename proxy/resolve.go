@@ -17,6 +17,10 @@ func (s *sidecar) resolve(v *view, r *request) reply {
 		return s.forwardForeign(r, cluster)
 	}
 	a := s.answer(v, r)
+	// Through an alias or a context that no bundle knows of, only the answer shows whose "latest" it is.
+	if active := v.active(a.about.Subject); r.route == routeLatest && active != nil && active.Version != a.about.Version {
+		a = s.answer(v, r.byNumber(active))
+	}
 	s.noteDemand(r, &a)
 	if !a.ok() {
 		return a
@@ -42,7 +46,7 @@ func (s *sidecar) answer(v *view, r *request) reply {
 	}
 	switch active := v.active(r.subject); {
 	case r.route == routeLatest && active != nil: // with a parameter or a format that the bundle cannot answer
-		return s.answer(v, r.byNumber(active.Version))
+		return s.answer(v, r.byNumber(active))
 	case s.upstream == nil:
 		return s.offline(v, r)
 	case r.route == routeWrite || r.route == routeRegister:

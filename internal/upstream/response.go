@@ -63,7 +63,8 @@ func (r Response) refusal() (schema.Error, bool) {
 var errForeign404 = errors.New("it answered 404, but not in a registry's words; check the URL and any gateway in between")
 
 // errNoRoute is a 404 in the registry's shape whose code names nothing that is
-// missing. It is what a wrong path in the URL gets, whatever is asked for.
+// missing. It is what a wrong path in the URL gets, whatever is asked for,
+// so only a request that merely passes through takes it without a health check.
 var errNoRoute = errors.New("it answered that it has no such route; check the path in the URL")
 
 var errNoAnswer = errors.New("no answer in time")
@@ -84,7 +85,7 @@ func (r *Response) judge(request Request) error {
 	case r.Status >= http.StatusInternalServerError, r.Status == http.StatusTooManyRequests, r.Status == http.StatusRequestTimeout,
 		r.Status == http.StatusProxyAuthRequired:
 		return answered(r.Status)
-	case r.Status == http.StatusNotFound && refusal.Code == http.StatusNotFound && !request.Optional:
+	case r.Status == http.StatusNotFound && refusal.Code == http.StatusNotFound && (request.Check != nil || !request.Optional):
 		return errNoRoute
 	case r.Status >= http.StatusBadRequest && shaped:
 		return nil

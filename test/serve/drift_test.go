@@ -2,6 +2,8 @@ package serve_test
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -121,4 +123,24 @@ func TestBundledSchemaIsFoundBesideItsCachedPast(t *testing.T) {
 	registry.Stop()
 	order.Text += "// respelled"
 	expect(t, "the ID found", front(t, registry, cache, bundle).Post(orders, harness.Body(order)).From(t, "bundle").Version().ID, 4)
+}
+
+func TestBundleThatHasAReusedNumberIsNotOverruledByIt(t *testing.T) {
+	registry, dir := startOrders(t), t.TempDir()
+	before := front(t, registry, with("--cache-dir", dir))
+	before.Get(orders+"/versions/3").From(t, "upstream")
+	old := bundled(t, registry)
+	registry.Delete("orders-value", 3, false)
+	registry.Delete("orders-value", 3, true)
+	expect(t, "the number", registry.Register("orders-value", harness.Order(t, 4)).Version, 3)
+	current := bundled(t, registry)
+	expect(t, "the ID that is seen after the pull", before.Get(latest).Version().ID, 4)
+	before.Stop()
+
+	registry.Stop()
+	if err := os.RemoveAll(filepath.Join(dir, "entries")); err != nil {
+		t.Fatal(err)
+	}
+	front(t, registry, old, with("--cache-dir", dir)).Get(orders+"/versions/3").Refused(t, unavailable)
+	expect(t, "the ID", front(t, registry, current, with("--cache-dir", dir)).Get(orders+"/versions/3").From(t, "bundle").Version().ID, 4)
 }

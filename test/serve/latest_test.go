@@ -19,6 +19,8 @@ func TestPinIsLatestWhateverIsRegistered(t *testing.T) {
 	for _, uri := range []string{latest + "?referenceFormat=qualified", "/contexts/." + latest + "/?future=1"} {
 		expect(t, uri, sidecar.Get(uri).From(t, "upstream").Version().Version, 3)
 	}
+	registry.SetConfig("legacy", `{"alias": "orders-value"}`)
+	expect(t, "latest by an alias that is not bundled", sidecar.Get("/subjects/legacy/versions/latest").Version().Version, 3)
 	expect(t, "the text", sidecar.Get(latest+"/schema?future=2").Body, sidecar.Get(orders+"/versions/3/schema").Body)
 	expect(t, "calls that kept the parameter", calls(registry, "GET "+orders+"/versions/3?referenceFormat=qualified"), 1)
 }
@@ -78,11 +80,12 @@ func TestSnapshotServesUntilTheRegistryDiffers(t *testing.T) {
 	sidecar.Get("/associations/resources/-/other?resourceType=topic&associationType=value").Refused(t, unavailable)
 }
 
-func TestServerWithNoRoutesSaysNothingOfLatest(t *testing.T) {
+func TestServerWithNoRoutesIsAnOutage(t *testing.T) {
 	registry := startOrders(t)
 	sidecar := front(t, registry, bundled(t, registry), with("--ttl", "0", "--timeout", "500ms"))
 	sidecar.Get(latest).From(t, "upstream")
 	registry.Intercept(registrytest.Refuse(404))
+	sidecar.Get("/associations/resources/-/other?resourceType=topic").Refused(t, unavailable)
 	expect(t, "latest", sidecar.Get(latest).From(t, "stale").Version().Version, 3)
 	expect(t, "schemacar_upstream_up", sidecar.Metric("schemacar_upstream_up"), 0)
 }
