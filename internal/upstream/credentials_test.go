@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"crypto/tls"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"os"
@@ -256,4 +257,12 @@ func TestAnAnswerDoesNotHandOurCredentialsToTheCaller(t *testing.T) {
 	}
 	response = wantStatus(t, client, Request{Method: http.MethodDelete}, 401)
 	equal(t, "the caller's own session", response.Header.Get("Set-Cookie"), "session="+token)
+}
+
+func TestARefusalQuotesNoCallersPassword(t *testing.T) {
+	const password = "a-password-of-some-length"
+	basic := base64.StdEncoding.EncodeToString([]byte("user:" + password))
+	registry := play(t, answer(404, `{"error_code":40408,"message":"none for `+basic+`, user:`+password+`"}`))
+	response := wantStatus(t, connect(t, Config{}, registry.url), Request{Header: http.Header{"Authorization": {"Basic " + basic}}}, 404)
+	equal(t, "the refusal", string(response.Body), `{"error_code":40408,"message":"none for ***, user:***"}`)
 }

@@ -162,7 +162,7 @@ func (n *node) exchange(ctx context.Context, r Request, deadline time.Time, kept
 			return 0, err
 		}
 		answer = Response{Status: response.StatusCode(), Header: headerOf(&response), Body: bytes.Clone(response.Body())}
-		s.conceal(&answer)
+		s.conceal(&answer, r.Header)
 		return answer.Status, nil
 	})
 	// The registry is well, and trying again would not help: this is a refusal.

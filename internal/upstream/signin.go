@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 )
@@ -29,23 +30,19 @@ func (s signature) header() http.Header {
 	return header
 }
 
-// conceal removes from an answer what would hand our credentials to the caller:
-// a session opened with them, and a refusal that quotes them.
-func (s signature) conceal(r *Response) {
-	own := s.header()
-	if len(own) > 0 || s.certificate != nil {
+// conceal removes from an answer what would hand credentials to a caller or the
+// cache: a session opened with ours, and a refusal that quotes ours or the caller's.
+func (s signature) conceal(r *Response, callers http.Header) {
+	sent := s.header()
+	if len(sent) > 0 || s.certificate != nil {
 		r.Header.Del("Set-Cookie")
 	}
 	if r.Status < http.StatusBadRequest {
 		return
 	}
-	const shortest = 12 // a shorter value, such as a tenant's name, may well be part of a subject
-	for name, values := range own {
-		for _, value := range values {
-			secret := value[strings.LastIndexByte(value, ' ')+1:]
-			if len(secret) < shortest {
-				continue
-			}
+	sent["Authorization"] = append(sent["Authorization"], callers["Authorization"]...)
+	for name, values := range sent {
+		for _, secret := range secretsIn(values) {
 			r.Body = bytes.ReplaceAll(r.Body, []byte(secret), []byte("***"))
 			r.Header.Del(name)
 			for _, challenge := range r.Header.Values("Www-Authenticate") {
@@ -55,6 +52,16 @@ func (s signature) conceal(r *Response) {
 			}
 		}
 	}
+}
+
+// secretsIn returns the tokens in a header's values, and the password in a Basic one.
+func secretsIn(values []string) (secrets []string) {
+	for _, value := range values {
+		_, password, _ := (&http.Request{Header: http.Header{"Authorization": {value}}}).BasicAuth()
+		secrets = append(secrets, value[strings.LastIndexByte(value, ' ')+1:], password)
+	}
+	const shortest = 12 // a shorter value, such as a tenant's name, may well be part of a subject
+	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < shortest })
 }
 
 // current returns the credentials as they are now. It replaces the OAuth token if that is the refused one.
