@@ -208,6 +208,8 @@ func TestCompatAgainstGit(t *testing.T) {
 	expectCall(t, in, "compat api/is.proto api/never.proto --against git:main", 2, "main:api/never.proto")
 	expectCall(t, in, "compat api/is.proto --against git:mian", 2, `no commit "mian"`)
 	expectCall(t, in, "compat api/is.proto --against git:--all", 2, `no commit "--all"`)
+	hook := harness.With{Dir: in.Dir, Env: append([]string{"GIT_DIR=" + filepath.Join(in.Dir, ".git")}, in.Env...)}
+	expectCall(t, hook, "compat api/shop/order.proto --against git:v1", 1, "FIELD_TYPE_NARROWED")
 	linked := in
 	linked.Dir = filepath.Join(t.TempDir(), "link")
 	in.Script(t, "ln -s \"$PWD\" "+linked.Dir)

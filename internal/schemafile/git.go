@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -28,6 +29,10 @@ func OpenCommit(ctx context.Context, file, ref string) (*Commit, error) {
 	c := &Commit{ref: ref, git: func(input string, args ...string) (string, error) {
 		command := exec.CommandContext(ctx, "git", args...)
 		command.Stdin = strings.NewReader(input)
+		// A hook gets these for the top of its checkout, and with them Git takes any folder for the top.
+		command.Env = slices.DeleteFunc(command.Environ(), func(variable string) bool {
+			return strings.HasPrefix(variable, "GIT_DIR=") || strings.HasPrefix(variable, "GIT_WORK_TREE=")
+		})
 		out, err := command.Output()
 		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 			err = errors.New(cmp.Or(strings.TrimSpace(string(exit.Stderr)), exit.Error()))
