@@ -115,7 +115,7 @@ func (s *Set) addVersion(v *Version) error {
 	key := v.contextID()
 	holders, versions := s.holders[key], s.versions[v.Subject]
 	if len(holders) > 0 && !holders[0].SameSchema(v) {
-		return fmt.Errorf("id %d is one schema in subject %q, version %d, and another in subject %q, version %d", v.ID, holders[0].Subject, holders[0].Version, v.Subject, v.Version)
+		return fmt.Errorf("id %d is one schema in subject %q, version %d, and another in subject %q, version %d (metadata and rules count)", v.ID, holders[0].Subject, holders[0].Version, v.Subject, v.Version)
 	}
 	at, found := search(versions, v.Version)
 	if !found {

@@ -78,7 +78,7 @@ func (f releaseFlags) publisher(c console) (publisher, error) {
 	}
 	return func(header bundle.Header, content bundle.Content) error {
 		now := time.Now()
-		header.Sequence, header.Supersede = max(now.UnixMilli(), header.Sequence+1), f.Supersede
+		header.Sequence, header.Supersede = max(now.UnixMilli(), header.Sequence+1), header.Supersede || f.Supersede
 		if f.Sequence != nil {
 			header.Sequence = *f.Sequence
 		}

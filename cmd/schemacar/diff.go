@@ -1,6 +1,10 @@
 package main
 
-import "github.com/schemacar/schemacar/internal/release"
+import (
+	"fmt"
+
+	"github.com/schemacar/schemacar/internal/release"
+)
 
 type diffCmd struct {
 	Old  string `arg:"" help:"The release that is served now: a file or oci://REF."`
@@ -25,6 +29,11 @@ func (d *diffCmd) Run(c console) error {
 	diff, err := release.Compare(older, newer)
 	if err != nil {
 		return err
+	}
+	if older.Name != newer.Name {
+		warn(c, fmt.Sprintf("the name changes from %q to %q, so neither the order of sequences nor --min-sequence carries over", older.Name, newer.Name))
+	} else if newer.Sequence < older.Sequence || newer.Sequence == older.Sequence && newer.Digest != older.Digest {
+		warn(c, "NEW's sequence is not above OLD's, so a sidecar that has served OLD refuses it; to roll back, use `schemacar bundle reissue`")
 	}
 	if d.JSON {
 		err = printJSON(c.out, diff)

@@ -102,7 +102,7 @@ func (p *Puller) addByID(ctx context.Context, v *bundle.Version, want schema.Def
 		return nil
 	}
 	if !sameByID(found.body, want) {
-		return fmt.Errorf("the registry gives another schema for its id, %d; if it was changed meanwhile, pull again", v.ID)
+		return fmt.Errorf("the registry gives another schema, or other metadata or rules, for its id, %d; if it was changed meanwhile, pull again", v.ID)
 	}
 	v.ByID, v.GUID = registryjson.Without(found.body, "schema"), cmp.Or(v.GUID, gjson.Get(found.body, "guid").Str)
 	return nil

@@ -72,9 +72,22 @@ func TestDiffFailsOnALostID(t *testing.T) {
 	}
 	diff(release(2, 1, 2)).Exits(t, 0, "No version", "UNVERIFIED")
 	diff(release(2, 1, 2, 3), "--trust", keys.Public).Exits(t, 0, "added     orders version 3", "verified with")
+	diff(release(1, 1, 2, 3)).Exits(t, 0, "sequence is not above")
+	diff(release(2, 1, 2).with(func(s *spec) { s.name = "other" })).Exits(t, 0, "name changes")
 	diff(release(2, 2)).Exits(t, 1, "dropped   orders version 1")
 	diff(release(2, 1, 2).with(func(s *spec) { s.text = "Other" }), "--json").Exits(t, 1, `"kind": "rebound"`, `"safe": false`)
 	diff(release(2, 1, 2).with(func(s *spec) { s.registry = "staging" })).Exits(t, 1, "different registries")
+}
+
+func TestReissueSupersedesForASidecarThatMissedTheRelease(t *testing.T) {
+	t.Parallel()
+	keys, dir := harness.Keys(t), t.TempDir()
+	harness.WriteFile(t, dir+"/served.tar.gz", release(1, 1).file(t, keys))
+	harness.WriteFile(t, dir+"/missed", release(2, 1).with(func(s *spec) { s.text, s.supersede = "Other", true }).file(t, keys))
+	sidecar := harness.Serve(t, "--bundle", dir+"/served.tar.gz", "--trust", keys.Public)
+	harness.MustRun(t, "bundle", "reissue", dir+"/missed", "--trust", keys.Public, "--key", keys.Private, "--sequence", "3", "--out", dir+"/served.tar.gz")
+	awaitSequence(t, sidecar, 3)
+	harness.Contains(t, sidecar.Get("/schemas/ids/1").Body, "Other1")
 }
 
 func TestExpiryWarnsAndServes(t *testing.T) {
