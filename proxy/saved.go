@@ -2,7 +2,9 @@ package proxy
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/schemacar/schemacar/metrics"
@@ -14,6 +16,25 @@ type savedUsage struct {
 	Uses      []metrics.Total `json:"uses"`
 	Wants     []want          `json:"wants"`
 	Truncated bool            `json:"truncated,omitempty"`
+}
+
+// encode is json.Marshal, but use by use: at 10,000 of them, the buffers that
+// Marshal grows and copies would raise the sidecar's memory by megabytes each minute.
+func (u savedUsage) encode() string {
+	const usual = 128 // bytes for one use
+	var text strings.Builder
+	text.Grow(usual * len(u.Uses))
+	text.WriteString(`{"uses":[`)
+	encoder := json.NewEncoder(&text)
+	for i := range u.Uses {
+		if i > 0 {
+			text.WriteString(",")
+		}
+		_ = encoder.Encode(&u.Uses[i])
+	}
+	wants, _ := json.Marshal(u.Wants)
+	fmt.Fprintf(&text, `],"wants":%s,"truncated":%t}`, wants, u.Truncated)
+	return text.String()
 }
 
 // usageKey has the host name, which is the pod's, so that a cache folder which
@@ -65,7 +86,7 @@ func (s *sidecar) keepSaved() {
 		if now == last {
 			continue
 		}
-		if encoded, _ := json.Marshal(usage); s.cache.SaveState(s.usageKey(), string(encoded)) {
+		if s.cache.SaveState(s.usageKey(), usage.encode()) {
 			last = now
 		}
 		s.busy.raise()
