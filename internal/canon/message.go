@@ -11,6 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/schemacar/schemacar/internal/protofile"
 )
 
 // A messageWriter writes a Protobuf message by field number, with map entries
@@ -21,7 +23,7 @@ type messageWriter struct {
 }
 
 func (w *messageWriter) decode(wire []byte, into proto.Message) error {
-	return proto.UnmarshalOptions{Resolver: w.types, AllowPartial: true, RecursionLimit: 2 * maxNesting}.Unmarshal(wire, into)
+	return protofile.Unmarshal(proto.UnmarshalOptions{Resolver: w.types, AllowPartial: true, RecursionLimit: 2 * maxNesting}, wire, into)
 }
 
 func (w *messageWriter) message(m protoreflect.Message, depth int) {

@@ -230,6 +230,7 @@ func TestSmallMessagesCannotExplode(t *testing.T) {
 		}), tooDeep},
 		{"empty messages", boxed, none, "00" + strings.Repeat("2200", maxValues+1), tooMany},
 		{"packed numbers", boxed, none, "00 1a 808040" + strings.Repeat("01", 1<<20), tooMany},
+		{"a map's key in two wire types", maps, none, "00 0a05 0a0161 0801", "malformed: …cannot read these bytes"},
 		{"nested groups", boxed, none, "00" + strings.Repeat("7b", 1<<20), "malformed: in p.Box field 15…"},
 		{"nested arrays", rule, none, strings.Repeat("[", 1<<20), tooDeep},
 	} {

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/schemacar/schemacar/internal/avrofile"
+	"github.com/schemacar/schemacar/internal/protofile"
 )
 
 // A protoWalk goes over a payload before the library builds anything from it.
@@ -31,7 +32,7 @@ func (w *protoWalk) decode(data []byte, m, written protoreflect.MessageDescripto
 		return nil, err
 	}
 	message := dynamicpb.NewMessage(m)
-	if err := (proto.UnmarshalOptions{Resolver: w.schema, DiscardUnknown: true}).Unmarshal(data, message); err != nil {
+	if err := protofile.Unmarshal(proto.UnmarshalOptions{Resolver: w.schema, DiscardUnknown: true}, data, message); err != nil {
 		return nil, protoError(err)
 	}
 	// Only now is it known what each Any holds: its type and its value may come in separate parts.

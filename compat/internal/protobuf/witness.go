@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/schemacar/schemacar/compat/internal/verdict"
+	"github.com/schemacar/schemacar/internal/protofile"
 )
 
 // A setting gives a field of the writer its values. An invalid value stands for
@@ -94,7 +95,7 @@ func (l *lab) try(e experiment, trial []setting) (witness json.RawMessage, seen 
 		return nil, "", err
 	}
 	read := dynamicpb.NewMessage(e.at.root().reader)
-	if err := (proto.UnmarshalOptions{AllowPartial: !e.strict, Resolver: &l.reader.types}).Unmarshal(wire, read); err != nil {
+	if err := protofile.Unmarshal(proto.UnmarshalOptions{AllowPartial: !e.strict, Resolver: &l.reader.types}, wire, read); err != nil {
 		seen = "refuses the record (" + libraryError(err) + ")"
 	} else if found := e.at.follow(read); found == nil {
 		seen = "loses the whole " + localName(e.at.writer)
