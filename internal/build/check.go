@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/schemacar/schemacar/compat"
 	"github.com/schemacar/schemacar/internal/catalog"
@@ -18,16 +19,17 @@ func (b *builder) check(ctx context.Context) error {
 	var failures []error
 	for _, s := range b.subjects {
 		options := b.rules(ctx, s)
+		live := sync.OnceValues(func() ([]int, error) { return b.theirs.Numbers(ctx, s.name) })
 		digests, afterNew := map[string]*version{}, false
 		for i, v := range s.Versions {
-			held, err := b.lock.holds(v)
+			err := b.lock.unchanged(v)
 			if twin := digests[v.digest]; err == nil && twin != nil && slices.Equal(twin.References, v.References) {
 				err = v.at.errorf("version %d of subject %q is the same schema as version %d; to go back to that one, make it active", v.Version, s.name, twin.Version)
 			}
 			// A locked version was never compared with one that is put in before it.
-			if afterNew = afterNew || !held; err == nil && afterNew {
+			if afterNew = afterNew || b.lock.lacks(v); err == nil && afterNew {
 				var older []schema.Source
-				if older, err = b.older(ctx, v, s.Versions[:i], options.Mode); err != nil {
+				if older, err = b.older(ctx, v, s.Versions[:i], live, options.Mode); err != nil {
 					return v.blame(err)
 				}
 				err = b.checkCompatibility(v, older, options)
@@ -53,14 +55,14 @@ func (b *builder) rules(ctx context.Context, s *subject) compat.Options {
 
 // older returns the versions before v: the manifest's, and if v is still to be
 // registered, the registry's too. Leaving one out of the manifest ends no message's life.
-func (b *builder) older(ctx context.Context, v *version, listed []*version, mode compat.Mode) ([]schema.Source, error) {
+func (b *builder) older(ctx context.Context, v *version, listed []*version, live func() ([]int, error), mode compat.Mode) ([]schema.Source, error) {
 	sources := map[int]schema.Source{}
 	for _, earlier := range listed {
 		sources[earlier.Version] = earlier.source
 	}
 	if b.theirs == nil {
 		b.warnOfUnlisted(v, sources, mode)
-	} else if numbers, err := b.theirs.Numbers(ctx, v.subject.name); err != nil && !catalog.IsNotFound(err) {
+	} else if numbers, err := live(); err != nil && !catalog.IsNotFound(err) {
 		return nil, err
 	} else if len(numbers) > 0 && slices.Max(numbers) < v.Version {
 		for _, number := range numbers {

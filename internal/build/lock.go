@@ -52,17 +52,16 @@ func readLock(path string) (*lock, error) {
 	return &l, nil
 }
 
-// holds reports whether a version is locked for any registry, and refuses one whose content changed since.
-func (l *lock) holds(v *version) (held bool, err error) {
+// unchanged refuses a version whose content differs from what is locked for any registry.
+func (l *lock) unchanged(v *version) error {
 	for _, registry := range slices.Sorted(maps.Keys(l.Registries)) {
 		entry, ok := l.Registries[registry][v.subject.name][v.Version]
 		if ok && (entry.Digest != v.digest || !slices.Equal(entry.References, v.References)) {
-			return true, v.at.errorf("version %d of subject %q has changed since it was locked in %s for registry %q; a released version never changes, so restore %s and add a new version",
+			return v.at.errorf("version %d of subject %q has changed since it was locked in %s for registry %q; a released version never changes, so restore %s and add a new version",
 				v.Version, v.subject.name, lockName, registry, v.File)
 		}
-		held = held || ok
 	}
-	return held, nil
+	return nil
 }
 
 func (l *lock) lacks(v *version) bool {
