@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/schemacar/schemacar/internal/registryjson"
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/schema"
 )
 

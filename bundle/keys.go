@@ -15,7 +15,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/schemacar/schemacar/internal/textfile"
+	"github.com/schemacar/schemacar/internal/text/textfile"
 )
 
 // GenerateKey returns a new ECDSA P-256 key pair as PEM: PKCS#8 and PKIX.

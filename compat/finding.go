@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/schemacar/schemacar/compat/internal/verdict"
-	"github.com/schemacar/schemacar/internal/terminal"
+	"github.com/schemacar/schemacar/internal/text/terminal"
 )
 
 // Readers says which side of a change is hurt.

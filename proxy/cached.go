@@ -9,8 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/schemacar/schemacar/internal/registryjson"
-	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/internal/registry"
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -201,6 +201,6 @@ func (s *sidecar) trackCached(r *request, found about) {
 	case r.method == http.MethodGet:
 		s.revalidator.track(r.uri, false) // the caller's spelling, which this registry is known to read
 	case found.Version != 0:
-		s.revalidator.track(upstream.VersionURI(found.Subject, found.Version), false)
+		s.revalidator.track(registry.VersionURI(found.Subject, found.Version), false)
 	}
 }

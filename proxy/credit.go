@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/metrics"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -80,15 +80,15 @@ func (c claim) holders(list func(*request) string) (uses []metrics.Use) {
 	ids := []hinted{{c.use.ID, c.hint}}
 	if c.guid != "" {
 		ids = nil
-		for _, item := range gjson.Parse(list(get("/schemas/guids/" + upstream.Escape(c.guid) + "/ids"))).Array() {
+		for _, item := range gjson.Parse(list(get("/schemas/guids/" + registry.Escape(c.guid) + "/ids"))).Array() {
 			ids = append(ids, hinted{int(item.Get("id").Int()), schema.Qualify(cmp.Or(item.Get("context").Str, schema.DefaultContext), "")})
 		}
 	}
 	for _, id := range ids {
-		uri := upstream.IDURI(id.id, "/versions", id.hint)
+		uri := registry.IDURI(id.id, "/versions", id.hint)
 		body := list(get(uri))
 		if body != "" && len(gjson.Parse(body).Array()) == 0 { // messages outlive a version's deletion
-			body = list(get(upstream.WithQuery(uri, "deleted=true")))
+			body = list(get(registry.WithQuery(uri, "deleted=true")))
 		}
 		context, _ := schema.SplitSubject(id.hint)
 		for _, holder := range holdersIn(context, body) {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/status"
-	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/metrics"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -105,7 +105,7 @@ func (s *sidecar) demandStatus(v *view) (used, unbundled status.Demand) {
 func (v *view) satisfies(w want) bool {
 	switch {
 	case w.Topic != "":
-		return v.set.Snapshot(upstream.AssociationsURI(w.Topic, "value")) != nil
+		return v.set.Snapshot(registry.AssociationsURI(w.Topic, "value")) != nil
 	case w.GUID != "":
 		return v.set.ByGUID(w.GUID) != nil
 	case w.Subject == "":

@@ -21,8 +21,8 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/schemacar/schemacar/bundle"
-	"github.com/schemacar/schemacar/internal/pull"
-	"github.com/schemacar/schemacar/internal/registrytest"
+	"github.com/schemacar/schemacar/internal/release/pull"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/schema"
 )

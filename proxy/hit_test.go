@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
 
-	"github.com/schemacar/schemacar/internal/registrytest"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/schema"
 )
 

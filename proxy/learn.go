@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/schemacar/schemacar/internal/registryjson"
-	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/internal/registry"
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -138,7 +138,7 @@ func (s *sidecar) learnID(r *request, e entry, got schema.Version) {
 	anyOld := func(entry) bool { return true }
 	s.store(byID.key(), e, anyOld)
 	if got.GUID != "" && e.Derived {
-		byGUID := get("/schemas/guids/" + upstream.Escape(got.GUID))
+		byGUID := get("/schemas/guids/" + registry.Escape(got.GUID))
 		byGUID.format, e.body = r.format, registryjson.Without(e.body, "subject", "version")
 		s.store(byGUID.key(), e, anyOld)
 	}

@@ -11,9 +11,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/schemacar/schemacar/internal/canon"
-	"github.com/schemacar/schemacar/internal/registryjson"
-	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/internal/registry"
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
+	"github.com/schemacar/schemacar/internal/syntax/canon"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -29,7 +29,7 @@ func (s *sidecar) match(v *view, r *request) (reply, bool) {
 	lookup := schema.Lookup{Subject: subject, Asked: asked.Definition, Normalize: r.normalize, Config: s.configOf(v, subject), Find: s.finder(v)}
 	if r.route == routeRegister {
 		lookup.Register = v.mayAddRules(subject, lookup.Config)
-		if config, ok := v.snapshot(get(upstream.ConfigURI(subject, true))); ok {
+		if config, ok := v.snapshot(get(registry.ConfigURI(subject, true))); ok {
 			s.revalidator.track(config.uri, true)
 		}
 	}
@@ -62,7 +62,7 @@ func (s *sidecar) match(v *view, r *request) (reply, bool) {
 		return reply{}, false // by that number the registry has since found another context's version
 	}
 	if unknown {
-		byID, _ := s.local(v, get(upstream.IDURI(found.ID, "", subject)))
+		byID, _ := s.local(v, get(registry.IDURI(found.ID, "", subject)))
 		if _, err := r.posted(a.body, byID.body); err != nil {
 			return reply{}, false
 		}
@@ -183,7 +183,7 @@ func (s *sidecar) latestNumber(v *view, subject string) int {
 
 // configOf returns a subject's effective config as last seen, or nil.
 func (s *sidecar) configOf(v *view, subject string) json.RawMessage {
-	r := get(upstream.ConfigURI(subject, true))
+	r := get(registry.ConfigURI(subject, true))
 	if held, ok := v.snapshot(r); ok && held.ok() {
 		return json.RawMessage(held.body)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/schemacar/schemacar/bundle"
-	"github.com/schemacar/schemacar/internal/registryjson"
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/metrics"
 	"github.com/schemacar/schemacar/schema"

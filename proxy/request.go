@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/schemacar/schemacar/bundle"
-	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -115,7 +115,7 @@ func (r *request) judgedPath(raw string) string {
 	parts := strings.Split(strings.TrimLeft(strings.ReplaceAll(raw, ";", "%3B"), "/"), "/")
 	for i, part := range parts {
 		if isContext := i == 1 && parts[0] == "contexts"; part == ".." || part == "." && !isContext {
-			parts[i] = upstream.Escape(part)
+			parts[i] = registry.Escape(part)
 		}
 	}
 	return "/" + strings.Join(parts, "/")
@@ -205,7 +205,7 @@ func (r *request) key() string {
 	key := r.canonicalPath()
 	add := func(when bool, parameter string) {
 		if when {
-			key = upstream.WithQuery(key, parameter)
+			key = registry.WithQuery(key, parameter)
 		}
 	}
 	// A version by number is cached once, with a note of whether it is live.
@@ -227,7 +227,7 @@ func (r *request) canonicalPath() string {
 	prefix := ""
 	switch {
 	case r.route.isOfID():
-		return upstream.IDURI(r.id, strings.TrimSuffix("/"+strings.Join(parts[3:], "/"), "/"), r.subject)
+		return registry.IDURI(r.id, strings.TrimSuffix("/"+strings.Join(parts[3:], "/"), "/"), r.subject)
 	case r.route == routeGUID || r.route == routeGUIDIDs:
 		parts[2] = strings.ToLower(strings.ReplaceAll(parts[2], "-", ""))
 	case r.subject != "" && r.route != routeAssociations:
@@ -235,10 +235,10 @@ func (r *request) canonicalPath() string {
 			parts[3] = strconv.Itoa(r.version)
 		}
 	default:
-		prefix = upstream.ContextPrefix(r.context)
+		prefix = registry.ContextPrefix(r.context)
 	}
 	for i, part := range parts {
-		parts[i] = upstream.Escape(part)
+		parts[i] = registry.Escape(part)
 	}
 	return prefix + "/" + strings.Join(parts, "/")
 }
@@ -252,7 +252,7 @@ func (r *request) asLookup() *request {
 
 // byNumber turns a request for "latest" into one for a version.
 func (r *request) byNumber(v *bundle.Version) *request {
-	return r.withPath(upstream.VersionURI(v.Subject, v.Version))
+	return r.withPath(registry.VersionURI(v.Subject, v.Version))
 }
 
 func (r *request) withPath(path string) *request {
@@ -270,12 +270,12 @@ func get(uri string) *request {
 
 // versionRequest asks for a version by number, in a format.
 func versionRequest(subject string, number int, format string, deleted bool) *request {
-	r := get(upstream.VersionURI(subject, number))
+	r := get(registry.VersionURI(subject, number))
 	r.format, r.deleted = format, deleted
 	return r
 }
 
 // idRequest asks for an ID in a context, under any subject.
 func idRequest(context string, id int, below string) *request {
-	return get(upstream.IDURI(id, below, schema.Qualify(context, "")))
+	return get(registry.IDURI(id, below, schema.Qualify(context, "")))
 }

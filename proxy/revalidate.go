@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/metrics"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -232,7 +232,7 @@ func (s *sidecar) trackBundled(use metrics.Use) {
 	context, _ := schema.SplitSubject(use.Subject)
 	s.revalidator.track(idRequest(context, use.ID, "").uri, true)
 	if use.Via != string(routeID) {
-		s.revalidator.track(upstream.VersionURI(use.Subject, use.Version), true)
+		s.revalidator.track(registry.VersionURI(use.Subject, use.Version), true)
 	}
 }
 

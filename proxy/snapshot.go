@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -86,7 +86,7 @@ func (v *view) associationsSnapshot(r *request) (snapshot, bool) {
 	if !slices.Equal(r.extra, []string{"associationType=" + part, "resourceType=topic"}) {
 		return snapshot{}, false
 	}
-	found, ok := v.storedSnapshot(upstream.AssociationsURI(r.subject, part))
+	found, ok := v.storedSnapshot(registry.AssociationsURI(r.subject, part))
 	if namespace := r.path.at[2]; ok && namespace != "-" && found.ok() {
 		for _, association := range gjson.Parse(found.body).Array() {
 			ok = ok && association.Get("resourceNamespace").Str == namespace

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/schemacar/schemacar/internal/canon"
+	"github.com/schemacar/schemacar/internal/syntax/canon"
 )
 
 // Same reports whether two answers for one ID mean the same schema: the same

@@ -13,7 +13,7 @@ import (
 
 	"github.com/twmb/avro"
 
-	"github.com/schemacar/schemacar/internal/canon"
+	"github.com/schemacar/schemacar/internal/syntax/canon"
 )
 
 // Digest returns "sha256:" and a hash that is equal for all spellings of a

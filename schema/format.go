@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/schemacar/schemacar/internal/protofile"
+	"github.com/schemacar/schemacar/internal/syntax/protofile"
 )
 
 // Format returns the text that the registry gives for its format parameter.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/schemacar/schemacar/internal/canon"
+	"github.com/schemacar/schemacar/internal/syntax/canon"
 )
 
 // Lookup is a POSTed schema and what is known of the subject that it is sent to.

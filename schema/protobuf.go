@@ -3,8 +3,8 @@ package schema
 import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/schemacar/schemacar/internal/canon"
-	"github.com/schemacar/schemacar/internal/protofile"
+	"github.com/schemacar/schemacar/internal/syntax/canon"
+	"github.com/schemacar/schemacar/internal/syntax/protofile"
 )
 
 func (s Source) protoFile() protofile.File { return protofile.File{Name: s.Name, Text: s.Text} }

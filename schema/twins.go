@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/schemacar/schemacar/internal/canon"
+	"github.com/schemacar/schemacar/internal/syntax/canon"
 )
 
 // Twins are versions that are the same schema to us and have different IDs. The

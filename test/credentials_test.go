@@ -15,8 +15,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/schemacar/schemacar/internal/registrytest"
-	"github.com/schemacar/schemacar/internal/upstream/signintest"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
+	"github.com/schemacar/schemacar/internal/testing/signintest"
 	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
 )

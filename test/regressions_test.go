@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/schemacar/schemacar/internal/registrytest"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
 )

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/schemacar/schemacar/bundle"
-	"github.com/schemacar/schemacar/internal/build"
 	"github.com/schemacar/schemacar/internal/release"
+	"github.com/schemacar/schemacar/internal/release/build"
 )
 
 type buildCmd struct {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/schemacar/schemacar/compat"
 	"github.com/schemacar/schemacar/internal/catalog"
-	"github.com/schemacar/schemacar/internal/change"
-	"github.com/schemacar/schemacar/internal/schemafile"
+	"github.com/schemacar/schemacar/internal/catalog/schemafile"
+	"github.com/schemacar/schemacar/internal/command/change"
 )
 
 type compatCmd struct {

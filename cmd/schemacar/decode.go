@@ -8,8 +8,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/schemacar/schemacar/internal/decode"
-	"github.com/schemacar/schemacar/internal/textfile"
+	"github.com/schemacar/schemacar/internal/command/decode"
+	"github.com/schemacar/schemacar/internal/text/textfile"
 )
 
 const maxMessage = 8 << 20

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/schemacar/schemacar/internal/catalog"
-	"github.com/schemacar/schemacar/internal/change"
+	"github.com/schemacar/schemacar/internal/command/change"
 )
 
 // judgeInUse is the --in-use part of compat.

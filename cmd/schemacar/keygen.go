@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/schemacar/schemacar/bundle"
-	"github.com/schemacar/schemacar/internal/terminal"
+	"github.com/schemacar/schemacar/internal/text/terminal"
 )
 
 type keygenCmd struct {

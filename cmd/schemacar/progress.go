@@ -10,8 +10,8 @@ import (
 	"golang.org/x/term"
 	"golang.org/x/time/rate"
 
-	"github.com/schemacar/schemacar/internal/pull"
-	"github.com/schemacar/schemacar/internal/terminal"
+	"github.com/schemacar/schemacar/internal/release/pull"
+	"github.com/schemacar/schemacar/internal/text/terminal"
 )
 
 // rateFlag is for the commands that make many calls to the registry.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/schemacar/schemacar/bundle"
-	"github.com/schemacar/schemacar/internal/pull"
+	"github.com/schemacar/schemacar/internal/release/pull"
 	"github.com/schemacar/schemacar/internal/status"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/schemacar/schemacar/internal/catalog"
-	"github.com/schemacar/schemacar/internal/report"
-	"github.com/schemacar/schemacar/internal/usage"
+	"github.com/schemacar/schemacar/internal/command/report"
+	"github.com/schemacar/schemacar/internal/command/usage"
 )
 
 type reportCmd struct {

@@ -2,7 +2,7 @@ package main
 
 import (
 	"github.com/schemacar/schemacar/compat"
-	"github.com/schemacar/schemacar/internal/schemafile"
+	"github.com/schemacar/schemacar/internal/catalog/schemafile"
 )
 
 // schemaFileFlags say how a command reads a schema file.

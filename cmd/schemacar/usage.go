@@ -12,8 +12,8 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/schemacar/schemacar/internal/catalog"
-	"github.com/schemacar/schemacar/internal/textfile"
-	"github.com/schemacar/schemacar/internal/usage"
+	"github.com/schemacar/schemacar/internal/command/usage"
+	"github.com/schemacar/schemacar/internal/text/textfile"
 )
 
 // usageFlags say where a command learns who uses which version.

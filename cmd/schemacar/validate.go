@@ -8,7 +8,7 @@ import (
 
 	"github.com/schemacar/schemacar/compat"
 	"github.com/schemacar/schemacar/internal/catalog"
-	"github.com/schemacar/schemacar/internal/documents"
+	"github.com/schemacar/schemacar/internal/command/documents"
 	"github.com/schemacar/schemacar/schema"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/schemacar/schemacar/bundle"
-	"github.com/schemacar/schemacar/internal/pull"
 	"github.com/schemacar/schemacar/internal/release"
-	"github.com/schemacar/schemacar/internal/terminal"
+	"github.com/schemacar/schemacar/internal/release/pull"
+	"github.com/schemacar/schemacar/internal/text/terminal"
 	"github.com/schemacar/schemacar/internal/upstream"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
-	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -95,7 +95,7 @@ func (b bundles) byGUID(_ context.Context, guid string) (schema.Version, error) 
 
 func (b bundles) settings(_ context.Context, subject string) (settings Settings, err error) {
 	subject = b.target(subject)
-	for _, uri := range []string{upstream.ConfigURI(subject, true), upstream.ConfigURI(subject, false), upstream.ConfigURI("", false)} {
+	for _, uri := range []string{registry.ConfigURI(subject, true), registry.ConfigURI(subject, false), registry.ConfigURI("", false)} {
 		if snapshot := b.set.Snapshot(uri); snapshot != nil && snapshot.Status == http.StatusOK {
 			if err := settings.inherit([]byte(snapshot.Body)); err != nil {
 				return Settings{}, err

@@ -10,7 +10,8 @@ import (
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/compat"
-	"github.com/schemacar/schemacar/internal/registrytest"
+	"github.com/schemacar/schemacar/internal/registry"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -43,8 +44,8 @@ func startRegistry(t *testing.T) (*registrytest.Server, *Catalog) {
 func catalogs(t *testing.T) (both map[string]*Catalog, guid string) {
 	server, fromRegistry := startRegistry(t)
 	content := bundle.Content{Snapshots: []bundle.Snapshot{
-		{URI: upstream.ConfigURI("", false), Status: http.StatusOK, Body: `{"compatibilityLevel":"FORWARD"}`},
-		{URI: upstream.ConfigURI("orders", true), Status: http.StatusOK, Body: `{"compatibilityLevel":"FULL","compatibilityPolicy":"LENIENT"}`},
+		{URI: registry.ConfigURI("", false), Status: http.StatusOK, Body: `{"compatibilityLevel":"FORWARD"}`},
+		{URI: registry.ConfigURI("orders", true), Status: http.StatusOK, Body: `{"compatibilityLevel":"FULL","compatibilityPolicy":"LENIENT"}`},
 	}}
 	server.SetConfig("", `{"compatibilityLevel":"FORWARD"}`)
 	server.SetConfig("orders", `{"compatibilityLevel":"FULL","compatibilityPolicy":"LENIENT"}`)

@@ -11,16 +11,17 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/schema"
 )
 
 // FromRegistry returns a catalog that asks the registry, and keeps each version that it has read.
 func FromRegistry(client *upstream.Client) *Catalog {
-	return &Catalog{store: &registry{client: client}}
+	return &Catalog{store: &remote{client: client}}
 }
 
-type registry struct {
+type remote struct {
 	client   *upstream.Client
 	versions sync.Map // schema.Version by route
 }
@@ -41,15 +42,15 @@ func sorted[T cmp.Ordered](list []T, err error) ([]T, error) {
 	return list, err
 }
 
-func (r *registry) subjects(ctx context.Context) ([]string, error) {
-	return sorted(get[[]string](ctx, r.client, upstream.SubjectsURI(false)))
+func (r *remote) subjects(ctx context.Context) ([]string, error) {
+	return sorted(get[[]string](ctx, r.client, registry.SubjectsURI(false)))
 }
 
-func (r *registry) numbers(ctx context.Context, subject string) ([]int, error) {
-	return sorted(get[[]int](ctx, r.client, upstream.VersionsURI(subject, false)))
+func (r *remote) numbers(ctx context.Context, subject string) ([]int, error) {
+	return sorted(get[[]int](ctx, r.client, registry.VersionsURI(subject, false)))
 }
 
-func (r *registry) schema(ctx context.Context, uri string) (schema.Version, error) {
+func (r *remote) schema(ctx context.Context, uri string) (schema.Version, error) {
 	v, err := get[schema.Version](ctx, r.client, uri)
 	if err == nil && v.Text == "" {
 		err = fmt.Errorf("the registry's answer to %s holds no schema", uri)
@@ -57,8 +58,8 @@ func (r *registry) schema(ctx context.Context, uri string) (schema.Version, erro
 	return v, err
 }
 
-func (r *registry) version(ctx context.Context, subject string, number int) (schema.Version, error) {
-	uri := upstream.WithQuery(upstream.VersionURI(subject, number), "deleted=true")
+func (r *remote) version(ctx context.Context, subject string, number int) (schema.Version, error) {
+	uri := registry.WithQuery(registry.VersionURI(subject, number), "deleted=true")
 	if v, ok := r.versions.Load(uri); ok {
 		return v.(schema.Version), nil
 	}
@@ -74,8 +75,8 @@ func (r *registry) version(ctx context.Context, subject string, number int) (sch
 	return v, nil
 }
 
-func (r *registry) byID(ctx context.Context, id int, subject string) (schema.Version, error) {
-	v, err := r.schema(ctx, upstream.IDURI(id, "", subject))
+func (r *remote) byID(ctx context.Context, id int, subject string) (schema.Version, error) {
+	v, err := r.schema(ctx, registry.IDURI(id, "", subject))
 	if err != nil {
 		return schema.Version{}, err
 	}
@@ -84,7 +85,7 @@ func (r *registry) byID(ctx context.Context, id int, subject string) (schema.Ver
 		return v, nil
 	}
 	// Registries before 8.0 leave the holder out, and some may not or cannot list it.
-	holders, err := get[[]schema.Version](ctx, r.client, upstream.IDURI(id, "/versions", subject))
+	holders, err := get[[]schema.Version](ctx, r.client, registry.IDURI(id, "/versions", subject))
 	if _, refused := errors.AsType[*schema.Error](err); err != nil && !refused {
 		return schema.Version{}, err
 	}
@@ -98,14 +99,14 @@ func (r *registry) byID(ctx context.Context, id int, subject string) (schema.Ver
 	return v, nil
 }
 
-func (r *registry) byGUID(ctx context.Context, guid string) (schema.Version, error) {
-	v, err := r.schema(ctx, "/schemas/guids/"+upstream.Escape(guid))
+func (r *remote) byGUID(ctx context.Context, guid string) (schema.Version, error) {
+	v, err := r.schema(ctx, "/schemas/guids/"+registry.Escape(guid))
 	v.GUID = cmp.Or(v.GUID, guid)
 	return v, err
 }
 
-func (r *registry) settings(ctx context.Context, subject string) (settings Settings, err error) {
-	for _, uri := range []string{upstream.ConfigURI(subject, true), upstream.ConfigURI("", false)} {
+func (r *remote) settings(ctx context.Context, subject string) (settings Settings, err error) {
+	for _, uri := range []string{registry.ConfigURI(subject, true), registry.ConfigURI("", false)} {
 		body, err := r.client.Get(ctx, uri)
 		if refusal, ok := errors.AsType[*schema.Error](err); ok && refusal.Status() == http.StatusNotFound { // no config, or no such route
 			continue

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
-	"github.com/schemacar/schemacar/internal/terminal"
+	"github.com/schemacar/schemacar/internal/text/terminal"
 	"github.com/schemacar/schemacar/schema"
 )
 

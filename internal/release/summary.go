@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/schemacar/schemacar/bundle"
-	"github.com/schemacar/schemacar/internal/terminal"
+	"github.com/schemacar/schemacar/internal/text/terminal"
 	"github.com/schemacar/schemacar/schema"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/schemacar/schemacar/internal/upstream/signintest"
+	"github.com/schemacar/schemacar/internal/testing/signintest"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -172,30 +172,13 @@ func TestCallsBeyondTheConnectionLimitWaitTheirTurn(t *testing.T) {
 func TestSubjectsSurviveTheTripBelowAPrefix(t *testing.T) {
 	registry := play(t, fine)
 	client := connect(t, Config{}, registry.url+"/apis/c%2Fcompat/v7/")
-	for subject, escaped := range map[string]string{
-		"a/b.proto": "a%2Fb.proto", "../a": "..%2Fa", "..": "%2E%2E", "a+b %": "a%2Bb%20%25", "я?#": "%D1%8F%3F%23", ":.ctx:a": ":.ctx:a",
-	} {
-		wantStatus(t, client, Request{URI: VersionsURI(subject, true)}, 200)
+	for _, escaped := range []string{"a%2Fb.proto", "..%2Fa", "%2E%2E", "a%2Bb%20%25", "%D1%8F%3F%23", ":.ctx:a"} {
+		wantStatus(t, client, Request{URI: "/subjects/" + escaped + "/versions?deleted=true"}, 200)
 		equal(t, "URI", registry.last().RequestURI, "/apis/c%2Fcompat/v7/subjects/"+escaped+"/versions?deleted=true")
 	}
 }
 
-// These spellings are the keys of snapshots in bundles that exist.
-func TestRoutesKeepTheirSpelling(t *testing.T) {
-	for got, want := range map[string]string{
-		VersionURI("a/b", 2):                       "/subjects/a%2Fb/versions/2",
-		IDURI(7, "/versions", ":.x:"):              "/contexts/.x/schemas/ids/7/versions",
-		WithQuery(IDURI(7, "", "a"), "format=x"):   "/schemas/ids/7?subject=a&format=x",
-		SubjectsURI(false):                         "/subjects",
-		ConfigURI("", true):                        "/config",
-		ConfigURI("a", true):                       "/config/a?defaultToGlobal=true",
-		AssociationsURI(":.staging:orders", "key"): "/contexts/.staging/associations/resources/-/orders?associationType=key&resourceType=topic",
-	} {
-		equal(t, "URI", got, want)
-	}
-}
-
-func TestName(t *testing.T) {
+func TestDefaultName(t *testing.T) {
 	equal(t, "name", connect(t, Config{Cluster: "lsrc-1"}, " https://u:p@Registry.TEST/v7/ ").Name(), "registry.test:443/v7#lsrc-1")
 	equal(t, "name", connect(t, Config{}, "http://[::1]:8081").Name(), "[::1]:8081")
 }

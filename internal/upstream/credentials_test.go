@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/schemacar/schemacar/internal/upstream/signintest"
+	"github.com/schemacar/schemacar/internal/testing/signintest"
 )
 
 func wantsToken(token string) http.HandlerFunc {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/schemacar/schemacar/internal/upstream/signintest"
+	"github.com/schemacar/schemacar/internal/testing/signintest"
 )
 
 func TestAPrivateCARotates(t *testing.T) {
@@ -91,7 +91,7 @@ func TestProxies(t *testing.T) {
 			proxy := signintest.Serve(t, c.proxy, signintest.Proxy(c.registry != nil)).URL
 
 			setProxy(t, c.variable, strings.Replace(proxy, "//", "//"+signintest.ProxyUser+"@", 1))
-			wantStatus(t, connect(t, Config{Credentials: given}, url+"/v7"), Request{URI: VersionsURI("../a b", true)}, 200)
+			wantStatus(t, connect(t, Config{Credentials: given}, url+"/v7"), Request{URI: "/subjects/..%2Fa%20b/versions?deleted=true"}, 200)
 			equal(t, "URI", registry.last().RequestURI, "/v7/subjects/..%2Fa%20b/versions?deleted=true")
 			equal(t, "the proxy's password at the registry", registry.last().Header.Get("Proxy-Authorization"), "")
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/schemacar/schemacar/internal/upstream/signintest"
+	"github.com/schemacar/schemacar/internal/testing/signintest"
 )
 
 func oauthAt(url string) OAuth {

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/schemacar/schemacar/internal/textfile"
+	"github.com/schemacar/schemacar/internal/text/textfile"
 )
 
 // A source is a value parsed from files that may change at any time. It reads

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/schemacar/schemacar/compat"
-	"github.com/schemacar/schemacar/internal/schemafile"
+	"github.com/schemacar/schemacar/internal/catalog/schemafile"
 	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
 )

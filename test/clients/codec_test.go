@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/schemacar/schemacar/internal/protofile"
+	"github.com/schemacar/schemacar/internal/syntax/protofile"
 	"github.com/schemacar/schemacar/schema"
 )
 

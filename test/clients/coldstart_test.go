@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/schemacar/schemacar/internal/registryjson"
-	"github.com/schemacar/schemacar/internal/registrytest"
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/test/harness"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/schemacar/schemacar/internal/registrytest"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 )
 
 // A suite is every scenario, and what it gave against the registry itself.

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/schemacar/schemacar/internal/registrytest"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
 )

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/schemacar/schemacar/internal/registrytest"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/schema"
 )
 

@@ -12,7 +12,7 @@ import (
 	"net/http/httptest"
 	"time"
 
-	"github.com/schemacar/schemacar/internal/registrytest"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 )
 
 // The weather is what goes wrong between the sidecars and the registry.

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/schemacar/schemacar/bundle"
-	"github.com/schemacar/schemacar/internal/registryjson"
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/test/harness"
 )
 

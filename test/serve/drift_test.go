@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/schemacar/schemacar/internal/registrytest"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/test/harness"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/schemacar/schemacar/compat/internal/verdict"
-	"github.com/schemacar/schemacar/internal/avrofile"
+	"github.com/schemacar/schemacar/internal/syntax/avrofile"
 )
 
 // Data says whether reader gets from the binary form all that writer put in,

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/schemacar/schemacar/internal/avrofile"
+	"github.com/schemacar/schemacar/internal/syntax/avrofile"
 )
 
 // A decoded is a value as the library returns it, with its unions wrapped.

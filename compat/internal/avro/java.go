@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/schemacar/schemacar/compat/internal/verdict"
-	"github.com/schemacar/schemacar/internal/avrofile"
-	"github.com/schemacar/schemacar/internal/jsontree"
+	"github.com/schemacar/schemacar/internal/syntax/avrofile"
+	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 )
 
 // Apache Avro's Java decoder pairs types otherwise than its own check and the

@@ -9,8 +9,8 @@ import (
 
 	library "github.com/twmb/avro"
 
-	"github.com/schemacar/schemacar/internal/avrofile"
-	"github.com/schemacar/schemacar/internal/jsontree"
+	"github.com/schemacar/schemacar/internal/syntax/avrofile"
+	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 )
 
 const (

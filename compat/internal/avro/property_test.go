@@ -11,7 +11,7 @@ import (
 	library "github.com/twmb/avro"
 
 	"github.com/schemacar/schemacar/compat/internal/verdict"
-	"github.com/schemacar/schemacar/internal/avrotest"
+	"github.com/schemacar/schemacar/internal/testing/avrotest"
 )
 
 func TestSafePairsSurviveTheRealCodec(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/schemacar/schemacar/compat/internal/verdict"
-	"github.com/schemacar/schemacar/internal/avrofile"
+	"github.com/schemacar/schemacar/internal/syntax/avrofile"
 )
 
 // Registry returns the findings for which Apache Avro's Java check, and so the

@@ -5,8 +5,8 @@ import (
 	"math/big"
 	"strings"
 
-	"github.com/schemacar/schemacar/internal/avrofile"
-	"github.com/schemacar/schemacar/internal/jsontree"
+	"github.com/schemacar/schemacar/internal/syntax/avrofile"
+	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 )
 
 const (

@@ -3,7 +3,7 @@
 package avro
 
 import (
-	"github.com/schemacar/schemacar/internal/avrofile"
+	"github.com/schemacar/schemacar/internal/syntax/avrofile"
 	"github.com/schemacar/schemacar/schema"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/schemacar/schemacar/compat/internal/verdict"
-	"github.com/schemacar/schemacar/internal/avrofile"
+	"github.com/schemacar/schemacar/internal/syntax/avrofile"
 )
 
 // A pair is a type of the reader and the writer's type that it must read.

@@ -8,8 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/schemacar/schemacar/compat/internal/verdict"
-	"github.com/schemacar/schemacar/internal/avrofile"
-	"github.com/schemacar/schemacar/internal/jsontree"
+	"github.com/schemacar/schemacar/internal/syntax/avrofile"
+	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 )
 
 const maxValidationSteps = 4 << 20

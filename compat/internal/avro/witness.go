@@ -10,8 +10,8 @@ import (
 
 	library "github.com/twmb/avro"
 
-	"github.com/schemacar/schemacar/internal/avrofile"
-	"github.com/schemacar/schemacar/internal/jsontree"
+	"github.com/schemacar/schemacar/internal/syntax/avrofile"
+	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 )
 
 const maxLabWork = 4 << 20 // bytes of schemas and values, over all experiments of one check

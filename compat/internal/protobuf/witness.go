@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/schemacar/schemacar/compat/internal/verdict"
-	"github.com/schemacar/schemacar/internal/protofile"
+	"github.com/schemacar/schemacar/internal/syntax/protofile"
 )
 
 // A setting gives a field of the writer its values. An invalid value stands for

@@ -1,0 +1,120 @@
+// Package change is the compat command: it gathers a candidate and its older
+// versions from files, Git or a catalog, judges the change, and reports.
+package change
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/schemacar/schemacar/compat"
+	"github.com/schemacar/schemacar/internal/catalog"
+	"github.com/schemacar/schemacar/internal/catalog/schemafile"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// A Change is a candidate and the versions before it.
+type Change struct {
+	Candidate schema.Source
+	Older     []schema.Source // oldest first
+	Options   compat.Options
+	Notes     []string // what the report must say of how these were chosen
+
+	path   string
+	loader schemafile.Loader
+}
+
+// Open reads the candidate. The Add methods then give it older versions.
+func Open(path string, loader schemafile.Loader, o compat.Options) (*Change, error) {
+	candidate, err := loader.Load(path)
+	return &Change{Candidate: candidate, Options: o, path: path, loader: loader}, err
+}
+
+// AddFiles adds files with their own references. With none, a file that cannot
+// stand alone gets the candidate's.
+func (c *Change) AddFiles(paths []string, refs []schemafile.Ref) error {
+	for _, path := range paths {
+		loader := c.olderLoader(path)
+		loader.Refs = refs
+		old, err := loader.Load(path)
+		if len(refs) == 0 && len(c.loader.Refs) > 0 && (err != nil || !c.parses(old)) {
+			old, err = c.olderLoader(path).Load(path)
+			c.note("%s was read with the files of --ref; if they have changed too, give the old ones with --old-ref", path)
+		}
+		if err != nil {
+			return err
+		}
+		c.Older = append(c.Older, old)
+	}
+	return nil
+}
+
+func (c *Change) parses(source schema.Source) bool {
+	_, err := compat.Validator(source, c.Options)
+	return err == nil
+}
+
+func (c *Change) olderLoader(path string) schemafile.Loader {
+	loader := c.loader
+	loader.Type = cmp.Or(loader.Type, schemafile.TypeOf(path), c.Candidate.Type)
+	return loader
+}
+
+// AddCommit adds files as a Git commit has them, with their references, which
+// are the candidate's if none are given. With no paths it adds the candidate's
+// own file, if the commit has it.
+func (c *Change) AddCommit(ctx context.Context, ref string, paths []string, refs []schemafile.Ref) error {
+	commit, err := schemafile.OpenCommit(ctx, c.path, ref)
+	if err != nil {
+		return err
+	}
+	own := len(paths) == 0
+	if own {
+		paths = []string{c.path}
+	}
+	for _, path := range paths {
+		loader := c.olderLoader(path)
+		loader.Commit = commit
+		if len(refs) > 0 {
+			loader.Refs = refs
+		}
+		old, err := loader.Load(path)
+		if own && errors.Is(err, fs.ErrNotExist) {
+			c.note("%s has no %s; if the file was moved, give its old path as OLD", ref, path)
+			continue
+		} else if err != nil {
+			return err
+		}
+		c.Older = append(c.Older, old)
+	}
+	return nil
+}
+
+// AddSubject adds a subject's live versions, and takes from it each option that is not set.
+func (c *Change) AddSubject(ctx context.Context, versions *catalog.Catalog, subject string) error {
+	entries, err := versions.Versions(ctx, subject)
+	if catalog.IsNotFound(err) {
+		c.note("subject %q has no version; check its name if it is not new", subject)
+	} else if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		c.Older = append(c.Older, entry.Source)
+	}
+	settings, err := versions.Settings(ctx, subject)
+	if _, refused := errors.AsType[*schema.Error](err); refused && c.Options.Mode != "" {
+		c.note("only the flags count: %v", err)
+	} else if refused {
+		return fmt.Errorf("%w; give --mode to do without it", err)
+	} else if err != nil {
+		return err
+	}
+	c.Options = settings.Fill(c.Options)
+	return nil
+}
+
+func (c *Change) note(format string, args ...any) {
+	c.Notes = append(c.Notes, fmt.Sprintf(format, args...))
+}

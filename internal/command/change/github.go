@@ -1,0 +1,70 @@
+package change
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/schemacar/schemacar/compat"
+	"github.com/schemacar/schemacar/internal/text/terminal"
+)
+
+// Annotations returns the report as GitHub Actions workflow commands: an error
+// for what fails the change, a warning for any other finding. GitHub finds a
+// file by its path below workspace, which may be empty.
+func (r Report) Annotations(workspace string) string {
+	var out strings.Builder
+	data := strings.NewReplacer("%", "%25")
+	property := strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
+	annotate := func(severity, title, file string, line int, message string) {
+		if _, err := os.Stat(file); err != nil {
+			file, line = r.Candidate, 0
+		}
+		fmt.Fprintf(&out, "::%s file=%s", severity, property.Replace(terminal.Line(inWorkspace(workspace, file))))
+		if line > 0 {
+			fmt.Fprintf(&out, ",line=%d", line)
+		}
+		fmt.Fprintf(&out, ",title=%s::%s\n", property.Replace(title), data.Replace(terminal.Line(message)))
+	}
+	add := func(verdict string, findings []compat.Finding, fails func(compat.Finding) bool) {
+		for _, f := range findings {
+			severity, file, line := "warning", f.File, f.Line
+			if fails(f) {
+				severity = "error"
+			}
+			f.File = ""
+			annotate(severity, verdict+" "+f.Type, file, line, f.String())
+		}
+	}
+	add("Registry", r.Registry.Findings, func(compat.Finding) bool { return r.Registry.Refuses() })
+	add("Data", r.Data.Findings, func(f compat.Finding) bool {
+		return r.Gate != GateRegistry && r.Data.Verdict == compat.Breaks && f.Witness != nil
+	})
+	if r.Level != nil {
+		add("Level "+r.Level.Name, r.Level.Findings, func(compat.Finding) bool { return r.Gate != GateRegistry })
+	}
+	if r.InUse != nil {
+		for _, pair := range r.InUse.Required() {
+			add("In use", r.unsaid(pair), func(compat.Finding) bool { return pair.Failed })
+		}
+		severity := "notice"
+		if r.InUse.Failed {
+			severity = "error"
+		}
+		annotate(severity, "In use", r.Candidate, 0, r.InUse.Headline()+". "+strings.Join(r.InUse.Remarks(), " "))
+	}
+	for _, note := range r.Notes {
+		annotate("notice", "schemacar compat", r.Candidate, 0, note)
+	}
+	return out.String() + r.conclusion() + "\n"
+}
+
+func inWorkspace(workspace, file string) string {
+	if absolute, err := filepath.Abs(file); err == nil && workspace != "" {
+		if relative, err := filepath.Rel(workspace, absolute); err == nil && filepath.IsLocal(relative) {
+			file = relative
+		}
+	}
+	return filepath.ToSlash(filepath.Clean(file))
+}

@@ -1,0 +1,78 @@
+package change
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/schemacar/schemacar/compat"
+	"github.com/schemacar/schemacar/internal/command/usage"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// A Gate says which verdicts can fail a change.
+type Gate string
+
+// The gates.
+const (
+	GateAll      Gate = "all"
+	GateRegistry Gate = "registry"
+)
+
+// A Report is the judgement of a change.
+type Report struct {
+	Passed    bool     `json:"passed"`
+	Gate      Gate     `json:"gate"`
+	Candidate string   `json:"candidate"`
+	Compared  []string `json:"compared"`
+	LeftOut   []string `json:"leftOut"` // the older versions that the mode does not compare
+	compat.Result
+	InUse *usage.Impact `json:"inUse,omitempty"`
+	Notes []string      `json:"notes,omitempty"`
+}
+
+// Judge checks the change. An error means a wrong option or a schema that cannot be parsed.
+func (c *Change) Judge(gate Gate) (Report, error) {
+	options := c.Options
+	options.OtherDirection = true
+	result, err := compat.Check(c.Candidate, c.Older, options)
+	if err != nil {
+		if c.loader.Type == "" && c.Candidate.Type == schema.JSON && strings.Contains(c.Candidate.Text, `"record"`) {
+			err = fmt.Errorf("%w; if it is Avro, give --type avro", err)
+		}
+		return Report{}, err
+	}
+	r := Report{Gate: gate, Candidate: c.Candidate.File, Result: result, Notes: c.Notes}
+	names := make([]string, len(c.Older))
+	for i, old := range c.Older {
+		names[i] = cmp.Or(old.File, fmt.Sprintf("%s version %d", old.Subject, old.Version))
+	}
+	mode, leftOut := string(result.Mode), max(0, len(names)-1)
+	if result.Mode == compat.None {
+		leftOut = len(names)
+	} else if strings.HasSuffix(mode, "_TRANSITIVE") {
+		leftOut = 0
+	}
+	r.LeftOut, r.Compared = names[:leftOut], names[leftOut:]
+
+	if r.Registry.Refuses() {
+		if i := slices.IndexFunc(c.Older, c.repeats); i >= 0 {
+			r.Registry = compat.RegistryVerdict{Compatible: true, Findings: []compat.Finding{}}
+			r.Notes = append(r.Notes, fmt.Sprintf("this is the schema of %s, so the registry would return that version unchecked", names[i]))
+		}
+	}
+	r.Passed = !r.Registry.Refuses() && (gate == GateRegistry || !r.Failed())
+	return r, nil
+}
+
+// repeats reports whether the candidate is an older schema again, references and all.
+func (c *Change) repeats(old schema.Source) bool {
+	same := func(a, b schema.Source) bool {
+		return schema.Same(schema.Definition{Type: a.Type, Text: a.Text}, schema.Definition{Type: b.Type, Text: b.Text})
+	}
+	lacks := func(a schema.Source) bool {
+		return !slices.ContainsFunc(old.Imports, func(b schema.Source) bool { return a.Name == b.Name && same(a, b) })
+	}
+	return len(c.Candidate.Imports) == len(old.Imports) && same(c.Candidate, old) && !slices.ContainsFunc(c.Candidate.Imports, lacks)
+}

@@ -1,0 +1,125 @@
+package decode
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/dynamicpb"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/schemacar/schemacar/internal/syntax/jsontree"
+	"github.com/schemacar/schemacar/internal/syntax/protofile"
+	"github.com/schemacar/schemacar/schema"
+)
+
+func decodeProtobuf(r Request) (*Result, error) {
+	writer, err := compileProto(r.Writer)
+	if err != nil {
+		return nil, unparsable("writer's", err)
+	}
+	written, payload, err := writer.choose(r.Frame, r.Message)
+	if err != nil {
+		return nil, MalformedError{err}
+	}
+	result, err := writer.read(payload, written, nil)
+	if err != nil {
+		return nil, MalformedError{err}
+	}
+	if r.Reader == nil {
+		return result, nil
+	}
+	reader, err := compileProto(*r.Reader)
+	if err != nil {
+		return nil, unparsable("reader's", err)
+	}
+	// Versions are paired by the names of their messages, not by indexes, which a new message shifts.
+	name := strings.TrimPrefix(string(written.FullName()), string(writer.file.Package())+".")
+	read := reader.message(name)
+	if read == nil {
+		return nil, refused(fmt.Errorf("it has no message %s", name))
+	}
+	if result, err = reader.read(payload, read, written); err != nil {
+		return nil, refused(err)
+	}
+	return result, nil
+}
+
+// A protoSchema is a file, and the resolver for its extensions and for what an Any holds.
+type protoSchema struct {
+	*dynamicpb.Types
+	file protoreflect.FileDescriptor
+}
+
+func compileProto(source schema.Source) (*protoSchema, error) {
+	imports := make([]protofile.File, len(source.Imports))
+	for i, imported := range source.Imports {
+		imports[i] = protofile.File{Name: imported.Name, Text: imported.Text}
+	}
+	file, err := protofile.Compile(protofile.File{Name: source.Name, Text: source.Text}, imports)
+	if err != nil {
+		return nil, err
+	}
+	files := new(protoregistry.Files)
+	return &protoSchema{dynamicpb.NewTypes(files), file}, register(files, file)
+}
+
+func register(files *protoregistry.Files, file protoreflect.FileDescriptor) error {
+	if _, err := files.FindFileByPath(file.Path()); err == nil {
+		return nil
+	}
+	for i := range file.Imports().Len() {
+		if err := register(files, file.Imports().Get(i).FileDescriptor); err != nil {
+			return err
+		}
+	}
+	return files.RegisterFile(file)
+}
+
+// FindMessageByURL reads a type that the schema lacks as a message with no
+// fields, so that one Any does not hide all the rest.
+func (s *protoSchema) FindMessageByURL(url string) (protoreflect.MessageType, error) {
+	if found, err := s.Types.FindMessageByURL(url); err == nil {
+		return found, nil
+	}
+	return new(emptypb.Empty).ProtoReflect().Type(), nil
+}
+
+// message finds one by its name, with or without the package.
+func (s *protoSchema) message(name string) protoreflect.MessageDescriptor {
+	for _, full := range []string{string(s.file.Package()) + "." + name, name} {
+		if found, err := s.FindMessageByName(protoreflect.FullName(strings.TrimPrefix(full, "."))); err == nil {
+			return found.Descriptor()
+		}
+	}
+	return nil
+}
+
+// read decodes a payload as m. If written is not nil, it lends its names to the fields that m lacks.
+func (s *protoSchema) read(payload []byte, m, written protoreflect.MessageDescriptor) (*Result, error) {
+	result := newResult()
+	result.Message = string(m.FullName())
+	walk := protoWalk{schema: s, result: result, values: maxValues}
+	message, err := walk.decode(payload, m, written, 0)
+	if err != nil {
+		return nil, err
+	}
+	text, err := protojson.MarshalOptions{UseProtoNames: true, Resolver: s}.Marshal(message)
+	if err != nil {
+		return nil, protoError(err)
+	}
+	// The library varies its blanks from build to build, and leaves some control characters as they are.
+	value, err := jsontree.Read(string(text))
+	if failure, ok := errors.AsType[jsontree.Error](err); ok {
+		return nil, failure.Cause
+	}
+	result.Value = value.Append(nil)
+	return result, nil
+}
+
+func protoError(err error) error {
+	return errors.New(strings.TrimSpace(strings.TrimPrefix(err.Error(), "proto:")))
+}

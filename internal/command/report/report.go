@@ -1,0 +1,159 @@
+// Package report makes one page about a set of contracts: their versions and
+// users, which version reads which, and how a new one can be rolled out and back.
+package report
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/schemacar/schemacar/compat"
+	"github.com/schemacar/schemacar/internal/catalog"
+	"github.com/schemacar/schemacar/internal/command/usage"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// MaxVersions bounds a matrix, whose cost is the square of its versions.
+const MaxVersions = 32
+
+// A Report is usage, with each subject's compatibility added.
+type Report struct {
+	Origin string `json:"origin"` // the bundles or the registry
+	*usage.Report
+	Contracts []*Contract `json:"subjects"` // takes the place of Subjects in JSON
+}
+
+// A Contract is one subject.
+type Contract struct {
+	*usage.Subject
+	Compatibility string `json:"compatibility,omitempty"`
+	// Compared lists the versions in the matrix, in ascending order.
+	Compared []int `json:"compared"`
+	// Matrix has a row for each compared version as the reader, and a column for each as the writer.
+	Matrix   [][]Cell  `json:"matrix"`
+	Rollouts []Rollout `json:"rollouts"` // newest first
+}
+
+// A Cell says what happens when one version reads data that another wrote.
+type Cell struct {
+	Reader  int            `json:"reader"`
+	Writer  int            `json:"writer"`
+	Verdict compat.Outcome `json:"verdict"`
+	// Refused is set if the registry's rules call the pair incompatible, whatever happens to data.
+	Refused  bool             `json:"registryRefuses"`
+	Findings []compat.Finding `json:"findings,omitempty"`
+}
+
+// New compares the versions of each subject: those that somebody needs, the
+// active one, and the newest few.
+func New(ctx context.Context, origin string, versions *catalog.Catalog, found *usage.Report, newest int) (*Report, error) {
+	r := &Report{Origin: origin, Report: found, Contracts: make([]*Contract, len(found.Subjects))}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	for i, subject := range found.Subjects {
+		r.Contracts[i] = &Contract{Subject: subject, Compared: []int{}, Matrix: [][]Cell{}, Rollouts: []Rollout{}}
+		group.Go(func() error {
+			if err := r.Contracts[i].compare(ctx, versions, newest); err != nil {
+				return fmt.Errorf("subject %q: %w", subject.Name, err)
+			}
+			return nil
+		})
+	}
+	return r, group.Wait()
+}
+
+func (c *Contract) compare(ctx context.Context, versions *catalog.Catalog, newest int) error {
+	settings, err := versions.Settings(ctx, c.Name)
+	if err != nil {
+		return err
+	}
+	c.Compatibility = settings.Compatibility
+	var sources []schema.Source
+	for _, number := range c.choose(newest) {
+		entry, err := versions.Version(ctx, c.Name, number)
+		if catalog.IsNotFound(err) {
+			continue // in use, and not bundled: every rollout past it says so
+		} else if err != nil {
+			return err
+		}
+		c.Compared, sources = append(c.Compared, number), append(sources, entry.Source)
+	}
+	options := compat.Options{Mode: compat.Backward, Lenient: settings.Lenient, Dialect: settings.Dialect, AssertFormat: settings.AssertFormat}
+	for _, reader := range sources {
+		var row []Cell
+		for _, writer := range sources {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			row = append(row, newCell(reader, writer, options))
+		}
+		c.Matrix = append(c.Matrix, row)
+	}
+	c.plan()
+	return nil
+}
+
+// choose returns the numbers of the versions to compare, in ascending order.
+func (c *Contract) choose(newest int) []int {
+	var first, rest []int
+	for i, v := range slices.Backward(c.Versions) {
+		switch age := len(c.Versions) - i; {
+		case c.matters(v) || age <= 2:
+			first = append(first, v.Number)
+		case age <= newest:
+			rest = append(rest, v.Number)
+		}
+	}
+	chosen := slices.Concat(first, rest)
+	chosen = chosen[:min(len(chosen), MaxVersions)]
+	slices.Sort(chosen)
+	return chosen
+}
+
+func (c *Contract) matters(v *usage.Version) bool { return v.Needed() || v.Number == c.Active }
+
+func newCell(reader, writer schema.Source, options compat.Options) Cell {
+	cell := Cell{Reader: reader.Version, Writer: writer.Version, Verdict: compat.Safe}
+	if cell.Reader == cell.Writer {
+		return cell
+	}
+	result, err := compat.Check(reader, []schema.Source{writer}, options)
+	if err != nil { // one schema that cannot be parsed must not cost the whole report
+		cell.Verdict, cell.Findings = compat.Unknown, []compat.Finding{{Type: "NOT_COMPARED", Path: "#/", Message: err.Error()}}
+		return cell
+	}
+	cell.Verdict, cell.Refused = result.Data.Verdict, result.Registry.Refuses()
+	var witnessed, others []compat.Finding
+	for _, f := range usage.Reasons(result) {
+		// These speak of an old and a new schema, where a cell has a reader and a writer.
+		f.Readers, f.Against, f.Version, f.File, f.Line = "", "", 0, "", 0
+		if f.Witness != nil {
+			witnessed = append(witnessed, f)
+		} else {
+			others = append(others, f)
+		}
+	}
+	cell.Findings = slices.Concat(witnessed, others)
+	return cell
+}
+
+// LeftOut returns the versions that are not in the matrix.
+func (c *Contract) LeftOut() (numbers []int) {
+	for _, v := range c.Versions {
+		if !slices.Contains(c.Compared, v.Number) {
+			numbers = append(numbers, v.Number)
+		}
+	}
+	return numbers
+}
+
+// Problems returns the cells that have findings: the newest versions' first.
+func (c *Contract) Problems() []Cell {
+	cells := slices.DeleteFunc(slices.Concat(c.Matrix...), func(cell Cell) bool { return len(cell.Findings) == 0 })
+	slices.Reverse(cells)
+	slices.SortStableFunc(cells, func(a, b Cell) int { return max(b.Reader, b.Writer) - max(a.Reader, a.Writer) })
+	return cells
+}

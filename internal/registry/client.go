@@ -1,0 +1,28 @@
+// Package registry makes typed calls to a Confluent schema registry, and is the
+// one place that knows how its servers differ. The sidecar and every command
+// call the registry through it.
+package registry
+
+import (
+	"context"
+
+	"github.com/schemacar/schemacar/internal/upstream"
+)
+
+// A Transport carries calls: an upstream.Client, or something that guards or paces one.
+type Transport interface {
+	Do(context.Context, upstream.Request) (upstream.Response, error)
+}
+
+// A Client calls one registry.
+type Client struct{ transport Transport }
+
+// New returns a client.
+func New(transport Transport) *Client { return &Client{transport} }
+
+// Do returns the registry's reply, which may be a refusal such as a 404. An
+// error means that there was none, or that it was no answer to this call.
+func (c *Client) Do(ctx context.Context, call Call) (Reply, error) {
+	response, err := c.transport.Do(ctx, call.Request)
+	return Reply{response}, err
+}

@@ -1,0 +1,54 @@
+// Package registryjson edits the registry's JSON objects without decoding them,
+// so that fields we do not know keep their place and their bytes.
+package registryjson
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// Without returns an object less the named members.
+func Without(object string, names ...string) string {
+	var members []string
+	gjson.Parse(object).ForEach(func(name, value gjson.Result) bool {
+		if !slices.Contains(names, name.Str) {
+			members = append(members, name.Raw+":"+value.Raw)
+		}
+		return true
+	})
+	return "{" + strings.Join(members, ",") + "}"
+}
+
+// With returns an object in which the named member has the given JSON value.
+func With(object, name, value string) string {
+	rest := strings.TrimSuffix(Without(object, name), "}")
+	if rest != "{" {
+		rest += ","
+	}
+	return rest + Quote(name) + ":" + value + "}"
+}
+
+// Quote returns text as a JSON string.
+func Quote(text string) string {
+	var quoted strings.Builder
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // a string always encodes
+	return strings.TrimSuffix(quoted.String(), "\n")
+}
+
+// Sensitive reports whether a schema, a config or a list of schemas has
+// metadata that marks any of its properties as sensitive.
+func Sensitive(answer string) bool {
+	if !strings.Contains(answer, `"sensitive"`) {
+		return false
+	}
+	return slices.ContainsFunc(gjson.Parse(answer).Array(), func(object gjson.Result) bool {
+		return slices.ContainsFunc([]string{"metadata", "defaultMetadata", "overrideMetadata"}, func(name string) bool {
+			return len(object.Get(name+".sensitive").Array()) > 0
+		})
+	})
+}
