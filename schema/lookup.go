@@ -22,6 +22,8 @@ type Lookup struct {
 	Latest *Definition
 	// Find may be nil. It is called only when texts cannot be compared without their references.
 	Find Finder
+	// Prints may be nil. It spares parsing a held text again.
+	Prints *Prints
 }
 
 // Match returns the version that the lookup asks for. held is in ascending

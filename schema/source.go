@@ -1,6 +1,10 @@
 package schema
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+	"iter"
+)
 
 const maxReferenceDepth = 64
 
@@ -19,6 +23,17 @@ type Source struct {
 	// Imports holds, at the root only, every direct and indirect reference.
 	// When Resolve fills it, each comes after those that it refers to.
 	Imports []Source
+}
+
+// Texts yields the schema's text and then each import's, under the name that a message gives it.
+func (s Source) Texts() iter.Seq2[string, string] {
+	return func(yield func(name, text string) bool) {
+		for _, part := range append([]Source{s}, s.Imports...) {
+			if !yield(cmp.Or(part.File, part.Name), part.Text) {
+				return
+			}
+		}
+	}
 }
 
 // A Finder returns the definition of a version, deleted or not. The subject is

@@ -12,7 +12,7 @@ import (
 	"github.com/schemacar/schemacar/compat"
 	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/catalog/schemafile"
-	"github.com/schemacar/schemacar/internal/command/change"
+	command "github.com/schemacar/schemacar/internal/command/compat"
 )
 
 type compatCmd struct {
@@ -50,7 +50,7 @@ func (k compatCmd) Run(ctx context.Context, c console) error {
 	}
 	options := k.options()
 	options.Mode, options.Level, options.Lenient = compat.Mode(k.Mode), k.Level, k.Lenient
-	candidate, err := change.Open(k.New, loader, options)
+	candidate, err := command.Open(k.New, loader, options)
 	if err != nil {
 		return badInput(err)
 	}
@@ -58,7 +58,7 @@ func (k compatCmd) Run(ctx context.Context, c console) error {
 	if err := k.addOlder(ctx, candidate, open); err != nil {
 		return err
 	}
-	report, err := candidate.Judge(change.Gate(k.Gate))
+	report, err := candidate.Judge(command.Gate(k.Gate))
 	if err != nil {
 		return badInput(err)
 	}
@@ -79,7 +79,7 @@ func (k compatCmd) Run(ctx context.Context, c console) error {
 	return err
 }
 
-func (k compatCmd) addOlder(ctx context.Context, candidate *change.Change, open func() (*catalog.Catalog, error)) error {
+func (k compatCmd) addOlder(ctx context.Context, candidate *command.Change, open func() (*catalog.Catalog, error)) error {
 	files := len(k.Old) > 0 || len(k.Against) > 0
 	switch {
 	case k.Subject != "" && (files || len(k.OldRef) > 0):

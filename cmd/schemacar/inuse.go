@@ -5,11 +5,11 @@ import (
 	"errors"
 
 	"github.com/schemacar/schemacar/internal/catalog"
-	"github.com/schemacar/schemacar/internal/command/change"
+	command "github.com/schemacar/schemacar/internal/command/compat"
 )
 
 // judgeInUse is the --in-use part of compat.
-func (k compatCmd) judgeInUse(ctx context.Context, candidate *change.Change, open func() (*catalog.Catalog, error), report *change.Report) error {
+func (k compatCmd) judgeInUse(ctx context.Context, candidate *command.Change, open func() (*catalog.Catalog, error), report *command.Report) error {
 	observer, err := k.observer()
 	switch {
 	case !k.InUse && len(k.Sidecar) > 0:

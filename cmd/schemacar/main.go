@@ -60,7 +60,6 @@ func run(ctx context.Context, args []string, c console) int {
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(c),
-		onlyCalledCommand(args),
 	)
 	command, err := parser.Parse(args)
 	if err != nil {

@@ -8,7 +8,8 @@ import (
 
 	"github.com/schemacar/schemacar/compat"
 	"github.com/schemacar/schemacar/internal/catalog"
-	"github.com/schemacar/schemacar/internal/command/documents"
+	"github.com/schemacar/schemacar/internal/catalog/documents"
+	"github.com/schemacar/schemacar/internal/command/validate"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -37,12 +38,12 @@ func (v validateCmd) Run(ctx context.Context, c console) error {
 	if err != nil {
 		return err
 	}
-	validate, err := compat.Validator(source, options)
+	check, err := compat.Validator(source, options)
 	if err != nil {
 		return badInput(err)
 	}
-	printer := documents.Printer{Out: c.out, JSON: v.JSON}
-	run := documents.Run{Validate: validate, Report: printer.Failure, Stdin: c.in, Lines: v.Lines, MaxSize: int(v.MaxDocument)}
+	printer := validate.Printer{Out: c.out, JSON: v.JSON}
+	run := documents.Run{Validate: check, Report: printer.Failure, Stdin: c.in, Lines: v.Lines, MaxSize: int(v.MaxDocument)}
 	// A read of standard input cannot be interrupted, so a signal must not wait for it.
 	done := make(chan error, 1)
 	go func() { done <- run.Check(ctx, v.Paths) }()

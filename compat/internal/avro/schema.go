@@ -27,7 +27,7 @@ type Schema struct {
 
 // Parse reads a schema. Its references, in source.Imports, may come in any order.
 func Parse(source schema.Source) (*Schema, error) {
-	root, err := avrofile.Parse(source)
+	root, err := avrofile.Parse(source.Texts())
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ import (
 const maxDefaults = 8 << 20 // the budget for all the defaults that fill one message
 
 func decodeAvro(r Request) (*Result, error) {
-	writer, err := avrofile.Parse(r.Writer)
+	writer, err := avrofile.Parse(r.Writer.Texts())
 	if err != nil {
 		return nil, unparsable("writer's", err)
 	}
@@ -27,7 +27,7 @@ func decodeAvro(r Request) (*Result, error) {
 	if r.Reader == nil {
 		return result, nil
 	}
-	reader, err := avrofile.Parse(*r.Reader)
+	reader, err := avrofile.Parse(r.Reader.Texts())
 	if err != nil {
 		return nil, unparsable("reader's", err)
 	}

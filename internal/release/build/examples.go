@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/schemacar/schemacar/compat"
-	"github.com/schemacar/schemacar/internal/command/documents"
+	"github.com/schemacar/schemacar/internal/catalog/documents"
 )
 
 const maxExample = 16 << 20

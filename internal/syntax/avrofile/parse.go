@@ -1,37 +1,34 @@
 package avrofile
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/schemacar/schemacar/internal/syntax/jsontree"
-	"github.com/schemacar/schemacar/schema"
 )
 
 // Every use of a type carries its full name, so a long one multiplies.
 const maxName = 1024
 
-// Parse reads a schema and its references, which may come in any order. An
-// error reads "file:line: what".
-func Parse(source schema.Source) (*Type, error) {
+// Parse reads a schema, and then its references in any order, each with the
+// name of its file. An error reads "file:line: what".
+func Parse(texts iter.Seq2[string, string]) (*Type, error) {
 	p := parser{named: map[string]*Type{}}
-	var root *Type
-	for i, s := range append([]schema.Source{source}, source.Imports...) {
-		p.file = cmp.Or(s.File, s.Name)
-		v, err := jsontree.Read(jsontree.WithoutComments(s.Text))
+	var roots []**Type
+	for file, text := range texts {
+		p.file = file
+		v, err := jsontree.Read(jsontree.WithoutComments(text))
 		if at, ok := errors.AsType[jsontree.Error](err); ok {
 			return nil, Place{p.file, at.Line}.errorf("%w", at.Cause)
 		} else if err != nil {
 			return nil, err
 		}
 		slot := new(*Type)
-		if i == 0 {
-			slot = &root
-		}
+		roots = append(roots, slot)
 		if err := p.parse(slot, v, ""); err != nil {
 			return nil, err
 		}
@@ -39,7 +36,7 @@ func Parse(source schema.Source) (*Type, error) {
 	if err := p.link(); err != nil {
 		return nil, err
 	}
-	return root, nil
+	return *roots[0], nil
 }
 
 func (p Place) String() string {

@@ -15,7 +15,7 @@ func parse(texts ...string) (*Type, error) {
 		sources[i] = schema.Source{File: fmt.Sprintf("%c.avsc", 'a'+i), Text: strings.ReplaceAll(text, "'", `"`)}
 	}
 	sources[0].Imports = sources[1:]
-	return Parse(sources[0])
+	return Parse(sources[0].Texts())
 }
 
 func TestErrorsNameFileAndLine(t *testing.T) {

@@ -1,10 +1,12 @@
-package documents
+// Package validate prints the results of the validate command.
+package validate
 
 import (
 	"encoding/json"
 	"fmt"
 	"io"
 
+	"github.com/schemacar/schemacar/internal/catalog/documents"
 	"github.com/schemacar/schemacar/internal/text/terminal"
 )
 
@@ -16,7 +18,7 @@ type Printer struct {
 }
 
 // Failure prints an invalid document.
-func (p *Printer) Failure(f Failure) error {
+func (p *Printer) Failure(f documents.Failure) error {
 	if p.JSON {
 		before := ","
 		if !p.started {
@@ -42,7 +44,7 @@ func (p *Printer) Failure(f Failure) error {
 }
 
 // Finish prints the counts of a run that reached its end.
-func (p *Printer) Finish(schemaName string, s Summary) error {
+func (p *Printer) Finish(schemaName string, s documents.Summary) error {
 	if p.JSON {
 		before := "\n"
 		if !p.started {
@@ -50,7 +52,7 @@ func (p *Printer) Finish(schemaName string, s Summary) error {
 		}
 		rest, err := json.Marshal(struct {
 			Schema string `json:"schema"`
-			Summary
+			documents.Summary
 		}{schemaName, s})
 		if err != nil {
 			return err

@@ -1,6 +1,6 @@
-// Package change is the compat command: it gathers a candidate and its older
+// Package compat is the compat command: it gathers a candidate and its older
 // versions from files, Git or a catalog, judges the change, and reports.
-package change
+package compat
 
 import (
 	"cmp"

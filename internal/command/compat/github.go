@@ -1,4 +1,4 @@
-package change
+package compat
 
 import (
 	"fmt"

@@ -1,5 +1,5 @@
-// Package documents is the validate command: it streams stored JSON documents
-// from folders, files and JSON Lines past one schema.
+// Package documents streams stored JSON documents from folders, files and JSON
+// Lines past one schema.
 package documents
 
 import (
