@@ -17,7 +17,7 @@ test:
 	cd test/oci && go test $(if $(RACE),-race) .
 
 lint:
-	for module in . test/oci test/clients; do (cd $$module && golangci-lint run ./...) || exit 1; done
+	for module in . test/oci test/usage test/clients; do (cd $$module && golangci-lint run ./...) || exit 1; done
 
 .PHONY: test-signing
 # Needs jq, openssl and cosign.
@@ -72,7 +72,7 @@ fuzz:
 .PHONY: test-usage
 # Needs prometheus, promtool and chromium.
 test-usage:
-	go test -tags external -count=1 ./test/usage
+	cd test/usage && go test -tags external -count=1 .
 
 .PHONY: test-clients
 # Needs a C compiler, Node.js, and a PYTHON (default python3) with the packages in test/clients/python/conda.txt.

@@ -94,14 +94,14 @@ func TestFleet(t *testing.T) {
 		for _, query := range dashboardQueries(t) {
 			p.await(query)
 		}
-		for _, found := range regexp.MustCompile(`record: (\S+)`).FindAllStringSubmatch(read(t, deployed("prometheus/recording.yaml")), -1) {
+		for _, found := range regexp.MustCompile(`record: (\S+)`).FindAllStringSubmatch(harness.ReadFile(t, deployed("prometheus/recording.yaml")), -1) {
 			p.await(found[1])
 		}
 	})
 	t.Run("the alerts read series that exist", func(t *testing.T) {
 		p := prometheus{t, p.url}
 		selectors := regexp.MustCompile(`(schemacar|process)_\w+(\{reason=[^}]*\}|\{source=[^}]*\})?`)
-		for _, selector := range selectors.FindAllString(read(t, deployed("prometheus/alerts.yaml")), -1) {
+		for _, selector := range selectors.FindAllString(harness.ReadFile(t, deployed("prometheus/alerts.yaml")), -1) {
 			p.await(selector)
 		}
 		p.await(`ALERTS{alertname="SchemacarUnknownSchemaRequested", workload="canary", reason="unknown_version"}`)
@@ -137,7 +137,7 @@ func dashboardQueries(t *testing.T) (queries []string) {
 			Targets []struct{ Expr string }
 		}
 	}
-	if err := json.Unmarshal([]byte(read(t, deployed("grafana/schemacar.json"))), &dashboard); err != nil || len(dashboard.Panels) == 0 {
+	if err := json.Unmarshal([]byte(harness.ReadFile(t, deployed("grafana/schemacar.json"))), &dashboard); err != nil || len(dashboard.Panels) == 0 {
 		t.Fatalf("the dashboard has no panels: %v", err)
 	}
 	values := map[string]string{"$__rate_interval": "5m"}

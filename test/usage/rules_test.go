@@ -16,8 +16,8 @@ func TestRules(t *testing.T) {
 	promtool(t, "", "check", "rules", "--lint=all", "--lint-fatal", deployed("prometheus/alerts.yaml"), deployed("prometheus/recording.yaml"))
 	promtool(t, "", "test", "rules", deployed("prometheus/rules_test.yaml"))
 
-	tests, page := read(t, deployed("prometheus/rules_test.yaml")), read(t, filepath.Join(harness.Root(), "docs", "monitoring.md"))
-	rules := read(t, deployed("prometheus/alerts.yaml")) + read(t, deployed("prometheus/recording.yaml"))
+	tests, page := harness.ReadFile(t, deployed("prometheus/rules_test.yaml")), harness.ReadFile(t, filepath.Join(harness.Root(), "docs", "monitoring.md"))
+	rules := harness.ReadFile(t, deployed("prometheus/alerts.yaml")) + harness.ReadFile(t, deployed("prometheus/recording.yaml"))
 	for _, found := range regexp.MustCompile(`- (?:alert|record): (\S+)`).FindAllStringSubmatch(rules, -1) {
 		if !strings.Contains(tests, found[1]) {
 			t.Errorf("no test expects %s", found[1])

@@ -1,6 +1,7 @@
 //go:build external
 
 // Package usage_test drives usage, report and deploy/ with a real Prometheus and a real browser.
+// It is a module of its own, so that the product does not depend on the browser's driver.
 package usage_test
 
 import (
@@ -126,13 +127,4 @@ func promtool(t *testing.T, stdin string, args ...string) string {
 		t.Fatalf("promtool %s: %v\n%s", strings.Join(args, " "), err, output)
 	}
 	return string(output)
-}
-
-func read(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
 }
