@@ -10,6 +10,22 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
+// Expect fails the test unless a value is the wanted one. what names it, as in "the lock".
+func Expect[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s is %v, want %v", what, got, want)
+	}
+}
+
+// Must returns the value of a step that only prepares a test, and panics if that failed.
+func Must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
 // From fails the test unless the answer is a 200 from that source, and returns it.
 func (r Response) From(t testing.TB, source string) Response {
 	t.Helper()

@@ -58,9 +58,9 @@ func TestSameFilesGiveTheSameBundle(t *testing.T) {
 	for _, name := range []string{"schemacar.yaml", "order/v2/order.proto", "alert-rule/v2.json", "alert-rule/valid/webhook.json", "shipment/carrier.avsc"} {
 		harness.WriteFile(t, filepath.Join(p.dir, name), "\ufeff"+strings.ReplaceAll(p.read(name), "\n", "\r\n"))
 	}
-	expect(t, "the warnings", p.build().Exits(t, 0).Stderr, "")
-	expect(t, "the payload", p.payload(), want)
-	expect(t, "the lock", p.read("schemacar.lock"), lock)
+	harness.Expect(t, "the warnings", p.build().Exits(t, 0).Stderr, "")
+	harness.Expect(t, "the payload", p.payload(), want)
+	harness.Expect(t, "the lock", p.read("schemacar.lock"), lock)
 }
 
 func TestLockKeepsVersionsAndIDs(t *testing.T) {
@@ -73,7 +73,7 @@ func TestLockKeepsVersionsAndIDs(t *testing.T) {
 	before := guid()
 	p.editFile("order/v1/order.proto", "message", "// A comment changes no schema.\nmessage")
 	p.build().Exits(t, 0)
-	expect(t, "the GUID", guid(), before)
+	harness.Expect(t, "the GUID", guid(), before)
 	p.editFile("order/v1/order.proto", "shop_id", "store_id")
 	p.build().Exits(t, 1, "line 10", "has changed since it was locked")
 	p.editFile("order/v1/order.proto", "store_id", "shop_id")
@@ -136,9 +136,9 @@ func TestNewVersionsAndExamplesAreChecked(t *testing.T) {
 	p.build().Exits(t, 1, "line 13", "not BACKWARD_TRANSITIVE compatible", "FIELD_SCALAR_KIND_CHANGED")
 	p.editFile("order/v4/order.proto", "string total_cents", "int64 total_cents")
 	p.build().Exits(t, 1, "currency")
-	expect(t, "the lock after failures", p.read("schemacar.lock"), lock)
+	harness.Expect(t, "the lock after failures", p.read("schemacar.lock"), lock)
 	p.build("--gate", "registry").Exits(t, 0, "warning", "currency")
-	expect(t, "the warnings once it is locked", p.build().Exits(t, 0).Stderr, "")
+	harness.Expect(t, "the warnings once it is locked", p.build().Exits(t, 0).Stderr, "")
 
 	p.editFile("alert-rule/valid/webhook.json", "webhook", "pager")
 	p.editFile("alert-rule/invalid/without-threshold.json", "true", `true, "threshold": 1`)
@@ -164,7 +164,7 @@ func TestNoEditOfTheManifestSlipsPastTheCheck(t *testing.T) {
 	p.single("a", "", map[int]string{1: "int32 n", 2: "int64 n", 3: "int32 m"})
 	p.build().Exits(t, 1, "version 3", "FIELD_TYPE_NARROWED")
 	p.single("b", "level: wire-json", map[int]string{3: "int32 m"})
-	expect(t, "the warnings", p.build().Exits(t, 0).Stderr, "")
+	harness.Expect(t, "the warnings", p.build().Exits(t, 0).Stderr, "")
 	harness.Contains(t, p.payload(), `"version":3,"id":9,`)
 	harness.Run(t, "compat", filepath.Join(p.dir, "1.proto"), "--subject", "s", "--bundle", p.out, "--trust", p.keys.Public).Exits(t, 1, "Level wire-json: fails")
 	p.single("b", "compatibility: FULL_TRANSITIVE", map[int]string{4: "string n"})
@@ -182,7 +182,7 @@ func TestRegistryHasASayInTheCheck(t *testing.T) {
 	registry.SetConfig("s", `{"compatibility": "FULL"}`)
 	p.single("a", "", map[int]string{1: "int32 n", 2: "int64 n"})
 	register().Exits(t, 1, "not FULL compatible")
-	expect(t, "the versions", harness.NewClient(t, registry.URL).Get("/subjects/s/versions").Body, "[1]")
+	harness.Expect(t, "the versions", harness.NewClient(t, registry.URL).Get("/subjects/s/versions").Body, "[1]")
 	p.single("a", "compatibility: BACKWARD", map[int]string{1: "int32 n", 2: "int64 n"})
 	register().Exits(t, 0)
 }
@@ -215,7 +215,7 @@ func TestIDsComeFromTheRegistry(t *testing.T) {
 	registry.Register("someone-elses", harness.Record("Other"))
 	registry.Register("orders-value", harness.Order(t, 1))
 	p.build(upstream...).Exits(t, 1, "line 11", "--register")
-	expect(t, "the versions", harness.NewClient(t, registry.URL).Get("/subjects/orders-value/versions").Body, "[1]")
+	harness.Expect(t, "the versions", harness.NewClient(t, registry.URL).Get("/subjects/orders-value/versions").Body, "[1]")
 
 	p.edit("name: example\n", "name: example\ntopics: [audit]\n")
 	p.edit("version: 1}\n", "version: 1}\n          - {name: Other, subject: someone-elses, version: 1}\n")
@@ -232,7 +232,7 @@ func TestIDsComeFromTheRegistry(t *testing.T) {
 	registry.Reset()
 	registry.Register("orders-value", harness.Order(t, 2))
 	p.build(append(upstream, "--register", "--supersede")...).Exits(t, 1, "line 11", "another schema under that number")
-	expect(t, "the subjects", harness.NewClient(t, registry.URL).Get("/subjects").Body, `["orders-value"]`)
+	harness.Expect(t, "the subjects", harness.NewClient(t, registry.URL).Get("/subjects").Body, `["orders-value"]`)
 }
 
 func TestOutputReplacesOnlyItsOwnKind(t *testing.T) {
@@ -253,13 +253,13 @@ func TestOutputReplacesOnlyItsOwnKind(t *testing.T) {
 	}
 	harness.Run(t, "bundle", "sign", p.out, "--write-bytes", p.out).Exits(t, 2, "not replaced")
 	harness.Run(t, "report", "--bundle", p.out, "--trust", p.keys.Public, "--out", p.out).Exits(t, 2, "not replaced")
-	expect(t, "whether every file is as it was", kept() == before, true)
-	expect(t, "the calls to the registry", len(registry.Requests()), 0)
+	harness.Expect(t, "whether every file is as it was", kept() == before, true)
+	harness.Expect(t, "the calls to the registry", len(registry.Requests()), 0)
 
 	p.build("--out", unnamed).Exits(t, 0)
 	harness.Serve(t, "--bundle", strings.ReplaceAll(unnamed, ",", `\,`), "--trust", p.keys.Public).Get("/schemas/ids/1").From(t, "bundle")
 	link, next := filepath.Join(p.dir, "current.tar.gz"), harness.Keys(t)
-	must(0, os.Symlink(p.out, link))
+	harness.Must(0, os.Symlink(p.out, link))
 	harness.Run(t, "bundle", "sign", link, "--key", next.Private).Exits(t, 0)
 	harness.Run(t, "bundle", "verify", p.out, "--trust", next.Public).Exits(t, 0)
 }

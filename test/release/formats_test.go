@@ -16,11 +16,11 @@ func TestFirstFormatsStillOpen(t *testing.T) {
 	t.Parallel()
 	sidecar := harness.Serve(t, "--bundle", "testdata/format1.tar.gz", "--trust", "testdata/format1.pub")
 	for version := 1; version <= 3; version++ {
-		expect(t, "the ID", sidecar.Post("/subjects/orders-value", harness.Body(harness.Order(t, version))).From(t, "bundle").Version().ID, version)
+		harness.Expect(t, "the ID", sidecar.Post("/subjects/orders-value", harness.Body(harness.Order(t, version))).From(t, "bundle").Version().ID, version)
 	}
-	expect(t, "the reference", sidecar.Get("/schemas/ids/7").Version().References[0].Subject, "shop.shipping.Carrier")
+	harness.Expect(t, "the reference", sidecar.Get("/schemas/ids/7").Version().References[0].Subject, "shop.shipping.Carrier")
 	sidecar.Get("/associations/resources/-/orders?resourceType=topic&associationType=value").From(t, "bundle")
-	expect(t, "what is unbundled", len(sidecar.Status().Unbundled.Topics), 0)
+	harness.Expect(t, "what is unbundled", len(sidecar.Status().Unbundled.Topics), 0)
 }
 
 // The sidecar that wrote testdata/cache1 served format1.tar.gz, read extra-value, and deleted gone-value.
@@ -37,15 +37,15 @@ func TestFirstCacheFolderStillOpens(t *testing.T) {
 	sidecar := harness.Serve(t, "--cache-dir", dir, "--bundle", "/nonexistent/example.tar.gz", "--trust", "testdata/format1.pub",
 		"--upstream", registry.URL, "--registry", "local:example", "--max-stale", "1000000h")
 
-	expect(t, "the lookups", sidecar.Metric("schemacar_schema_lookups_total", "subject", "extra-value", "via", "latest"), 3)
-	expect(t, "the unbundled IDs", len(sidecar.Status().Unbundled.IDs), 1)
+	harness.Expect(t, "the lookups", sidecar.Metric("schemacar_schema_lookups_total", "subject", "extra-value", "via", "latest"), 3)
+	harness.Expect(t, "the unbundled IDs", len(sidecar.Status().Unbundled.IDs), 1)
 	sidecar.Get("/schemas/ids/7").From(t, "bundle")
-	expect(t, "the schema", sidecar.Get("/schemas/ids/14").From(t, "disk").Version().Text, harness.Record("First").Text)
-	expect(t, "version 1", sidecar.Get("/subjects/extra-value/versions/1").Version().ID, 14)
-	expect(t, "latest", sidecar.Get("/subjects/extra-value/versions/latest").Version().ID, 15)
-	expect(t, "the lookup", sidecar.Post("/subjects/extra-value", harness.Body(harness.Record("Second"))).Version().ID, 15)
+	harness.Expect(t, "the schema", sidecar.Get("/schemas/ids/14").From(t, "disk").Version().Text, harness.Record("First").Text)
+	harness.Expect(t, "version 1", sidecar.Get("/subjects/extra-value/versions/1").Version().ID, 14)
+	harness.Expect(t, "latest", sidecar.Get("/subjects/extra-value/versions/latest").Version().ID, 15)
+	harness.Expect(t, "the lookup", sidecar.Post("/subjects/extra-value", harness.Body(harness.Record("Second"))).Version().ID, 15)
 	sidecar.Get("/subjects/gone-value/versions/1").Refused(t, 50301)
-	expect(t, "the deleted version", sidecar.Get("/subjects/gone-value/versions/1?deleted=true").Version().ID, 16)
+	harness.Expect(t, "the deleted version", sidecar.Get("/subjects/gone-value/versions/1?deleted=true").Version().ID, 16)
 }
 
 // saveForThisHost adds a record of usage, which no file in testdata can hold, since its key has the host's name.
@@ -57,5 +57,5 @@ func saveForThisHost(t *testing.T, dir, usage string) {
 	}
 	defer folder.Close()
 	host, _ := os.Hostname()
-	expect(t, "saving", folder.SaveState("usage "+host+" local:example", usage), true)
+	harness.Expect(t, "saving", folder.SaveState("usage "+host+" local:example", usage), true)
 }

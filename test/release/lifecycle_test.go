@@ -26,7 +26,7 @@ func TestOneReleaseFromCandidateToRollback(t *testing.T) {
 	}
 	v1, v3 := harness.Body(harness.Order(t, 1)), harness.Body(harness.Order(t, 3))
 
-	expect(t, "latest with a candidate", latest(sidecar), 2)
+	harness.Expect(t, "latest with a candidate", latest(sidecar), 2)
 	sidecar.Post(orders+"/versions", v3).Refused(t, schema.CodeNotPermitted, "candidate")
 	sidecar.Post(orders, v3).Refused(t, schema.CodeNotPermitted)
 	sidecar.Post(orders+"?force=true", v3).Refused(t, schema.CodeNotPermitted) // which the registry answers
@@ -38,7 +38,7 @@ func TestOneReleaseFromCandidateToRollback(t *testing.T) {
 	reissue("2", "--active", "orders-value:3").Exits(t, 0)
 	harness.Run(t, "bundle", "diff", first, p.out).Exits(t, 0, "activated orders-value version 3 (id 3): was version 2", "from candidate to writable")
 	awaitSequence(t, sidecar, 2)
-	expect(t, "latest once active", latest(sidecar), 3)
+	harness.Expect(t, "latest once active", latest(sidecar), 3)
 	written := sidecar.Post(orders+"/versions", v3).From(t, "bundle").Version()
 
 	reissue("2", "--active", "orders-value:2").Exits(t, 2, "must be above 2")
@@ -49,8 +49,8 @@ func TestOneReleaseFromCandidateToRollback(t *testing.T) {
 	reissue("4", "--retire", "orders-value:1").Exits(t, 0)
 	awaitSequence(t, sidecar, 4)
 	for _, s := range []*harness.Sidecar{sidecar, harness.Serve(t, "--bundle", p.out, "--trust", p.keys.Public, "--cache-dir", t.TempDir())} {
-		expect(t, "latest after the rollback", latest(s), 2)
-		expect(t, "the withdrawn schema", s.Get("/schemas/ids/3").From(t, "bundle").Version().Text, written.Text)
+		harness.Expect(t, "latest after the rollback", latest(s), 2)
+		harness.Expect(t, "the withdrawn schema", s.Get("/schemas/ids/3").From(t, "bundle").Version().Text, written.Text)
 		s.Post(orders+"/versions", v3).Refused(t, schema.CodeNotPermitted)
 		s.Post(orders+"/versions", v1).Refused(t, schema.CodeNotPermitted, "retired")
 		s.Get("/schemas/ids/1").From(t, "bundle")

@@ -20,20 +20,6 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-func expect[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s is %v, want %v", what, got, want)
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // A spec is a small bundle of one subject, with the bundle's name. Its version N
 // has ID N and a record named after N and the text, and the last one is active.
 type spec struct {
@@ -63,10 +49,10 @@ func (s spec) file(t *testing.T, keys ...harness.KeyPair) string {
 			Answer: fmt.Sprintf(`{"subject":%s,"version":%d,"id":%d}`, registryjson.Quote(s.name), id, id),
 		})
 	}
-	b := must(bundle.New(bundle.Header{Name: s.name, Registry: s.registry, Sequence: s.sequence, Supersede: s.supersede}, content))
+	b := harness.Must(bundle.New(bundle.Header{Name: s.name, Registry: s.registry, Sequence: s.sequence, Supersede: s.supersede}, content))
 	path := filepath.Join(t.TempDir(), "b.tar.gz")
 	for _, key := range keys {
-		if err := b.Sign(must(bundle.ReadSigner(key.Private))); err != nil {
+		if err := b.Sign(harness.Must(bundle.ReadSigner(key.Private))); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -81,21 +67,21 @@ type member struct{ name, content string }
 // repack returns an archive with its members changed.
 func repack(file string, change func([]member) []member) string {
 	var members []member
-	for reader := tar.NewReader(must(gzip.NewReader(strings.NewReader(file)))); ; {
+	for reader := tar.NewReader(harness.Must(gzip.NewReader(strings.NewReader(file)))); ; {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		members = append(members, member{header.Name, string(must(io.ReadAll(reader)))})
+		members = append(members, member{header.Name, string(harness.Must(io.ReadAll(reader)))})
 	}
 	var packed bytes.Buffer
 	zipped := gzip.NewWriter(&packed)
 	writer := tar.NewWriter(zipped)
 	for _, m := range change(members) {
-		must(0, writer.WriteHeader(&tar.Header{Name: m.name, Size: int64(len(m.content)), Mode: 0o644}))
-		must(io.WriteString(writer, m.content))
+		harness.Must(0, writer.WriteHeader(&tar.Header{Name: m.name, Size: int64(len(m.content)), Mode: 0o644}))
+		harness.Must(io.WriteString(writer, m.content))
 	}
-	must(0, errors.Join(writer.Close(), zipped.Close()))
+	harness.Must(0, errors.Join(writer.Close(), zipped.Close()))
 	return packed.String()
 }
 

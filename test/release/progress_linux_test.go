@@ -15,7 +15,7 @@ import (
 
 // openTerminal returns the two ends of a new pseudo-terminal.
 func openTerminal(t *testing.T) (screen, terminal *os.File) {
-	screen = must(os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0))
+	screen = harness.Must(os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0))
 	t.Cleanup(func() { screen.Close() })
 	var locked, number uint32
 	for request, value := range map[uintptr]*uint32{syscall.TIOCSPTLCK: &locked, syscall.TIOCGPTN: &number} {
@@ -23,7 +23,7 @@ func openTerminal(t *testing.T) (screen, terminal *os.File) {
 			t.Fatal(errno)
 		}
 	}
-	return screen, must(os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0))
+	return screen, harness.Must(os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0))
 }
 
 func TestPullShowsProgressOnATerminal(t *testing.T) {
@@ -32,7 +32,7 @@ func TestPullShowsProgressOnATerminal(t *testing.T) {
 	screen, terminal := openTerminal(t)
 	pull := exec.CommandContext(t.Context(), harness.Binary(t), "bundle", "pull", "--upstream", registry.URL, "--rate", "10000", "--key", p.keys.Private, "--out", p.out)
 	pull.Stdout, pull.Stderr = terminal, terminal
-	must(0, pull.Start())
+	harness.Must(0, pull.Start())
 	terminal.Close()
 	shown, _ := io.ReadAll(screen) // a terminal ends with an error
 	// The bar is redrawn in place, and erased before the result.

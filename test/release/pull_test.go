@@ -41,7 +41,7 @@ func TestPullTakesEveryReference(t *testing.T) {
 		t.Errorf("the bundle names a subject that was not asked for")
 	}
 	p.pull(registry, "--subject", "orders-value", "--rate", "10000").Exits(t, 0)
-	expect(t, "the second payload", p.payload(), first)
+	harness.Expect(t, "the second payload", p.payload(), first)
 
 	sidecar := harness.Serve(t, "--bundle", p.out, "--trust", p.keys.Public)
 	sidecar.Get("/subjects/link%2F0/versions/1?deleted=true").From(t, "bundle")
@@ -66,7 +66,7 @@ func TestPullIsAllOrNothing(t *testing.T) {
 	registry.Intercept(nil)
 	registry.Reset()
 	p.pull(registry).Exits(t, 1, "no subject")
-	expect(t, "the file", harness.ReadFile(t, p.out), "the last release")
+	harness.Expect(t, "the file", harness.ReadFile(t, p.out), "the last release")
 }
 
 func TestPullOutlastsThrottling(t *testing.T) {
@@ -80,7 +80,7 @@ func TestPullOutlastsThrottling(t *testing.T) {
 			next.ServeHTTP(w, req)
 		}
 	})
-	expect(t, "standard error, which is no terminal", p.pull(registry).Exits(t, 0, "5 versions").Stderr, "")
+	harness.Expect(t, "standard error, which is no terminal", p.pull(registry).Exits(t, 0, "5 versions").Stderr, "")
 }
 
 func TestPullFromASmallRegistry(t *testing.T) {

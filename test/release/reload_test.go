@@ -64,7 +64,7 @@ func TestSwapsUnderLoad(t *testing.T) {
 			t.Fatal(err)
 		}
 		awaitSequence(t, sidecar, int64(n))
-		expect(t, "latest", sidecar.Get("/subjects/orders/versions/latest").Version().Version, n)
+		harness.Expect(t, "latest", sidecar.Get("/subjects/orders/versions/latest").Version().Version, n)
 	}
 	if requests := stop(); requests < 200 {
 		t.Errorf("only %d requests ran beside the swaps", requests)
@@ -99,16 +99,16 @@ func TestLastGoodBundleServes(t *testing.T) {
 		for range 2 {
 			awaitRefusal(t, sidecar, why)
 			sidecar.AwaitLog(why)
-			expect(t, "latest", sidecar.Get("/subjects/orders/versions/latest").From(t, "bundle").Version().Version, 3)
-			expect(t, "failing sources", sidecar.Metric("schemacar_bundle_failing_sources"), 1)
-			expect(t, "the bundle's series", sidecar.Metric("schemacar_bundle_info", "sequence", "5"), 1)
+			harness.Expect(t, "latest", sidecar.Get("/subjects/orders/versions/latest").From(t, "bundle").Version().Version, 3)
+			harness.Expect(t, "failing sources", sidecar.Metric("schemacar_bundle_failing_sources"), 1)
+			harness.Expect(t, "the bundle's series", sidecar.Metric("schemacar_bundle_info", "sequence", "5"), 1)
 			sidecar.Kill()
 			sidecar = harness.Serve(t, flags...)
 		}
 	}
 	harness.WriteFile(t, path, release(7, 2).with(func(s *spec) { s.text, s.supersede = "Other", true }).file(t, keys))
 	awaitSequence(t, sidecar, 7)
-	expect(t, "failing sources", sidecar.Metric("schemacar_bundle_failing_sources"), 0)
+	harness.Expect(t, "failing sources", sidecar.Metric("schemacar_bundle_failing_sources"), 0)
 	harness.Contains(t, sidecar.Get("/schemas/ids/2").Body, "Other2")
 
 	sidecar.Kill()
@@ -124,22 +124,22 @@ func TestMinSequenceProtectsANewPod(t *testing.T) {
 	sidecar := harness.Serve(t, "--bundle", path, "--trust", keys.Public, "--min-sequence", "orders=5", "--min-sequence", "Orders=9")
 	sidecar.Get("/schemas/ids/1").From(t, "bundle")
 	harness.Contains(t, sidecar.Log(), `"name":"Orders"`)
-	expect(t, "the warnings of a name that no bundle has", strings.Count(sidecar.Log(), "protects nothing"), 1)
+	harness.Expect(t, "the warnings of a name that no bundle has", strings.Count(sidecar.Log(), "protects nothing"), 1)
 }
 
 // mount replaces a folder's files as the kubelet does: behind one ..data link.
 func mount(t *testing.T, dir string, files map[string]string) {
 	t.Helper()
-	data := must(os.MkdirTemp(dir, "..2026_"))
+	data := harness.Must(os.MkdirTemp(dir, "..2026_"))
 	for name, content := range files {
 		harness.WriteFile(t, filepath.Join(data, name), content)
 		_ = os.Symlink(filepath.Join("..data", name), filepath.Join(dir, name)) // it exists from the second time on
 	}
 	old, _ := os.Readlink(filepath.Join(dir, "..data"))
-	must(0, os.Symlink(filepath.Base(data), filepath.Join(dir, "..data_tmp")))
-	must(0, os.Rename(filepath.Join(dir, "..data_tmp"), filepath.Join(dir, "..data")))
+	harness.Must(0, os.Symlink(filepath.Base(data), filepath.Join(dir, "..data_tmp")))
+	harness.Must(0, os.Rename(filepath.Join(dir, "..data_tmp"), filepath.Join(dir, "..data")))
 	if old != "" {
-		must(0, os.RemoveAll(filepath.Join(dir, old)))
+		harness.Must(0, os.RemoveAll(filepath.Join(dir, old)))
 	}
 }
 
@@ -184,7 +184,7 @@ func TestSeveralBundlesAreOneSet(t *testing.T) {
 	harness.WriteFile(t, filepath.Join(dir, "notes.txt"), "not a bundle")
 	harness.WriteFile(t, other, named("copies", "R", release(2, 1)))
 	sidecar := harness.Serve(t, "--bundle", dir, "--bundle", other, "--trust", keys.Public)
-	expect(t, "the holders", sidecar.Get("/schemas/ids/1/subjects").Body, `["copies","orders"]`)
+	harness.Expect(t, "the holders", sidecar.Get("/schemas/ids/1/subjects").Body, `["copies","orders"]`)
 
 	added := filepath.Join(dir, "ADDED.TGZ")
 	harness.WriteFile(t, added, release(1, 1).file(t, keys))

@@ -72,7 +72,7 @@ func TestKeyFiles(t *testing.T) {
 	}
 	harness.Run(t, "bundle", "sign", path, "--key", keys.Public).Exits(t, 2, "PUBLIC KEY")
 	harness.Run(t, "keygen", "--out", strings.TrimSuffix(keys.Public, ".pub")).Exits(t, 1, "never overwritten")
-	expect(t, "the public key", harness.ReadFile(t, keys.Public), public)
+	harness.Expect(t, "the public key", harness.ReadFile(t, keys.Public), public)
 }
 
 func TestURLOfABundleIsRefusedUnseen(t *testing.T) {
@@ -80,6 +80,6 @@ func TestURLOfABundleIsRefusedUnseen(t *testing.T) {
 	const url = "https://ci:secret@127.0.0.1:1/orders.tar.gz"
 	for _, call := range [][]string{{"serve", "--bundle", url}, {"bundle", "verify", url}} {
 		refused := harness.Run(t, append(call, "--trust", harness.Keys(t).Public)...).Exits(t, 2, "oci://HOST")
-		expect(t, "a password in the message", strings.Contains(refused.Stderr, "secret"), false)
+		harness.Expect(t, "a password in the message", strings.Contains(refused.Stderr, "secret"), false)
 	}
 }
