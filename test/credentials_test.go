@@ -161,7 +161,7 @@ func TestEachCredentialRotatesUnderLoad(t *testing.T) {
 			keys, out, cache := harness.Keys(t), t.TempDir(), t.TempDir()
 			pulled := harness.MustRun(t, append([]string{"bundle", "pull", "--key", keys.Private, "--out", out + "/b.tar.gz"}, flags...)...)
 			registry.Register("later-value", schema.Definition{Text: `"int"`})
-			sidecar := harness.Serve(t, append(flags, "--bundle", out, "--trust", keys.Public, "--cache-dir", cache, "--log-level=debug", "--timeout=30s")...)
+			sidecar := harness.Serve(t, append(flags, "--bundle", out, "--trust", keys.Public, "--cache-dir", cache, "--log-level=debug", "--timeout=30s", "--lend-credentials")...)
 			if got := sidecar.Get("/subjects/later-value/versions/1", "Authorization", "Bearer the-caller's"); got.Status != http.StatusOK {
 				t.Fatalf("got %+v", got)
 			}
@@ -181,8 +181,14 @@ func TestEachCredentialRotatesUnderLoad(t *testing.T) {
 			more()
 			stop()
 
-			if got := sidecar.Do(http.MethodDelete, "/subjects/later-value", ""); got.Status != http.StatusUnauthorized && got.Status != http.StatusForbidden {
-				t.Errorf("a DELETE with no credentials of the caller's got %+v", got)
+			keeping := harness.Serve(t, flags...)
+			for method, uri := range map[string]string{http.MethodDelete: "/subjects/later-value", http.MethodPut: "/mode?force=true"} {
+				if got := keeping.Do(method, uri, `{"mode":"IMPORT"}`); got.Status != http.StatusUnauthorized && got.Status != http.StatusForbidden {
+					t.Errorf("without --lend-credentials, a %s with no credentials of the caller's got %+v", method, got)
+				}
+			}
+			if got := keeping.Do(http.MethodPost, "/subjects/new-value/versions", `{"schema":"\"long\""}`); got.Status != http.StatusOK {
+				t.Errorf("a registration got %+v", got)
 			}
 			acceptOnly(4)
 			refused := sidecar.Get("/mode")

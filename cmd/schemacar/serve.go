@@ -24,6 +24,8 @@ type serveCmd struct {
 	Revalidate time.Duration `group:"Registry" env:"SCHEMACAR_REVALIDATE" default:"1h" help:"Compare all that was served with the registry within this time."`
 	ReadOnly   bool          `group:"Registry" env:"SCHEMACAR_READ_ONLY" help:"Refuse every write. Registering a schema that the subject holds is a read."`
 
+	LendCredentials bool `group:"Credentials" env:"SCHEMACAR_LEND_CREDENTIALS" help:"Send our credentials with every write, such as a DELETE or a change of config. Otherwise they go only with reads, lookups, registrations and compatibility checks."`
+
 	Bundle      []string `group:"Bundles" env:"SCHEMACAR_BUNDLE" placeholder:"FILE|DIR|oci://REF" help:"A bundle, a folder of them, or an OCI tag or digest. Repeatable."`
 	trustFlags  `group:"Bundles"`
 	MinSequence map[string]int64 `group:"Bundles" env:"SCHEMACAR_MIN_SEQUENCE" mapsep:"," placeholder:"NAME=N" help:"Refuse a bundle of this name with a lower sequence, in a new pod too. Repeatable."`
@@ -70,7 +72,7 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 		MaxBody: int(s.MaxBody), MaxHeaders: int(s.MaxHeaders), MaxBundle: int64(s.MaxBundle),
 		Log: slog.New(slog.NewJSONHandler(c.err, &slog.HandlerOptions{Level: s.LogLevel})),
 	}
-	config.Upstream.Timeout, config.Upstream.Attempts = s.Timeout, 4
+	config.Upstream.Timeout, config.Upstream.Attempts, config.Upstream.LendToWrites = s.Timeout, 4, s.LendCredentials
 	err := proxy.Run(ctx, config)
 	if errors.Is(err, proxy.ErrConfig) || errors.Is(err, bundle.ErrReference) {
 		return badInput(err)

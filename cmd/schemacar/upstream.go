@@ -75,7 +75,7 @@ func (f registryFlags) connect(ctx context.Context) (client *upstream.Client, na
 		return nil, "", badInput(errors.New("--timeout must be above zero"))
 	}
 	config := f.config()
-	config.Timeout, config.Attempts = f.Timeout, 6
+	config.Timeout, config.Attempts, config.LendToWrites = f.Timeout, 6, true
 	if client, err = upstream.New(config); err != nil {
 		return nil, "", badInput(err)
 	}

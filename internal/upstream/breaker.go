@@ -1,21 +1,19 @@
 package upstream
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/sony/gobreaker/v2"
 )
 
 const (
 	tripAfter     = 3 // calls in a row that failed, each after its retries
 	probeInterval = time.Second
+	probeTimeout  = 2 * time.Second
 	// maxProbeDelay caps a Retry-After, which would otherwise hide a recovery.
 	maxProbeDelay = 5 * time.Second
 )
@@ -24,136 +22,134 @@ const (
 // is spent on looking for the recovery: Watch does that in the background.
 type Breaker struct {
 	client   *Client
-	circuit  *gobreaker.CircuitBreaker[Response]
-	outage   atomic.Pointer[Outage] // of the last call; nil if that was answered
-	failed   chan struct{}
 	onChange func(outage error)
+	changing sync.Mutex             // keeps the calls of onChange in order
+	streak   atomic.Pointer[streak] // nil while the registry answers
 }
 
-// NewBreaker guards a client. onChange hears when an outage begins, and hears nil when it ends.
+// A streak is the calls that have failed in a row.
+type streak struct {
+	last  *Outage
+	count int
+}
+
+// NewBreaker guards a client. onChange hears when an outage begins, and hears
+// nil when it ends. It may call Up, but must not wait for Do or Probe.
 func NewBreaker(client *Client, onChange func(outage error)) *Breaker {
-	return &Breaker{
-		client: client, failed: make(chan struct{}, 1), onChange: onChange,
-		circuit: gobreaker.NewCircuitBreaker[Response](gobreaker.Settings{
-			Timeout:      probeInterval / 2,
-			ReadyToTrip:  func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= tripAfter },
-			IsExcluded:   func(err error) bool { return errors.Is(err, context.Canceled) },
-			IsSuccessful: func(err error) bool { return err == nil || errors.Is(err, ErrTooLarge) || errors.Is(err, errUnsure) },
-		}),
-	}
+	return &Breaker{client: client, onChange: onChange}
 }
 
 // Up reports whether the registry showed life at the last call. It is true before the first.
-func (b *Breaker) Up() bool { return b.outage.Load() == nil }
+func (b *Breaker) Up() bool { return b.streak.Load() == nil }
 
 // Do is Client.Do, except that it fails at once while the breaker is open.
 func (b *Breaker) Do(ctx context.Context, r Request) (Response, error) {
-	if outage := b.outage.Load(); outage != nil && b.circuit.State() != gobreaker.StateClosed {
-		return Response{}, outage
+	if s := b.streak.Load(); s != nil && s.count >= tripAfter {
+		return Response{}, s.last
 	}
 	deadline := time.Now().Add(b.client.config.Timeout)
-	var ofThisCall error
-	response, err := b.run(ctx, func() (Response, error) {
-		response, err := b.client.Do(ctx, r)
-		// One route that fails, or a write that finds no leader, must not stop everyone's misses.
-		if outage, failed := errors.AsType[*Outage](err); failed && outage.mayBeOfOneRoute() && b.client.healthy(ctx, r.Header, deadline) {
-			ofThisCall, err = err, nil
-		}
-		return response, err
-	})
-	return response, cmp.Or(err, ofThisCall)
-}
-
-func (o *Outage) mayBeOfOneRoute() bool {
-	return o.RetryAfter == 0 && o.status != http.StatusTooManyRequests
-}
-
-// healthy reports whether any node shows life before the deadline.
-func (c *Client) healthy(ctx context.Context, header http.Header, deadline time.Time) bool {
-	for i, n := range c.nodes {
-		if share := time.Until(deadline) / time.Duration(len(c.nodes)-i); share > 0 && n.healthy(ctx, header, time.Now().Add(share)) {
-			return true
-		}
-	}
-	return false
-}
-
-func (b *Breaker) run(ctx context.Context, call func() (Response, error)) (Response, error) {
-	response, err := b.circuit.Execute(func() (Response, error) {
-		response, err := call()
-		if err != nil && errors.Is(ctx.Err(), context.Canceled) {
-			err = fmt.Errorf("%w: %w", err, context.Canceled) // a caller that left says nothing of the registry
-		}
-		return response, err
-	})
-	if errors.Is(err, gobreaker.ErrOpenState) || errors.Is(err, gobreaker.ErrTooManyRequests) {
-		err = &Outage{Cause: "its last calls all failed"}
-	}
-	if errors.Is(err, context.Canceled) {
+	response, err := b.client.Do(ctx, r)
+	if r.Yields && throttled(err) {
 		return response, err
 	}
 	outage, failed := errors.AsType[*Outage](err)
-	before := b.outage.Swap(outage)
-	switch {
-	case failed && before == nil:
-		b.onChange(outage)
-	case !failed && before != nil:
-		b.onChange(nil)
-	}
-	if failed {
-		select {
-		case b.failed <- struct{}{}:
-		default:
+	// One route that fails, or a write that finds no leader, must not stop everyone's misses.
+	if failed && outage.RetryAfter == 0 && !outage.Throttled() && ctx.Err() == nil && time.Now().Before(deadline) {
+		if _, unwell := b.client.anyHealth(ctx, r.Header, deadline); unwell == nil {
+			outage = nil
 		}
 	}
+	b.record(ctx, outage)
 	return response, err
 }
 
-// Watch probes the registry about once a second from a failure until it
+// Probe asks for one sign of life, which readies the connection and the token, and makes an outage known.
+// A 429 does not mark the registry down. Nor does a 404, since a gateway may not let the probe through.
+func (b *Breaker) Probe(ctx context.Context) error {
+	timeout := min(b.client.config.Timeout, probeTimeout*time.Duration(len(b.client.nodes)))
+	response, err := b.client.anyHealth(ctx, nil, time.Now().Add(timeout))
+	b.client.report(response, err, false)
+	if outage, failed := errors.AsType[*Outage](err); !failed || !outage.Throttled() && outage.status != http.StatusNotFound {
+		b.record(ctx, outage)
+	}
+	return err
+}
+
+// record takes the end of a call: an outage, or nil for a sign of life.
+func (b *Breaker) record(ctx context.Context, outage *Outage) {
+	if outage != nil && errors.Is(ctx.Err(), context.Canceled) {
+		return // a caller that left says nothing of the registry
+	}
+	b.changing.Lock()
+	defer b.changing.Unlock()
+	before := b.streak.Load()
+	switch {
+	case outage == nil && before == nil:
+		return
+	case outage == nil:
+		b.streak.Store(nil)
+		b.onChange(nil)
+		return
+	case before == nil:
+		b.streak.Store(&streak{outage, 1})
+		b.onChange(outage)
+	default:
+		b.streak.Store(&streak{outage, before.count + 1})
+	}
+	for _, n := range b.client.nodes {
+		n.wake()
+	}
+}
+
+// Watch probes each node about once a second, from a failure until it
 // answers again. It makes no call otherwise, and returns when ctx ends.
 func (b *Breaker) Watch(ctx context.Context) {
+	var watchers sync.WaitGroup
+	for index := range b.client.nodes {
+		watchers.Go(func() { b.watch(ctx, index) })
+	}
+	watchers.Wait()
+}
+
+func (b *Breaker) watch(ctx context.Context, index int) {
+	n := b.client.nodes[index]
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-b.failed:
+		case <-n.suspect:
 		}
 		delay := probeInterval/2 + rand.N(probeInterval)
-		if outage := b.outage.Load(); outage != nil {
-			delay += min(outage.RetryAfter, maxProbeDelay)
+		if s := b.streak.Load(); s != nil {
+			delay += min(s.last.RetryAfter, maxProbeDelay)
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(delay):
 		}
-		if !b.Up() || b.circuit.State() != gobreaker.StateClosed {
-			_, _ = b.run(ctx, func() (Response, error) { return Response{}, b.client.probe(ctx) })
+		if !b.Up() || n.down.Load() {
+			b.recheck(ctx, index)
 		}
 	}
 }
 
-// errUnsure marks a probe that got only a gateway's 404s. The registry may be gone, or the
-// gateway may not let those routes through, so the outage stands and callers' misses may end it.
-var errUnsure = errors.New("only a caller's request can tell")
-
-// probe asks each node once.
-func (c *Client) probe(ctx context.Context) (err error) {
-	var unsure error
-	first := int(c.preferred.Load())
-	for i := range c.nodes {
-		index := (first + i) % len(c.nodes)
-		var response Response
-		response, err = c.nodes[index].health(ctx, nil, time.Now().Add(min(c.config.Timeout, 2*time.Second)))
-		c.report(response, err, false)
-		outage, failed := errors.AsType[*Outage](err)
-		if !failed {
-			c.preferred.Store(int32(index))
-			return nil
+func (b *Breaker) recheck(ctx context.Context, index int) {
+	response, err := b.client.health(ctx, index, nil, min(b.client.config.Timeout, probeTimeout))
+	s := b.streak.Load()
+	if s == nil { // other nodes answer, so this one's state is not the registry's
+		if err != nil {
+			b.client.nodes[index].wake()
 		}
-		if outage.status == http.StatusNotFound {
-			unsure = errors.Join(err, errUnsure)
-		}
+		return
 	}
-	return cmp.Or(unsure, err)
+	b.client.report(response, err, false)
+	outage, failed := errors.AsType[*Outage](err)
+	if failed && outage.status == http.StatusNotFound {
+		// The registry may be gone, or a gateway may not let the probe through.
+		// So the outage stands, and callers' requests go through to end it.
+		b.streak.CompareAndSwap(s, &streak{last: outage})
+		return
+	}
+	b.record(ctx, outage)
 }

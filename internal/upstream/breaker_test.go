@@ -110,3 +110,44 @@ func TestWhatIsNoOutageLeavesTheBreakerClosed(t *testing.T) {
 		}
 	}
 }
+
+func TestACallThatYieldsEndsAtA429(t *testing.T) {
+	first, second := play(t, throttling), play(t, fine)
+	breaker := NewBreaker(connect(t, Config{Attempts: 4}, first.url, second.url), func(err error) { t.Errorf("heard of %v", err) })
+	for range tripAfter + 1 {
+		_, err := breaker.Do(t.Context(), Request{URI: "/subjects", Yields: true})
+		equal(t, "throttled", throttled(err), true)
+	}
+	equal(t, "calls", calls(first, second), "4 0")
+}
+
+func TestProbe(t *testing.T) {
+	for name, c := range map[string]struct {
+		handler   http.HandlerFunc
+		up, fails bool
+	}{
+		"an answer": {fine, true, false}, "a refusal": {unauthorized, true, false}, "429": {throttling, true, true}, "503": {unavailable, false, true},
+	} {
+		registry, heard := play(t, c.handler), false
+		breaker := NewBreaker(connect(t, Config{Attempts: 4}, registry.url), func(error) { heard = true })
+		equal(t, name+": fails", breaker.Probe(t.Context()) != nil, c.fails)
+		equal(t, name+": up", breaker.Up(), c.up)
+		equal(t, name+": heard", heard, !c.up)
+		equal(t, name+": calls", calls(registry), "1")
+	}
+}
+
+func TestCallsReturnToTheFirstNodeOnceItAnswers(t *testing.T) {
+	first, second := play(t, unavailable, fine), play(t, answer(200, `["second"]`))
+	breaker := NewBreaker(connect(t, Config{}, first.url, second.url), func(err error) { t.Errorf("heard of %v", err) })
+	var watching sync.WaitGroup
+	watching.Go(func() { breaker.Watch(t.Context()) })
+	t.Cleanup(watching.Wait)
+	for began := time.Now(); time.Since(began) < patient; time.Sleep(20 * time.Millisecond) {
+		if response, _ := breaker.Do(t.Context(), Request{URI: "/subjects"}); string(response.Body) == `["orders"]` {
+			equal(t, "what found it", first.requests()[1].RequestURI, healthURI)
+			return
+		}
+	}
+	t.Error("the calls stayed with the second node")
+}

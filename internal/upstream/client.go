@@ -11,11 +11,10 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"sync/atomic"
 	"time"
-
-	"github.com/sethvargo/go-retry"
 )
 
 // ClusterHeader names a logical registry behind a shared address.
@@ -29,6 +28,9 @@ type Config struct {
 	Attempts    int           // raised to the number of URLs, so that each gets a turn
 	MaxAnswer   int           // bytes that Do reads; Stream has no limit
 	Credentials Credentials
+	// LendToWrites sends our credentials with every write. Otherwise they go only
+	// with a GET, a HEAD or a Repeatable call. They never go to another logical registry.
+	LendToWrites bool
 	// Log, if set, hears of credentials that rotate, or fail to.
 	Log *slog.Logger
 	// OnAttempt, if set, hears of each attempt and of its outcome, one of Outcomes.
@@ -40,8 +42,9 @@ type Client struct {
 	config      Config
 	credentials *credentials
 	nodes       []*node
-	preferred   atomic.Int32 // the node to try first: it moves on when that node fails
+	preferred   atomic.Int32 // the node to try first: see heard
 	throttled   atomic.Pointer[time.Time]
+	lifetime    context.Context
 	close       context.CancelFunc
 }
 
@@ -59,6 +62,15 @@ type Request struct {
 	Optional bool
 	// Check, if set, requires a successful answer to be JSON, and to pass.
 	Check func(body []byte) error
+	// Yields makes a 429 end the call at once, with no effect on a Breaker. It is for
+	// a caller that holds an answer already, and leaves the quota to others.
+	Yields bool
+	// Lags, if set, reports whether a successful answer is older than one already known. Such an
+	// answer to a read or a lookup, like a 404, counts only once the other nodes that answer agree.
+	Lags func(Response) bool
+	// Large, if set, is called at most once, before more than 64 KiB of an answer
+	// is read. Its error ends the call, and is no outage.
+	Large func(context.Context) error
 }
 
 // New checks the configuration and returns a client. It calls nobody.
@@ -83,12 +95,12 @@ func New(config Config) (_ *Client, err error) {
 			cancel()
 		}
 	}()
-	c := &Client{config: config, close: cancel, nodes: make([]*node, len(urls))}
+	c := &Client{config: config, lifetime: lifetime, close: cancel, nodes: make([]*node, len(urls))}
 	if c.credentials, err = openCredentials(lifetime, config, urls[0].User); err != nil {
 		return nil, err
 	}
 	for i, u := range urls {
-		if c.nodes[i], err = newNode(lifetime, u, config, c.credentials); err != nil {
+		if c.nodes[i], err = newNode(u, config, c.credentials); err != nil {
 			return nil, fmt.Errorf("upstream URL %d: %w", i+1, err)
 		}
 	}
@@ -96,7 +108,19 @@ func New(config Config) (_ *Client, err error) {
 }
 
 // Close ends every connection, and with them the calls in flight.
-func (c *Client) Close() { c.close() }
+func (c *Client) Close() {
+	c.close()
+	for _, n := range c.nodes {
+		n.transport.closeIdle()
+	}
+}
+
+// within returns a context that also ends after a timeout, or at Close.
+func (c *Client) within(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	release := context.AfterFunc(c.lifetime, cancel)
+	return ctx, func() { release(); cancel() }
+}
 
 // Name returns the registry's default name: the first URL's host, port and
 // path, and the logical cluster. It holds no credentials.
@@ -118,53 +142,6 @@ func (c *Client) Get(ctx context.Context, uri string) ([]byte, error) {
 	return response.Body, response.Err()
 }
 
-// Do returns the registry's answer, which may be a refusal. When no attempt got
-// one, the error is an *Outage, or ErrTooLarge for an answer past MaxAnswer.
-func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
-	defer cancel()
-	deadline, _ := ctx.Deadline()
-
-	// A node that hangs may use only its share, which leaves time for the rest.
-	repeatable := r.Repeatable || r.method() == http.MethodGet || r.method() == http.MethodHead
-	share := c.config.Timeout / time.Duration(max(2, len(c.nodes)))
-
-	last := &Outage{Cause: "the call was cancelled"}
-	first, attempts := int(c.preferred.Load()), 0
-	pause := retry.WithJitterPercent(50, retry.WithCappedDuration(2*time.Second, retry.NewExponential(50*time.Millisecond)))
-	backoff := func(n uint64) (time.Duration, bool) {
-		if attempts < len(c.nodes) && last.status != http.StatusTooManyRequests {
-			return 0, false
-		}
-		wait, _ := pause(n)
-		wait += last.RetryAfter
-		return wait, attempts >= c.config.Attempts || last.NotImplemented() || wait >= time.Until(deadline)
-	}
-	response, err := retry.DoValue(ctx, backoff, func(ctx context.Context) (Response, error) {
-		index := (first + attempts) % len(c.nodes)
-		attempts++
-		limit := time.Until(deadline)
-		if repeatable {
-			limit = min(limit, share)
-		}
-		response, err := c.nodes[index].attempt(ctx, r, limit, repeatable)
-		c.report(response, err, attempts > 1)
-		if !errors.As(err, &last) {
-			return response, err
-		}
-		c.preferred.CompareAndSwap(int32(index), int32((index+1)%len(c.nodes)))
-		if repeatable || last.unsent {
-			return Response{}, retry.RetryableError(err)
-		}
-		last.Cause += "; the write was not repeated, and may or may not have happened"
-		return Response{}, err
-	})
-	if err == nil || errors.Is(err, ErrTooLarge) {
-		return response, err
-	}
-	return Response{}, last
-}
-
 // Throttled returns when the registry last answered 429, or the zero time.
 func (c *Client) Throttled() time.Time { return *cmp.Or(c.throttled.Load(), &time.Time{}) }
 
@@ -179,7 +156,7 @@ var outcomes = [...]string{"ok", "not_found", "refused", "throttled", Failed}
 func (c *Client) report(response Response, err error, isRetry bool) {
 	outcome := "ok"
 	switch outage, failed := errors.AsType[*Outage](err); {
-	case failed && outage.status == http.StatusTooManyRequests:
+	case failed && outage.Throttled():
 		outcome = "throttled"
 		c.throttled.Store(new(time.Now()))
 	case failed:
@@ -194,9 +171,19 @@ func (c *Client) report(response Response, err error, isRetry bool) {
 	}
 }
 
-func (r Request) method() string {
-	if r.Method == "" {
-		return http.MethodGet
+func (r Request) method() string { return cmp.Or(r.Method, http.MethodGet) }
+
+func (r Request) isRead() bool { return r.method() == http.MethodGet || r.method() == http.MethodHead }
+
+func (r Request) repeatable() bool { return r.Repeatable || r.isRead() }
+
+// lookupURI matches the Repeatable calls that change nothing: all but a registration.
+var lookupURI = regexp.MustCompile(`^(/contexts/[^/?]+)?/(subjects/[^/?]+/?(\?|$)|compatibility/)`)
+
+// mayLag reports whether another node may know better than the one that gave this answer.
+func (r Request) mayLag(response Response) bool {
+	if !r.isRead() && (!r.Repeatable || !lookupURI.MatchString(r.URI)) {
+		return false
 	}
-	return r.Method
+	return response.Status == http.StatusNotFound || response.Status < http.StatusBadRequest && r.Lags != nil && r.Lags(response)
 }

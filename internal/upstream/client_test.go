@@ -162,7 +162,7 @@ func TestCallsBeyondTheConnectionLimitWaitTheirTurn(t *testing.T) {
 			}
 		})
 	}
-	for range client.nodes[0].anonymous.single.MaxConns {
+	for range maxConnections {
 		<-full
 	}
 	close(release)

@@ -34,6 +34,7 @@ type Credentials struct {
 // credentials are Credentials, checked and opened. Any source may be nil.
 type credentials struct {
 	cluster, identityPool string
+	lendToWrites          bool
 	authorization         *source[string]
 	tokens                *tokens
 	headers               *source[http.Header]
@@ -48,7 +49,7 @@ type credentials struct {
 // openCredentials takes user from the registry's URL. It calls nobody.
 func openCredentials(lifetime context.Context, config Config, user *url.Userinfo) (*credentials, error) {
 	given := config.Credentials
-	c := &credentials{cluster: config.Cluster, identityPool: given.IdentityPool, log: config.Log}
+	c := &credentials{cluster: config.Cluster, identityPool: given.IdentityPool, lendToWrites: config.LendToWrites, log: config.Log}
 	if !httpguts.ValidHeaderFieldValue(c.cluster + c.identityPool) {
 		return nil, errors.New("--target-sr-cluster and --identity-pool-id must each be one line of text")
 	}
@@ -135,12 +136,10 @@ func (c *credentials) openTLS(given Credentials) (err error) {
 	return err
 }
 
-// lends reports whether a request goes out with our credentials. The sidecar
-// never lends its authority to a DELETE, nor to another logical registry than
-// ours. That covers the certificate and custom headers: either may be what a
-// gateway judges by.
+// lends reports whether a request goes out with our credentials. That covers the
+// certificate and custom headers: either may be what a gateway judges by.
 func (c *credentials) lends(r Request) bool {
-	return !strings.EqualFold(r.Method, http.MethodDelete) && !c.isForeign(r)
+	return (r.repeatable() || c.lendToWrites) && !c.isForeign(r)
 }
 
 func (c *credentials) isForeign(r Request) bool {

@@ -130,7 +130,10 @@ func TestWhoseCredentialsARequestCarries(t *testing.T) {
 	}{
 		{"with none, the caller's", "GET", "", none, theirs + "lsrc-1|"},
 		{"ours replace the caller's", "GET", "", all, "Bearer ours||our-pool|our-key|lsrc-1|our-cert"},
-		{"also on a write to our own cluster", "PUT", "lsrc-1", all, "Bearer ours||our-pool|our-key|lsrc-1|our-cert"},
+		{"also on a registration in our own cluster", "POST", "lsrc-1", all, "Bearer ours||our-pool|our-key|lsrc-1|our-cert"},
+		{"another write gets none of ours", "PUT", "", all, theirs + "lsrc-1|"},
+		{"unless we lend them", "DELETE", "", all, "Bearer ours||our-pool|our-key|lsrc-1|our-cert"},
+		{"unless it is for another registry, though we lend them", "PUT", "lsrc-2", all, theirs + "lsrc-2|"},
 		{"a custom Authorization is ours", "GET", "", custom, "Token ours|||their-key|lsrc-1|"},
 		{"ours replace only their like", "GET", "", gateway, "Bearer theirs|their-cookie|their-pool|our-key|lsrc-1|our-cert"},
 		{"a DELETE gets none of ours", "DELETE", "", all, theirs + "lsrc-1|"},
@@ -138,12 +141,12 @@ func TestWhoseCredentialsARequestCarries(t *testing.T) {
 		{"nor does another registry", "GET", "lsrc-2", all, theirs + "lsrc-2|"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			client := connect(t, Config{Cluster: "lsrc-1", Credentials: c.given}, url)
+			client := connect(t, Config{Cluster: "lsrc-1", Credentials: c.given, LendToWrites: strings.HasSuffix(c.name, "we lend them")}, url)
 			mustGet(t, client) // leaves a connection that showed our certificate
 			header := http.Header{
 				"Authorization": {"Bearer theirs"}, "Cookie": {"their-cookie"}, poolHeader: {"their-pool"}, "X-Key": {"their-key"}, ClusterHeader: {c.cluster},
 			}
-			wantStatus(t, client, Request{Method: c.method, Header: header}, 200)
+			wantStatus(t, client, Request{Method: c.method, Repeatable: c.method == "POST", Header: header}, 200)
 			got, seen := "", registry.last()
 			for _, name := range []string{"Authorization", "Cookie", poolHeader, "X-Key", ClusterHeader} {
 				got += strings.Join(seen.Header.Values(name), ",") + "|"
@@ -190,7 +193,7 @@ func TestRotation(t *testing.T) {
 	mount("secret-1")
 	registry := play(t, wantsToken("secret-1"))
 	log, logged := logTo()
-	client := connect(t, Config{Log: log, Credentials: Credentials{Bearer: Secret{File: path}}}, registry.url)
+	client := connect(t, Config{Log: log, LendToWrites: true, Credentials: Credentials{Bearer: Secret{File: path}}}, registry.url)
 	step := func(name string, calls int) {
 		t.Helper()
 		before := len(registry.requests())
@@ -244,7 +247,7 @@ func TestFewerRightsAreNotEvadedWithOlderCredentials(t *testing.T) {
 	client := connect(t, Config{Credentials: Credentials{Bearer: Secret{File: token}}}, registry.url)
 	mustGet(t, client)
 	write(t, token, "reader")
-	wantStatus(t, client, Request{Method: http.MethodPut}, 403)
+	wantStatus(t, client, Request{Method: http.MethodPost, Repeatable: true}, 403)
 }
 
 func TestAnAnswerDoesNotHandOurCredentialsToTheCaller(t *testing.T) {

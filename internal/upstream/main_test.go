@@ -21,10 +21,7 @@ import (
 	"github.com/schemacar/schemacar/internal/testing/signintest"
 )
 
-func TestMain(m *testing.M) {
-	// fasthttp's cleaner sleeps for up to ten seconds before it sees that its pool is empty.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/valyala/fasthttp.(*HostClient).connsCleaner"))
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // patient is a timeout that no test should reach.
 const patient = 30 * time.Second

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -36,14 +35,14 @@ const assumedLifetime = 10 * time.Minute
 
 // tokens keeps one access token. It asks for none until a call needs one.
 type tokens struct {
-	lifetime context.Context
-	timeout  time.Duration
-	config   OAuth
-	endpoint *url.URL
-	proxy    *url.URL
-	params   url.Values
-	secret   *source[string]
-	owner    *credentials
+	lifetime  context.Context
+	timeout   time.Duration
+	config    OAuth
+	endpoint  *url.URL
+	transport *transport
+	params    url.Values
+	secret    *source[string]
+	owner     *credentials
 	// refusals keeps a registry that refuses every token from flooding the identity provider.
 	refusals *rate.Limiter
 	now      func() time.Time
@@ -85,16 +84,17 @@ func newTokens(lifetime context.Context, config Config, owner *credentials) (*to
 		}
 		t.params.Add(name, value)
 	}
-	if t.proxy, err = proxyFor(endpoint); err != nil {
+	if t.transport, err = newTransport(endpoint, config.Timeout, owner); err != nil {
 		return nil, err
 	}
+	t.transport.public = true
 	t.secret, err = given.ClientSecret.open("oauth-client-secret", owner.log, func(text string) (string, error) { return text, nil })
 	return t, err
 }
 
 // get returns an Authorization header, or an *Outage. It waits only when there
 // is no valid token, or when the registry has refused the present one.
-func (t *tokens) get(ctx context.Context, deadline time.Time, refused *string) (*string, error) {
+func (t *tokens) get(ctx context.Context, refused *string) (*string, error) {
 	t.mu.Lock()
 	now, header := t.now(), t.header
 	usable := header != nil && (t.expires.IsZero() || now.Before(t.expires))
@@ -110,8 +110,6 @@ func (t *tokens) get(ctx context.Context, deadline time.Time, refused *string) (
 	if usable {
 		return header, nil
 	}
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
 	err := errNoAnswer
 	select {
 	case <-f.done:
@@ -174,14 +172,9 @@ func (t *tokens) fetch() (header string, life time.Duration, err error) {
 }
 
 func (t *tokens) ask(ctx context.Context, secret string) (*oauth2.Token, error) {
+	defer t.transport.closeIdle()
 	client := &http.Client{
-		Transport: &http.Transport{
-			Proxy:             http.ProxyURL(t.proxy),
-			TLSClientConfig:   t.owner.tlsConfig("", t.owner.certificate.load(), true),
-			DisableKeepAlives: true,
-			// The transport would let a dial and a handshake outlive their request.
-			DialContext: func(_ context.Context, _, address string) (net.Conn, error) { return dialBound(ctx, ctx, address) },
-		},
+		Transport:     t.transport.pool(t.owner.certificate.load(), true),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	grant := clientcredentials.Config{

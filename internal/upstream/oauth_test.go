@@ -133,6 +133,7 @@ func TestAProviderThatGivesNoTokenIsAnOutage(t *testing.T) {
 	} {
 		t.Run(cause, func(t *testing.T) {
 			r := newRealm(t, func(c *Config) {
+				c.LendToWrites = true
 				if c.Credentials.OAuth.ClientSecret.Value = "hunter2"; cause == "no answer in time" {
 					c.Timeout = 100 * time.Millisecond
 				}

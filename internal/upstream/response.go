@@ -29,6 +29,14 @@ type Outage struct {
 
 func (o *Outage) Error() string { return "the registry is unavailable: " + o.Cause }
 
+// Throttled reports whether the answer was 429.
+func (o *Outage) Throttled() bool { return o.status == http.StatusTooManyRequests }
+
+func throttled(err error) bool {
+	outage, failed := errors.AsType[*Outage](err)
+	return failed && outage.Throttled()
+}
+
 // NotImplemented reports whether the answer was 501, which no patience will change.
 func (o *Outage) NotImplemented() bool { return o.status == http.StatusNotImplemented }
 

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 )
 
 // A signature is one version of all our credentials. Two are equal, by ==, when
@@ -65,10 +64,10 @@ func secretsIn(values []string) (secrets []string) {
 }
 
 // current returns the credentials as they are now. It replaces the OAuth token if that is the refused one.
-func (c *credentials) current(ctx context.Context, deadline time.Time, refused *string) (s signature, err error) {
+func (c *credentials) current(ctx context.Context, refused *string) (s signature, err error) {
 	s = signature{c.authorization.load(), c.headers.load(), c.certificate.load()}
 	if c.tokens != nil {
-		s.authorization, err = c.tokens.get(ctx, deadline, refused)
+		s.authorization, err = c.tokens.get(ctx, refused)
 	}
 	return s, err
 }
@@ -77,13 +76,13 @@ func (c *credentials) current(ctx context.Context, deadline time.Time, refused *
 // credentials for a request. If they are turned away it calls again with others,
 // so that a rotation fails no request whichever side moves first. That is safe
 // for any write, since the registry did nothing with it.
-func (c *credentials) signIn(ctx context.Context, r Request, deadline time.Time, send func(signature) (int, error)) error {
+func (c *credentials) signIn(ctx context.Context, r Request, send func(signature) (int, error)) error {
 	if !c.lends(r) {
 		_, err := send(signature{})
 		return err
 	}
 	accepted := c.accepted.Load()
-	first, err := c.current(ctx, deadline, nil)
+	first, err := c.current(ctx, nil)
 	if err != nil {
 		return err
 	}
@@ -109,7 +108,7 @@ func (c *credentials) signIn(ctx context.Context, r Request, deadline time.Time,
 	if status == http.StatusUnauthorized {
 		refused = first.authorization
 	}
-	next, unavailable := c.current(ctx, deadline, refused)
+	next, unavailable := c.current(ctx, refused)
 	if unavailable != nil {
 		return unavailable
 	}

@@ -24,7 +24,6 @@ func TestAnAnswerTooLongToHoldStreams(t *testing.T) {
 	}
 	body.Close()
 	equal(t, "asked the server to close", registry.last().Close, false)
-	equal(t, "connections left", client.nodes[0].anonymous.single.ConnsCount(), 0)
 }
 
 func TestAStreamThatIsCutOffFails(t *testing.T) {

@@ -7,15 +7,10 @@ import (
 	"encoding/pem"
 	"errors"
 	"strings"
-	"sync"
 )
 
-// A certificate is one version of the client certificate. Connections belong to
-// the certificate that opened them, so a rotation takes effect at the next call.
-type certificate struct {
-	tls.Certificate
-	pools sync.Map // from *node to *pool
-}
+// A certificate is one version of the client certificate.
+type certificate struct{ tls.Certificate }
 
 // parseCertificate reads a chain, then its key. One text may hold both.
 func parseCertificate(texts []string) (*certificate, error) {
@@ -67,13 +62,12 @@ func parseChain(text string) ([]*x509.Certificate, error) {
 // tlsConfig trusts --ca-file if it is given, and otherwise the system. An
 // identity provider or a proxy is often public where the registry is not, so
 // those ask for both. The client certificate may be nil.
-func (c *credentials) tlsConfig(host string, client *certificate, alsoSystem bool) *tls.Config {
-	config := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12}
+func tlsConfig(private *authorities, client *certificate, alsoSystem bool) *tls.Config {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if client != nil {
 		// Go would withhold a certificate whose issuer the server does not list, and the refusal would then mislead.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &client.Certificate, nil }
 	}
-	private := c.authorities.load()
 	if private == nil {
 		return config
 	}

@@ -37,7 +37,7 @@ func TestAClientCertificateRotates(t *testing.T) {
 
 			cert, key := ca.Issue("first")
 			given.CertFile, given.KeyFile = file(t, cert), file(t, key)
-			client := connect(t, Config{Credentials: given}, url)
+			client := connect(t, Config{Credentials: given, LendToWrites: true}, url)
 			shows := func(want string) {
 				t.Helper()
 				for _, method := range []string{http.MethodGet, http.MethodPut} {
@@ -56,7 +56,7 @@ func TestAClientCertificateRotates(t *testing.T) {
 			write(t, given.KeyFile, key)
 			shows("second")
 
-			refusal := wantStatus(t, client, Request{Method: http.MethodDelete}, 403).Err()
+			refusal := wantStatus(t, connect(t, Config{Credentials: given}, url), Request{Method: http.MethodDelete}, 403).Err()
 			equal(t, "the refusal says why", strings.Contains(refusal.Error(), "never lends"), true)
 		})
 	}
@@ -110,7 +110,7 @@ func TestProxies(t *testing.T) {
 func TestAProxyThatHangsIsAnOutage(t *testing.T) {
 	var asked atomic.Bool
 	setProxy(t, "HTTPS_PROXY", play(t, func(w http.ResponseWriter, r *http.Request) { asked.Store(true); hang(w, r) }).url)
-	failedGet(t, connect(t, Config{Timeout: time.Second}, "https://"+signintest.ProxiedHost), "did not answer CONNECT")
+	failedGet(t, connect(t, Config{Timeout: time.Second}, "https://"+signintest.ProxiedHost), "through the proxy")
 	equal(t, "the proxy was asked", asked.Load(), true)
 }
 
@@ -118,7 +118,7 @@ func TestWhichURLsUseAProxy(t *testing.T) {
 	setProxy(t, "HTTPS_PROXY", "proxy.test:3128")
 	t.Setenv("NO_PROXY", ".internal.test")
 	for url, want := range map[string]bool{"https://a.test": true, "http://a.test": false, "https://a.internal.test": false, "https://localhost": false} {
-		equal(t, url, connect(t, Config{}, url).nodes[0].proxy != nil, want)
+		equal(t, url, connect(t, Config{}, url).nodes[0].transport.proxy != nil, want)
 	}
 	for _, bad := range []string{"socks5://u:hunter2@proxy.test", "http://u:hunter2/x@proxy.test"} {
 		t.Setenv("HTTPS_PROXY", bad)
