@@ -25,6 +25,17 @@ type mark struct {
 	envelope envelope
 }
 
+// allows refuses a step back from the release that, in the words of where, "was loaded" or "the tag holds".
+func (m mark) allows(b *Bundle, where string) error {
+	switch {
+	case b.Sequence < m.sequence:
+		return fmt.Errorf("bundle %q is older than what %s: its sequence %d is below %d; to roll back, use `schemacar bundle reissue`", b.Name, where, b.Sequence, m.sequence)
+	case b.Sequence == m.sequence && b.Digest != m.digest:
+		return fmt.Errorf("bundle %q has other content than %s under sequence %d; release it with a higher one", b.Name, where, b.Sequence)
+	}
+	return nil
+}
+
 type subjectVersion struct {
 	subject string
 	version int
@@ -36,15 +47,15 @@ func newHistory(minimum map[string]int64) history {
 
 // allows checks a new bundle against the past and the set that is being served.
 func (h *history) allows(b *Bundle, serving *Set) error {
-	highest, seen := h.highest[b.Name]
-	switch {
-	case b.Sequence < h.minimum[b.Name]:
+	if b.Sequence < h.minimum[b.Name] {
 		return fmt.Errorf("bundle %q has sequence %d, below the --min-sequence of %d", b.Name, b.Sequence, h.minimum[b.Name])
-	case seen && b.Sequence < highest.sequence:
-		return fmt.Errorf("bundle %q is older than the one loaded: its sequence %d is below %d; to roll back, use `schemacar bundle reissue`", b.Name, b.Sequence, highest.sequence)
-	case seen && b.Sequence == highest.sequence && b.Digest != highest.digest:
-		return fmt.Errorf("bundle %q has other content than was loaded under sequence %d; release it with a higher one", b.Name, b.Sequence)
-	case b.Supersede:
+	}
+	if highest, seen := h.highest[b.Name]; seen {
+		if err := highest.allows(b, "was loaded"); err != nil {
+			return err
+		}
+	}
+	if b.Supersede {
 		return nil
 	}
 	const advice = "if the registry was rebuilt, release it with --supersede"

@@ -59,21 +59,39 @@ type Trust struct{ keys []publicKey }
 // ReadTrust reads public keys from files, each with one or more PKIX PEM blocks,
 // and from the .pub and .pem files of folders. One unreadable file fails it all.
 func ReadTrust(paths ...string) (Trust, error) {
-	var trust Trust
+	trust, err := Trust{}.reread(paths)
+	if err != nil {
+		return Trust{}, err
+	}
+	return trust, nil
+}
+
+// reread returns the keys that the paths hold now, even with an error. A file or folder that cannot
+// be read keeps the keys that it had in t: it may be half written, and must not hold up the others.
+func (t Trust) reread(paths []string) (next Trust, failures error) {
+	keep := func(path string, err error) {
+		failures = errors.Join(failures, err)
+		for _, key := range t.keys {
+			if key.file == path || filepath.Dir(key.file) == filepath.Clean(path) {
+				next.keys = append(next.keys, key)
+			}
+		}
+	}
 	for _, path := range paths {
 		files, err := filesAt(path, keyEndings)
 		if err != nil {
-			return Trust{}, err
+			keep(path, err)
+			continue
 		}
 		for _, file := range files {
 			keys, err := readPublicKeys(file)
 			if err != nil {
-				return Trust{}, err
+				keep(file, err)
 			}
-			trust.keys = append(trust.keys, keys...)
+			next.keys = append(next.keys, keys...)
 		}
 	}
-	return trust, nil
+	return next, failures
 }
 
 func (t Trust) ids() []string {
@@ -116,6 +134,7 @@ func readPublicKeys(path string) ([]publicKey, error) {
 		if keys[i], err = newPublicKey(parsed); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
+		keys[i].file = path
 	}
 	return keys, nil
 }
@@ -144,6 +163,7 @@ var errKeyType = errors.New("the key is neither ECDSA P-256 nor Ed25519")
 
 type publicKey struct {
 	id     string // the SHA-256 of its PKIX form
+	file   string // where it was read
 	verify func(message, signature []byte) bool
 }
 

@@ -13,13 +13,16 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
 )
 
 // lastGood is the folder that holds one source's last good bundles, byte for
 // byte, each named by its digest. Replacing the index switches all of them at once.
 type lastGood struct {
-	dir    string // empty keeps nothing
-	saved  []string
+	source string
+	dir    string   // empty keeps nothing
+	saved  []string // the files that the folder is up to date with
 	warned bool
 }
 
@@ -35,7 +38,7 @@ func newLastGood(cacheDir, source string) lastGood {
 		return lastGood{}
 	}
 	sum := sha256.Sum256([]byte(source))
-	return lastGood{dir: filepath.Join(cacheDir, "bundles", fmt.Sprintf("%x", sum[:8]))}
+	return lastGood{source: source, dir: filepath.Join(cacheDir, "bundles", fmt.Sprintf("%x", sum[:8]))}
 }
 
 // load verifies the copies as it would any bundle, and returns all or none.
@@ -48,7 +51,7 @@ func (l *lastGood) load(policy Policy, log *slog.Logger) []verified {
 		log.Warn("the last good copy of a bundle is not used", "folder", l.dir, "error", err)
 	}
 	for i := range copies {
-		l.saved, copies[i].bytes = append(l.saved, copies[i].fileName()), nil
+		copies[i].bytes = nil
 	}
 	return copies
 }
@@ -71,14 +74,23 @@ func (l *lastGood) read(policy Policy) ([]verified, error) {
 
 func (v verified) fileName() string { return v.fileDigest + ".tar.gz" }
 
+func (v verified) sensitive() bool {
+	return slices.ContainsFunc(v.Versions, func(v Version) bool { return registryjson.Sensitive(v.Answer) || registryjson.Sensitive(v.ByID) }) ||
+		slices.ContainsFunc(v.Snapshots, func(s Snapshot) bool { return registryjson.Sensitive(s.Body) })
+}
+
 // save brings the folder up to date. After a failure, the next call tries again.
 func (l *lastGood) save(serving []verified, log *slog.Logger) {
 	var names []string
 	for _, b := range serving {
 		names = append(names, b.fileName())
 	}
-	if l.dir != "" && len(names) > 0 && !slices.Equal(names, l.saved) {
-		err := l.write(serving, names)
+	if l.dir != "" && !slices.Equal(names, l.saved) {
+		public := slices.DeleteFunc(slices.Clone(serving), verified.sensitive)
+		if len(public) < len(serving) && !l.warned {
+			log.Warn("a bundle has sensitive metadata, so no last good copy of its source is kept in the cache folder", "source", l.source)
+		}
+		err := l.write(public, len(public) == len(serving))
 		if err != nil && !l.warned {
 			log.Warn("cannot keep a last good copy of the bundle in the cache folder", "error", err)
 		}
@@ -98,14 +110,18 @@ func (l *lastGood) save(serving []verified, log *slog.Logger) {
 	}
 }
 
-func (l *lastGood) write(serving []verified, names []string) error {
+// write leaves these bundles in the folder, and no others. Unless they are the whole
+// source it lists none, since neither a part nor an earlier release has all of today's pins.
+func (l *lastGood) write(bundles []verified, whole bool) error {
 	write := func(name string, content []byte) error {
 		return renameio.WriteFile(filepath.Join(l.dir, name), content, 0o600, renameio.WithTempDir(l.dir))
 	}
 	if err := os.MkdirAll(l.dir, 0o700); err != nil {
 		return err
 	}
-	for _, b := range serving {
+	var names []string
+	for _, b := range bundles {
+		names = append(names, b.fileName())
 		if b.bytes == nil {
 			continue // it is there from an earlier call
 		}
@@ -113,8 +129,12 @@ func (l *lastGood) write(serving []verified, names []string) error {
 			return err
 		}
 	}
-	index, _ := json.Marshal(lastGoodIndex{Format: 1, Files: names})
-	if err := write(indexName, index); err != nil {
+	index := lastGoodIndex{Format: 1}
+	if whole {
+		index.Files = names
+	}
+	text, _ := json.Marshal(index)
+	if err := write(indexName, text); err != nil {
 		return err
 	}
 	entries, err := os.ReadDir(l.dir)

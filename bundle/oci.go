@@ -41,7 +41,13 @@ var ErrReference = errors.New("an OCI reference is oci://HOST/REPOSITORY:TAG, or
 var (
 	errUnreachable = errors.New("the OCI registry is unreachable")
 	errNoArtifact  = errors.New("the OCI registry does not give it")
+	errAbsent      = fmt.Errorf("%w: no such repository, tag or digest", errNoArtifact)
 )
+
+// isUnfetched reports whether a remote source gave nothing to judge: it was unreachable, refused us, or lacked the tag.
+func isUnfetched(err error) bool {
+	return errors.Is(err, errUnreachable) || errors.Is(err, errNoArtifact)
+}
 
 // A repository is one tag or digest in an OCI registry.
 type repository struct{ *remote.Repository }
@@ -100,6 +106,14 @@ func (r repository) list(ctx context.Context, last string) (string, []file, erro
 	}}}, nil
 }
 
+func (r repository) open(ctx context.Context) (io.ReadCloser, error) {
+	_, files, err := r.list(ctx, "none")
+	if err != nil {
+		return nil, err
+	}
+	return files[0].open()
+}
+
 // A download tells a broken connection from a bundle that was uploaded cut off.
 type download struct {
 	verifying *content.VerifyReader
@@ -108,12 +122,12 @@ type download struct {
 
 func (d download) Read(p []byte) (int, error) {
 	n, err := d.verifying.Read(p)
+	failure := err
 	if errors.Is(err, io.EOF) {
-		if err := d.verifying.Verify(); err != nil {
-			return n, fmt.Errorf("%w: %s", errUnreachable, err.Error())
-		}
-	} else if err != nil {
-		return n, fmt.Errorf("%w: %s", errUnreachable, err.Error()) // unwrapped, since it may be an EOF
+		failure = d.verifying.Verify()
+	}
+	if failure != nil {
+		return n, fmt.Errorf("%w: %s", errUnreachable, failure.Error()) // unwrapped, since it may be an EOF
 	}
 	return n, err
 }
@@ -136,7 +150,7 @@ func classify(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, errdef.ErrNotFound):
-		return fmt.Errorf("%w: no such repository, tag or digest", errNoArtifact)
+		return errAbsent
 	case network, errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("%w: %w", errUnreachable, err)
 	}
@@ -145,13 +159,11 @@ func classify(err error) error {
 
 // Push uploads a bundle's file, byte for byte, under an oci:// tag, with the
 // credentials in Docker's config.json. If the policy has keys, it verifies the
-// bundle first. It returns the reference by digest.
-func Push(ctx context.Context, file []byte, reference string, policy Policy) (string, error) {
+// bundle first. Unless forced, it takes only a signed bundle that may follow the
+// one under the tag. It returns the reference by digest.
+func Push(ctx context.Context, file []byte, reference string, policy Policy, force bool) (string, error) {
 	r, err := newRepository(reference)
-	if err != nil {
-		return "", err
-	}
-	if r.Reference.ValidateReferenceAsTag() != nil {
+	if err != nil || r.Reference.ValidateReferenceAsTag() != nil {
 		return "", ErrReference
 	}
 	read := Open
@@ -162,8 +174,12 @@ func Push(ctx context.Context, file []byte, reference string, policy Policy) (st
 	if err != nil {
 		return "", err
 	}
-	if len(b.envelope.Signatures) == 0 {
-		return "", errUnsigned
+	// Some registries say that a repository is absent only to someone who may create it.
+	ctx = auth.AppendRepositoryScope(ctx, r.Reference, auth.ActionPull, auth.ActionPush)
+	if !force {
+		if err := r.mayTake(ctx, b, policy.MaxSize); err != nil {
+			return "", fmt.Errorf("%w (--force skips this check)", err)
+		}
 	}
 	layer, err := oras.PushBytes(ctx, r, layerType, file)
 	if err != nil {
@@ -180,4 +196,26 @@ func Push(ctx context.Context, file []byte, reference string, policy Policy) (st
 	}
 	r.Reference.Reference = manifest.Digest.String()
 	return ociScheme + r.Reference.String(), classify(err)
+}
+
+// mayTake refuses a bundle that running sidecars would refuse, and new ones would take or fail on.
+func (r repository) mayTake(ctx context.Context, b *Bundle, maxSize int64) error {
+	if len(b.envelope.Signatures) == 0 {
+		return errUnsigned
+	}
+	var present *Bundle
+	content, err := r.open(ctx)
+	if err == nil {
+		defer content.Close()
+		present, err = Inspect(content, Policy{MaxSize: maxSize})
+	}
+	switch {
+	case errors.Is(err, errAbsent):
+		return nil
+	case err != nil:
+		return fmt.Errorf("cannot compare it with what the tag holds: %w", err)
+	case b.Name != present.Name || b.Registry != present.Registry:
+		return fmt.Errorf("it is bundle %q for registry %q, and the tag holds %q for %q", b.Name, b.Registry, present.Name, present.Registry)
+	}
+	return mark{sequence: present.Sequence, digest: present.Digest}.allows(b, "the tag holds")
 }

@@ -23,7 +23,6 @@ func (w *Watcher) restore() {
 		if len(copies[s]) == 0 {
 			continue
 		}
-		w.config.Registry = cmp.Or(w.config.Registry, copies[s][0].Registry)
 		if err := w.admit(map[*source][]verified{s: copies[s]}); err != nil {
 			w.config.Log.Warn("the last good copy of a bundle is not used", "source", s.name, "error", err)
 		}
@@ -53,12 +52,15 @@ func (w *Watcher) settle() {
 		if !together {
 			err = w.admit(map[*source][]verified{s: s.offer})
 		}
+		if err != nil && !s.optional && w.displaceOptional(s) {
+			err = nil
+		}
 		w.conclude(s, err)
 	}
 
 	next := Status{Set: w.set, Registry: w.config.Registry}
 	for _, s := range w.sources {
-		next.Incomplete = next.Incomplete || len(s.serving) == 0 || s.revoked
+		next.Incomplete = next.Incomplete || s.lacks() && !(s.optional && w.config.HasUpstream)
 		next.Sources = append(next.Sources, s.status(s.name))
 	}
 	if len(w.sources) > 0 {
@@ -66,13 +68,34 @@ func (w *Watcher) settle() {
 	}
 	// The copies come first, so that what has been served once outlives a kill.
 	for _, s := range w.sources {
-		s.copies.save(s.serving, w.config.Log)
+		if !s.lacks() { // after a restart, a part would pass for the whole
+			s.copies.save(s.serving, w.config.Log)
+		}
 	}
 	if last != nil && (last.Set != next.Set || last.Incomplete != next.Incomplete) {
 		w.onChange(next)
 	}
 	w.status.Store(&next)
 	w.warnOfExpiry()
+}
+
+// displaceOptional admits a source's offer in place of the optional bundles, if it then fits: an
+// outdated mirror must not hold up a release. They are read again, and those that still fit come back.
+func (w *Watcher) displaceOptional(s *source) bool {
+	offers := map[*source][]verified{s: s.offer}
+	for _, other := range w.sources {
+		if other.optional && len(other.serving) > 0 {
+			offers[other] = nil
+		}
+	}
+	if len(offers) == 1 || w.admit(offers) != nil {
+		return false
+	}
+	delete(offers, s)
+	for other := range offers {
+		other.reread()
+	}
+	return true
 }
 
 func (w *Watcher) conclude(s *source, err error) {
@@ -130,6 +153,9 @@ func (w *Watcher) admit(offers map[*source][]verified) error {
 			}
 		}
 		w.set = set
+		for _, b := range all {
+			w.config.Registry = b.Registry
+		}
 	}
 	for s, offer := range offers {
 		s.serving = offer

@@ -20,13 +20,14 @@ var (
 	keyEndings    = []string{".pub", ".pem"}
 )
 
-// A source is one --bundle: a file, a folder or an OCI reference.
+// A source is one --bundle or --optional-bundle: a file, a folder or an OCI reference.
 type source struct {
 	name string
 	// list returns the source's stamp, and unless that is last, its files.
-	list   func(ctx context.Context, last string) (stamp string, files []file, err error)
-	wake   chan struct{} // nil unless it is remote
-	copies lastGood
+	list     func(ctx context.Context, last string) (stamp string, files []file, err error)
+	wake     chan struct{} // nil unless it is remote
+	copies   lastGood
+	optional bool
 
 	attempt
 	serving      []verified
@@ -34,6 +35,17 @@ type source struct {
 	offer        []verified // read since, and not admitted
 	refusedOffer *verified  // the first of offer, once its refusal has been reported
 }
+
+// reread has the source read again, whether it has changed or not.
+func (s *source) reread() {
+	s.stamp = ""
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (s *source) lacks() bool { return len(s.serving) == 0 || s.revoked }
 
 // A file is one bundle of a source, not yet read.
 type file struct {
@@ -48,6 +60,12 @@ type verified struct {
 	fileDigest string
 	bytes      []byte // the file, until it is in the cache folder
 	warned     bool   // of its expiry
+}
+
+// steers reports whether the bundle has a pin or a state.
+func (v verified) steers() bool {
+	return slices.ContainsFunc(v.Subjects, func(s Subject) bool { return s.Active != 0 }) ||
+		slices.ContainsFunc(v.Versions, func(v Version) bool { return v.State != "" })
 }
 
 // isURL is true of other schemes than oci:// too. Taken for a path, one would show its password in an error.
@@ -75,11 +93,11 @@ func Fetch(ctx context.Context, name string) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, files, err := repository.list(ctx, "none")
+	content, err := repository.open(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return files[0].open()
+	return content, nil
 }
 
 func listLocal(path string) (stamp string, files []file, err error) {
@@ -140,7 +158,7 @@ func foldersOf(paths []string) (folders []string) {
 // that the same content is worth another try.
 func isPassing(err error) bool {
 	_, ofFile := errors.AsType[*fs.PathError](err)
-	return ofFile || errors.Is(err, errUnreachable) || errors.Is(err, errNoArtifact)
+	return ofFile || isUnfetched(err)
 }
 
 // verifyAll opens every file, except those that are known byte for byte.

@@ -15,12 +15,18 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// debounce lets a writer finish, and makes one load of a burst of events.
-const debounce = 40 * time.Millisecond
+const (
+	debounce = 40 * time.Millisecond // lets a writer finish, and makes one load of a burst of events
+	// soon is the longest pause between looks at files, or at a remote source that has nothing to serve.
+	soon = 5 * time.Second
+	// startWait is how long a sidecar that has an upstream waits for a download before it starts without.
+	startWait = 15 * time.Second
+)
 
 // WatchConfig says which bundles a sidecar serves, and whom it tells of them.
 type WatchConfig struct {
 	Sources     []string         // files, folders and oci:// references
+	Optional    []string         // likewise, but the sidecar can do without them, so they may hold no pin or state
 	Trust       []string         // files and folders of public keys
 	Registry    string           // empty takes the name from the bundles at start
 	MaxSize     int64            // as in Policy
@@ -29,7 +35,7 @@ type WatchConfig struct {
 	// Poll is how often an OCI tag is asked for. Files are looked at every five
 	// seconds, or this often if that is sooner, in case no event tells of a change.
 	Poll time.Duration
-	// HasUpstream allows a start with nothing but unreachable OCI registries.
+	// HasUpstream allows a start with no bundle, while the remote ones cannot be fetched.
 	HasUpstream bool
 	Log         *slog.Logger
 	OnAttempt   func(error) // hears of each load of a changed source; nil is success
@@ -54,7 +60,8 @@ type Watcher struct {
 type Status struct {
 	Set      *Set
 	Registry string
-	// Incomplete means that a source has nothing to serve, or has lost a bundle with its key.
+	// Incomplete means that pins and states may be unknown: a source has nothing to serve, or has
+	// lost a bundle with its key. An optional source counts only if there is no upstream.
 	Incomplete bool
 	Sources    []SourceStatus // the bundle sources, and last the trusted keys
 }
@@ -68,21 +75,27 @@ type SourceStatus struct {
 }
 
 // NewWatcher loads the first set. It fails if a source has nothing to serve,
-// unless that is an unreachable OCI registry and something else can answer.
+// unless it is optional, or cannot be fetched yet and something else can answer.
 func NewWatcher(ctx context.Context, config WatchConfig) (*Watcher, error) {
 	w := &Watcher{config: config, history: newHistory(config.MinSequence), onChange: func(Status) {}}
 	w.set, _ = NewSet()
 	if w.refreshKeys(); w.keys.err != nil {
 		return nil, w.keys.err
 	}
-	for _, name := range config.Sources {
+	for i, name := range slices.Concat(config.Sources, config.Optional) {
 		s, err := newSource(name, config.CacheDir)
 		if err != nil {
 			return nil, err
 		}
+		s.optional = i >= len(config.Sources)
 		if !slices.ContainsFunc(w.sources, func(other *source) bool { return other.name == s.name }) {
 			w.sources = append(w.sources, s)
 		}
+	}
+	if config.HasUpstream {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, startWait)
+		defer cancel()
 	}
 	var reading sync.WaitGroup
 	for _, s := range w.sources {
@@ -93,7 +106,7 @@ func NewWatcher(ctx context.Context, config WatchConfig) (*Watcher, error) {
 	w.restore()
 	w.settle()
 	for _, s := range w.sources {
-		canWait := errors.Is(s.err, errUnreachable) && (config.HasUpstream || len(w.set.bundles) > 0)
+		canWait := s.optional || isUnfetched(s.err) && (config.HasUpstream || len(w.set.bundles) > 0)
 		if len(s.serving) == 0 && !canWait {
 			return nil, fmt.Errorf("bundle %s cannot be served, and there is no last good copy: %w", s.name, s.err)
 		}
@@ -129,11 +142,11 @@ func (w *Watcher) Run(ctx context.Context, reload <-chan os.Signal, onChange fun
 	} else {
 		defer events.Close()
 	}
-	poll := time.NewTicker(min(w.config.Poll, 5*time.Second))
+	poll := time.NewTicker(min(w.config.Poll, soon))
 	defer poll.Stop()
 	for force := false; ; {
 		// A folder that was replaced has lost its watch, so each pass adds them all.
-		for _, folder := range foldersOf(slices.Concat(w.config.Trust, w.config.Sources)) {
+		for _, folder := range foldersOf(slices.Concat(w.config.Trust, w.config.Sources, w.config.Optional)) {
 			if err == nil {
 				_ = events.Add(folder) // polling covers a folder that cannot be watched
 			}
@@ -172,11 +185,7 @@ func (w *Watcher) refreshLocal(ctx context.Context, force bool) {
 	}
 	if w.refreshKeys() || force {
 		for _, s := range w.sources {
-			s.stamp = ""
-			select {
-			case s.wake <- struct{}{}:
-			default:
-			}
+			s.reread()
 		}
 	}
 	w.mu.Unlock()
@@ -188,20 +197,18 @@ func (w *Watcher) refreshLocal(ctx context.Context, force bool) {
 	w.settle()
 }
 
-// refreshKeys reports whether the trusted keys were read anew.
+// refreshKeys reports whether the trusted keys, or their files, have changed.
 func (w *Watcher) refreshKeys() bool {
-	stamp := stampOf(w.config.Trust, keyEndings)
-	if stamp == w.keys.stamp && w.keys.err == nil {
+	stamp, last, before := stampOf(w.config.Trust, keyEndings), w.keys.stamp, w.trust.ids()
+	if stamp == last && w.keys.err == nil {
 		return false
 	}
-	trust, err := ReadTrust(w.config.Trust...)
+	var err error
+	w.trust, err = w.trust.reread(w.config.Trust)
 	if w.keys.record(stamp, err) && w.status.Load() != nil {
-		w.config.Log.Error("cannot read the trusted keys, so the earlier ones stay", "error", err)
+		w.config.Log.Error("cannot read a file of trusted keys, so the keys that it last held stay; to revoke those, mend it or take it out of its folder", "error", err)
 	}
-	if err == nil {
-		w.trust = trust
-	}
-	return err == nil
+	return stamp != last || !slices.Equal(before, w.trust.ids())
 }
 
 // followRemote polls one OCI source, apart from the others so that a slow one holds nothing up.
@@ -209,7 +216,10 @@ func (w *Watcher) followRemote(ctx context.Context, s *source) {
 	for retry := time.Second; ; {
 		w.mu.Lock()
 		delay := w.config.Poll
-		if errors.Is(s.err, errUnreachable) {
+		if s.lacks() {
+			delay = min(delay, soon)
+		}
+		if isUnfetched(s.err) {
 			delay, retry = min(delay, retry), min(delay, 2*retry)
 		} else {
 			retry = time.Second
@@ -240,12 +250,16 @@ func (w *Watcher) refresh(ctx context.Context, s *source) {
 	if err == nil {
 		offer, err = verifyAll(files, known, policy)
 	}
+	if s.optional && slices.ContainsFunc(offer, verified.steers) {
+		offer, err = nil, errors.New("it has pins or states, which a pod that starts without it would ignore; give it with --bundle, not --optional-bundle")
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if isPassing(err) || !slices.Equal(policy.Trust.ids(), w.trust.ids()) {
 		stamp = "" // try again, though the source stays the same
 	}
-	if s.offer, s.stamp = offer, stamp; err != nil && ctx.Err() == nil {
+	s.offer, s.stamp = offer, stamp
+	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
 		w.refuse(s, err)
 	} else if err != nil {
 		s.err = err

@@ -28,9 +28,9 @@ type Config struct {
 	Registry string
 	ReadOnly bool
 
-	Bundles, Trust []string
-	MinSequence    map[string]int64
-	Poll           time.Duration
+	Bundles, OptionalBundles, Trust []string
+	MinSequence                     map[string]int64
+	Poll                            time.Duration
 	// Reload, if set, has the bundles and keys read again at each signal.
 	Reload <-chan os.Signal
 
@@ -46,9 +46,9 @@ type Config struct {
 
 func (c *Config) check() error {
 	switch {
-	case len(c.Upstream.URLs) == 0 && len(c.Bundles) == 0:
+	case len(c.Upstream.URLs) == 0 && len(c.Bundles)+len(c.OptionalBundles) == 0:
 		return errors.New("there is nothing to serve: give --bundle, --upstream or both")
-	case len(c.Bundles) > 0 && len(c.Trust) == 0:
+	case len(c.Bundles)+len(c.OptionalBundles) > 0 && len(c.Trust) == 0:
 		return errors.New("a bundle is served only if a trusted key signed it: give --trust KEY.pub")
 	case c.TTL < 0 || c.MaxStale < 0 || c.NegativeTTL < 0:
 		return errors.New("--ttl, --max-stale and --negative-ttl cannot be negative")

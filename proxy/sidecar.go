@@ -97,7 +97,7 @@ func newSidecar(ctx context.Context, config Config) (*sidecar, error) {
 	}
 	var err error
 	s.watcher, err = bundle.NewWatcher(ctx, bundle.WatchConfig{
-		Sources: config.Bundles, Trust: config.Trust, Registry: s.registry, MaxSize: config.MaxBundle, MinSequence: config.MinSequence,
+		Sources: config.Bundles, Optional: config.OptionalBundles, Trust: config.Trust, Registry: s.registry, MaxSize: config.MaxBundle, MinSequence: config.MinSequence,
 		CacheDir: config.CacheDir, Poll: config.Poll, HasUpstream: s.upstream != nil, Log: s.log, OnAttempt: s.metrics.BundleLoad,
 	})
 	if err == nil {

@@ -12,6 +12,7 @@ import (
 type pushCmd struct {
 	File      string `arg:"" help:"The bundle."`
 	Reference string `arg:"" help:"Where to: oci://HOST/REPOSITORY:TAG."`
+	Force     bool   `help:"Push it even if it is unsigned, older than the tag's bundle, or of another name or registry."`
 	trustFlags
 }
 
@@ -32,7 +33,7 @@ func (p *pushCmd) Run(ctx context.Context, c console) error {
 	if err != nil {
 		return badInput(err)
 	}
-	pushed, err := bundle.Push(ctx, file, p.Reference, bundle.Policy{Trust: trust, MaxSize: int64(p.MaxBundle)})
+	pushed, err := bundle.Push(ctx, file, p.Reference, bundle.Policy{Trust: trust, MaxSize: int64(p.MaxBundle)}, p.Force)
 	if errors.Is(err, bundle.ErrReference) {
 		return badInput(err)
 	} else if err != nil {

@@ -26,10 +26,11 @@ type serveCmd struct {
 
 	LendCredentials bool `group:"Credentials" env:"SCHEMACAR_LEND_CREDENTIALS" help:"Send our credentials with every write, such as a DELETE or a change of config. Otherwise they go only with reads, lookups, registrations and compatibility checks."`
 
-	Bundle      []string `group:"Bundles" env:"SCHEMACAR_BUNDLE" placeholder:"FILE|DIR|oci://REF" help:"A bundle, a folder of them, or an OCI tag or digest. Repeatable."`
-	trustFlags  `group:"Bundles"`
-	MinSequence map[string]int64 `group:"Bundles" env:"SCHEMACAR_MIN_SEQUENCE" mapsep:"," placeholder:"NAME=N" help:"Refuse a bundle of this name with a lower sequence, in a new pod too. Repeatable."`
-	Poll        time.Duration    `group:"Bundles" env:"SCHEMACAR_POLL" default:"30s" help:"How often an OCI tag is checked, on average."`
+	Bundle         []string `group:"Bundles" env:"SCHEMACAR_BUNDLE" placeholder:"FILE|DIR|oci://REF" help:"A bundle, a folder of them, or an OCI tag or digest. Repeatable."`
+	OptionalBundle []string `group:"Bundles" env:"SCHEMACAR_OPTIONAL_BUNDLE" placeholder:"FILE|DIR|oci://REF" help:"A bundle that the sidecar can start without, such as a mirror. It may hold no pin or state. Repeatable."`
+	trustFlags     `group:"Bundles"`
+	MinSequence    map[string]int64 `group:"Bundles" env:"SCHEMACAR_MIN_SEQUENCE" mapsep:"," placeholder:"NAME=N" help:"Refuse a bundle of this name with a lower sequence, in a new pod too. Repeatable."`
+	Poll           time.Duration    `group:"Bundles" env:"SCHEMACAR_POLL" default:"30s" help:"How often an OCI tag is checked, on average."`
 
 	CacheDir    string        `group:"Cache" env:"SCHEMACAR_CACHE_DIR" placeholder:"DIR" help:"Keeps cached schemas, usage and the last good bundles across restarts."`
 	CacheMemory byteSize      `group:"Cache" env:"SCHEMACAR_CACHE_MEMORY" default:"16MiB" help:"The most that cached answers take in memory."`
@@ -66,7 +67,7 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 	config := proxy.Config{
 		Listen: s.Listen, AdminListen: s.AdminListen, AllowRemote: s.AllowRemote,
 		Upstream: s.config(), Registry: s.Registry, ReadOnly: s.ReadOnly,
-		Bundles: s.Bundle, Trust: s.Trust, MinSequence: s.MinSequence, Poll: s.Poll, Reload: reload,
+		Bundles: s.Bundle, OptionalBundles: s.OptionalBundle, Trust: s.Trust, MinSequence: s.MinSequence, Poll: s.Poll, Reload: reload,
 		CacheDir: s.CacheDir, CacheMemory: cacheMemory, CacheDisk: int64(s.CacheDisk),
 		TTL: s.TTL, MaxStale: s.MaxStale, NegativeTTL: s.NegativeTTL, Revalidate: s.Revalidate,
 		MaxBody: int(s.MaxBody), MaxHeaders: int(s.MaxHeaders), MaxBundle: int64(s.MaxBundle),

@@ -23,10 +23,11 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 type ociRegistry struct {
-	host     string
-	down     atomic.Bool
-	password atomic.Pointer[string]
-	blobs    atomic.Int32 // downloads
+	host      string
+	down      atomic.Bool
+	throttles atomic.Bool
+	password  atomic.Pointer[string]
+	blobs     atomic.Int32 // downloads
 }
 
 func startOCI(t *testing.T) *ociRegistry {
@@ -37,6 +38,8 @@ func startOCI(t *testing.T) *ociRegistry {
 		switch password := r.password.Load(); {
 		case r.down.Load():
 			panic(http.ErrAbortHandler)
+		case r.throttles.Load():
+			w.WriteHeader(http.StatusTooManyRequests)
 		case password != nil && given != *password:
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 			w.WriteHeader(http.StatusUnauthorized)
@@ -87,8 +90,8 @@ func TestTagIsFollowedAndDigestIsNot(t *testing.T) {
 	r.push(t, harness.With{}, keys, 3)
 	awaitSequence(t, byTag, 3)
 	awaitSequence(t, byDigest, 1)
-	if got := r.blobs.Load(); got != 4 {
-		t.Errorf("the bundles were downloaded %d times, want once for each start and each change", got)
+	if got := r.blobs.Load(); got != 6 {
+		t.Errorf("the bundles were downloaded %d times, want once for each start and each change, and by each push that replaces one", got)
 	}
 	harness.Run(t, "bundle", "diff", digest, r.tag(), "--trust", keys.Public).Exits(t, 0, "sequence 1", "sequence 3")
 }
@@ -97,7 +100,7 @@ func TestPodStartsWhileTheOCIRegistryIsDown(t *testing.T) {
 	r, keys, cache := startOCI(t), harness.Keys(t), t.TempDir()
 	flags := []string{"--bundle", r.tag(), "--trust", keys.Public, "--poll", "50ms", "--registry", "local:example"}
 	upstream := []string{"--upstream", registrytest.Start(t, registrytest.Options{}).URL}
-	harness.Run(t, append(append([]string{"serve"}, flags...), upstream...)...).Exits(t, 1, "no such repository, tag or digest")
+	harness.Run(t, append([]string{"serve"}, flags...)...).Exits(t, 1, "no such repository, tag or digest")
 	r.push(t, harness.With{}, keys, 1)
 	harness.Serve(t, append(flags, "--cache-dir", cache)...).Kill()
 
@@ -137,10 +140,58 @@ func TestDockerCredentialsRotate(t *testing.T) {
 	}
 }
 
-func TestUnsignedBundleIsNotPushed(t *testing.T) {
-	r, file := startOCI(t), filepath.Join(t.TempDir(), "b.tar.gz")
-	harness.MustRun(t, "bundle", "build", harness.Example(t), "--unsigned", "--out", file)
-	harness.Run(t, "bundle", "push", file, r.tag()).Exits(t, 1, "no signature")
+func TestPodStartsBeforeItsBundleCanBeFetched(t *testing.T) {
+	for cause, spoil := range map[string]func(r *ociRegistry, config string){
+		"no such repository": func(*ociRegistry, string) {},
+		"429":                func(r *ociRegistry, _ string) { r.throttles.Store(true) },
+		"401": func(r *ociRegistry, config string) {
+			r.password.Store(new("renewed"))
+			harness.WriteFile(t, config, fmt.Sprintf(`{"auths":{%q:{"username":"ci","password":"expired"}}}`, r.host))
+		},
+		"docker-credential-absent": func(r *ociRegistry, config string) {
+			r.password.Store(new("secret"))
+			harness.WriteFile(t, config, `{"credsStore":"absent"}`)
+		},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			r, keys, dir := startOCI(t), harness.Keys(t), t.TempDir()
+			spoil(r, filepath.Join(dir, "config.json"))
+			sidecar := harness.With{Env: []string{"DOCKER_CONFIG=" + dir}}.Serve(t, "--bundle", r.tag(), "--trust", keys.Public, "--poll", "1h",
+				"--registry", "local:example", "--upstream", registrytest.Start(t, registrytest.Options{}).URL)
+			awaitError(t, sidecar, cause)
+			r.throttles.Store(false)
+			r.password.Store(nil)
+			r.push(t, harness.With{}, keys, 1)
+			awaitSequence(t, sidecar, 1)
+		})
+	}
+}
+
+func TestPushReplacesATagOnlyWithItsNextRelease(t *testing.T) {
+	r, keys := startOCI(t), harness.Keys(t)
+	source := registrytest.Start(t, registrytest.Options{})
+	source.Register("orders-value", harness.Record("Order"))
+	pull := func(name, registry, sequence string) string {
+		return harness.Pull(t, source.URL, keys, "--name", name, "--registry", registry, "--sequence", sequence)
+	}
+	present, unsigned := pull("orders", "production", "5"), filepath.Join(t.TempDir(), "b.tar.gz")
+	harness.MustRun(t, "bundle", "pull", "--upstream", source.URL, "--name=orders", "--registry=production", "--sequence=6", "--unsigned", "--out", unsigned)
+	source.Register("orders-key", harness.Record("Key"))
+	harness.Run(t, "bundle", "push", unsigned, r.tag()).Exits(t, 1, "no signature")
+	harness.MustRun(t, "bundle", "push", present, r.tag())
+	for why, file := range map[string]string{
+		"4 is below 5":         pull("orders", "production", "4"),
+		"other content":        pull("orders", "production", "5"),
+		`is bundle "payments"`: pull("payments", "production", "6"),
+		`registry "staging"`:   pull("orders", "staging", "6"),
+		"no signature":         unsigned,
+	} {
+		harness.Run(t, "bundle", "push", file, r.tag()).Exits(t, 1, why, "--force")
+		harness.MustRun(t, "bundle", "push", present, r.tag()) // it is still there, and may be pushed twice
+		harness.MustRun(t, "bundle", "push", file, r.tag(), "--force")
+		harness.MustRun(t, "bundle", "push", present, r.tag(), "--force")
+	}
+	harness.MustRun(t, "bundle", "push", pull("orders", "production", "6"), r.tag())
 }
 
 func TestReleasesPage(t *testing.T) {

@@ -28,6 +28,7 @@ type spec struct {
 	ids                  []int
 	active               int
 	supersede            bool
+	sensitive            bool // its first version has sensitive metadata
 }
 
 func (s spec) with(change func(*spec)) spec {
@@ -48,6 +49,9 @@ func (s spec) file(t *testing.T, keys ...harness.KeyPair) string {
 			Subject: s.name, Version: id, ID: id, ByID: "{}", Schema: registryjson.Quote(harness.Record(fmt.Sprint(s.text, id)).Text),
 			Answer: fmt.Sprintf(`{"subject":%s,"version":%d,"id":%d}`, registryjson.Quote(s.name), id, id),
 		})
+	}
+	if s.sensitive {
+		content.Versions[0].Answer = registryjson.With(content.Versions[0].Answer, "metadata", `{"properties":{"key":"secret"},"sensitive":["key"]}`)
 	}
 	b := harness.Must(bundle.New(bundle.Header{Name: s.name, Registry: s.registry, Sequence: s.sequence, Supersede: s.supersede}, content))
 	path := filepath.Join(t.TempDir(), "b.tar.gz")

@@ -2,6 +2,7 @@ package release_test
 
 import (
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/http"
 	"os"
@@ -12,7 +13,10 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/test/harness"
 )
 
@@ -241,4 +245,111 @@ func TestKeysRotateAndAreRevoked(t *testing.T) {
 	harness.WriteFile(t, path, release(2, 1, 2).file(t, old))
 	awaitSequence(t, sidecar, 2)
 	harness.Contains(t, sidecar.Get("/schemas/ids/2").Body, "R2")
+}
+
+func TestADamagedKeyFileHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	stolen, kept, trust, dir := harness.Keys(t), harness.Keys(t), t.TempDir(), t.TempDir()
+	harness.WriteFile(t, trust+"/stolen.pub", harness.ReadFile(t, stolen.Public))
+	harness.WriteFile(t, trust+"/kept.pub", harness.ReadFile(t, kept.Public))
+	harness.WriteFile(t, dir+"/a.tar.gz", release(1, 1).file(t, stolen))
+	harness.WriteFile(t, dir+"/b.tar.gz", release(2, 2).with(func(s *spec) { s.name = "payments" }).file(t, kept))
+	flags := []string{"--bundle", dir, "--trust", trust, "--cache-dir", t.TempDir()}
+	sidecar := harness.Serve(t, flags...)
+
+	harness.WriteFile(t, trust+"/kept.pub", harness.ReadFile(t, kept.Public)[:60])
+	harness.WriteFile(t, trust+"/junk.pub", "junk")
+	awaitRefusal(t, sidecar, "kept.pub")
+	os.Remove(trust + "/stolen.pub")
+	awaitSequence(t, sidecar, 2)
+	sidecar.Get("/schemas/ids/2").From(t, "bundle")
+	os.Remove(trust + "/kept.pub")
+	awaitSequence(t, sidecar)
+
+	// What was left of the folder is no last good copy: it lacks the other bundle's pins.
+	sidecar.Kill()
+	os.Remove(trust + "/junk.pub")
+	harness.WriteFile(t, trust+"/kept.pub", harness.ReadFile(t, kept.Public))
+	harness.Run(t, append([]string{"serve"}, flags...)...).Exits(t, 1, "no last good copy")
+}
+
+func TestASensitiveBundleStaysOutOfTheCacheFolder(t *testing.T) {
+	t.Parallel()
+	keys, dir, cache := harness.Keys(t), t.TempDir(), t.TempDir()
+	copies := func() int { return len(harness.Must(filepath.Glob(cache + "/bundles/*/*.tar.gz"))) }
+	flags := []string{"--bundle", dir, "--trust", keys.Public, "--cache-dir", cache}
+	harness.WriteFile(t, dir+"/a.tar.gz", release(1, 1).file(t, keys))
+	sidecar := harness.Serve(t, flags...)
+	harness.Expect(t, "copies", copies(), 1)
+	harness.WriteFile(t, dir+"/a.tar.gz", release(2, 2).with(func(s *spec) { s.sensitive = true }).file(t, keys))
+	awaitSequence(t, sidecar, 2)
+	sidecar.AwaitLog("sensitive metadata")
+	harness.Expect(t, "copies, of it or of the release before", copies(), 0)
+
+	harness.WriteFile(t, dir+"/b.tar.gz", release(3, 3).with(func(s *spec) { s.name = "payments" }).file(t, keys))
+	awaitSequence(t, sidecar, 2, 3)
+	harness.Must(0, os.Rename(dir, dir+"-away"))
+	harness.Run(t, append([]string{"serve"}, flags...)...).Exits(t, 1, "no last good copy")
+	harness.Must(0, os.Rename(dir+"-away", dir))
+
+	os.Remove(dir + "/a.tar.gz")
+	sidecar.Signal(syscall.SIGHUP)
+	awaitSequence(t, sidecar, 3)
+	sidecar.Kill()
+	os.Remove(dir + "/b.tar.gz")
+	awaitSequence(t, harness.Serve(t, flags...), 3)
+}
+
+func mirror(sequence int64, ids ...int) spec {
+	return release(sequence, ids...).with(func(s *spec) { s.name, s.active = "mirror", 0 })
+}
+
+func TestAnOptionalBundleIsServedOnlyIfItIsGood(t *testing.T) {
+	t.Parallel()
+	keys, path, registry := harness.Keys(t), filepath.Join(t.TempDir(), "b.tar.gz"), registrytest.Start(t, registrytest.Options{})
+	registry.Register("mirror", harness.Record("R1"))
+	var sidecar *harness.Sidecar
+	for _, bad := range [][2]string{
+		{"no such file", ""}, {"no trusted key", mirror(1, 1).file(t, harness.Keys(t))}, {"pins or states", release(1, 1).file(t, keys)},
+	} {
+		if bad[1] != "" {
+			harness.WriteFile(t, path, bad[1])
+		}
+		sidecar = harness.Serve(t, "--optional-bundle", path, "--trust", keys.Public, "--upstream", registry.URL, "--registry", "production")
+		awaitRefusal(t, sidecar, bad[0])
+		sidecar.Get("/subjects/mirror/versions/latest").From(t, "upstream")
+		harness.Expect(t, "failing sources", sidecar.Metric("schemacar_bundle_failing_sources"), 1)
+	}
+	harness.WriteFile(t, path, mirror(2, 1).file(t, keys))
+	awaitSequence(t, sidecar, 2)
+	harness.Expect(t, "failing sources", sidecar.Metric("schemacar_bundle_failing_sources"), 0)
+}
+
+func TestAnOptionalBundleHoldsUpNoRelease(t *testing.T) {
+	t.Parallel()
+	keys, required, optional := harness.Keys(t), filepath.Join(t.TempDir(), "b.tar.gz"), filepath.Join(t.TempDir(), "b.tar.gz")
+	harness.WriteFile(t, required, release(1, 1).file(t, keys))
+	harness.WriteFile(t, optional, mirror(2, 1).file(t, keys))
+	sidecar := harness.Serve(t, "--bundle", required, "--optional-bundle", optional, "--trust", keys.Public, "--poll", "20ms")
+	harness.WriteFile(t, required, release(3, 1).with(func(s *spec) { s.text, s.supersede = "New", true }).file(t, keys))
+	awaitSequence(t, sidecar, 3)
+	awaitRefusal(t, sidecar, "rebinds id 1")
+}
+
+func TestWhichMissingSourcesLeavePinsUnknown(t *testing.T) {
+	t.Parallel()
+	keys, absent := harness.Keys(t), registrytest.Start(t, registrytest.Options{})
+	remote := []string{"oci://" + strings.TrimPrefix(absent.URL, "http://") + "/schemas:live"}
+	for name, c := range map[string]struct {
+		config     bundle.WatchConfig
+		incomplete bool
+	}{
+		"a required one":                   {bundle.WatchConfig{Sources: remote, HasUpstream: true}, true},
+		"an optional one":                  {bundle.WatchConfig{Optional: remote, HasUpstream: true}, false},
+		"one that is given as both":        {bundle.WatchConfig{Sources: remote, Optional: remote, HasUpstream: true}, true},
+		"an optional one with no upstream": {bundle.WatchConfig{Optional: remote}, true},
+	} {
+		c.config.Trust, c.config.Poll, c.config.Log, c.config.OnAttempt = []string{keys.Public}, time.Hour, slog.New(slog.DiscardHandler), func(error) {}
+		harness.Expect(t, name, harness.Must(bundle.NewWatcher(t.Context(), c.config)).Status().Incomplete, c.incomplete)
+	}
 }
