@@ -222,7 +222,7 @@ func (s *Set) SingleContext() bool { return s.singleContext }
 // Find is a schema.Finder over the set.
 func (s *Set) Find(subject string, version int) (schema.Definition, error) {
 	if alias := s.subjects[subject]; alias != nil && alias.Alias != "" && s.Version(subject, version) == nil {
-		subject = alias.Alias
+		subject = schema.Beside(subject, alias.Alias)
 	}
 	v := s.Version(subject, version)
 	if v == nil {

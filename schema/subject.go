@@ -31,3 +31,10 @@ func Qualify(context, subject string) string {
 	}
 	return ":" + context + ":" + subject
 }
+
+// Beside qualifies a name that a subject's reference, alias or answer holds:
+// unless it names a context, it is in that subject's.
+func Beside(subject, name string) string {
+	context, _ := SplitSubject(subject)
+	return Qualify(context, name)
+}

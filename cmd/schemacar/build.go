@@ -16,6 +16,7 @@ type buildCmd struct {
 	Dir      string `arg:"" optional:"" default:"." help:"The folder that holds schemacar.yaml."`
 	Register bool   `help:"Register the versions that the registry lacks."`
 	Gate     string `enum:"all,registry" default:"all" help:"Fail a new version on any finding (all), or only if the registry would refuse it (registry)."`
+	sensitiveFlag
 	releaseFlags
 	registryFlags
 	rateFlag
@@ -51,6 +52,7 @@ func (b *buildCmd) Run(ctx context.Context, c console) error {
 	observed := time.Now()
 	var finish func()
 	options.Pull, finish = b.pullOptions(c)
+	options.Pull.AllowSensitive = b.AllowSensitive
 	content, err := manifest.Build(ctx, options)
 	finish()
 	if _, unreadable := errors.AsType[build.InputError](err); unreadable {

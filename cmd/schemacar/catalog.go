@@ -6,6 +6,7 @@ import (
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/catalog"
+	"github.com/schemacar/schemacar/internal/registry"
 )
 
 // catalogFlags say where a command reads versions: bundles, or else a registry.
@@ -25,7 +26,7 @@ func (f catalogFlags) catalog(ctx context.Context) (*catalog.Catalog, error) {
 		if err != nil {
 			return nil, err
 		}
-		return catalog.FromRegistry(client), nil
+		return catalog.FromRegistry(registry.New(client)), nil
 	}
 	bundles := make([]*bundle.Bundle, len(f.Bundle))
 	for i, path := range f.Bundle {

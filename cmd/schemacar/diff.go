@@ -14,7 +14,7 @@ type diffCmd struct {
 }
 
 func (diffCmd) Help() string {
-	return "It exits with 1 if NEW drops or rebinds an id.\n\nExample:\n\n    schemacar bundle diff served.tar.gz next.tar.gz --trust release.pub"
+	return "It exits with 1 if NEW drops or rebinds an id, loses a pin, or lets a candidate or retired version be written without making it active.\n\nExample:\n\n    schemacar bundle diff served.tar.gz next.tar.gz --trust release.pub"
 }
 
 func (d *diffCmd) Run(c console) error {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/internal/release/pull"
 	"github.com/schemacar/schemacar/internal/status"
 )
@@ -16,9 +17,17 @@ type pullCmd struct {
 	UsedBy  []string `placeholder:"ADMIN_URL" help:"Pull what the application beside this sidecar has used. Repeatable."`
 	Pin     bool     `help:"Make each subject's latest version its active one, so that latest never waits for the registry."`
 	Name    string   `default:"default" help:"The bundle's name. A sidecar serves one bundle of each name."`
+	Keep    string   `placeholder:"BUNDLE" help:"Keep the pins and states of this release, such as a rollback: a file or oci://REF. Needs --trust."`
+	sensitiveFlag
+	trustFlags
 	releaseFlags
 	registryFlags
 	rateFlag
+}
+
+// sensitiveFlag is for the commands that read a registry into a bundle.
+type sensitiveFlag struct {
+	AllowSensitive bool `help:"Bundle metadata that the registry marks as sensitive. Whoever can read the bundle sees it."`
 }
 
 func (pullCmd) Help() string {
@@ -52,9 +61,20 @@ func (p *pullCmd) Run(ctx context.Context, c console) error {
 	}
 	observed := time.Now()
 	options, finish := p.pullOptions(c)
+	options.AllowSensitive = p.AllowSensitive
 	content, err := pull.New(client, options).Pull(ctx, selection)
 	if finish(); err != nil {
 		return fmt.Errorf("nothing was written: %w", err)
+	}
+	if p.Keep != "" {
+		// It is read last, so that a rollback during the pull is kept too.
+		before, err := p.open(p.Keep, registry)
+		if err != nil {
+			return err
+		}
+		if content, err = release.Keep(before.Content, content).Apply(content); err != nil {
+			return fmt.Errorf("nothing was written, since the pins and states of %s cannot be kept: %w", before.Name, err)
+		}
 	}
 	return publish(bundle.Header{Name: p.Name, Registry: registry, Observed: observed}, content)
 }

@@ -3,16 +3,17 @@ package main
 import (
 	"fmt"
 
+	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/release"
 )
 
 type reissueCmd struct {
-	File      string           `arg:"" help:"The newest release, so that no id is lost: a file or oci://REF."`
-	Active    []release.Target `sep:"none" placeholder:"SUBJECT:VERSION" help:"Make this version what latest means, and let it be written. Repeatable, as are the next four."`
-	Candidate []release.Target `sep:"none" placeholder:"SUBJECT:VERSION" help:"Do not let this version be written yet."`
-	Retire    []release.Target `sep:"none" placeholder:"SUBJECT:VERSION" help:"No longer let this version be written."`
-	Allow     []release.Target `sep:"none" placeholder:"SUBJECT:VERSION" help:"Let this version be written, without making it active."`
-	Unpin     []string         `sep:"none" placeholder:"SUBJECT" help:"Let latest follow the registry."`
+	File      string        `arg:"" help:"The newest release, so that no id is lost: a file or oci://REF."`
+	Active    []catalog.Ref `sep:"none" placeholder:"SUBJECT:VERSION" help:"Make this version what latest means, and let it be written. Repeatable, as are the next four."`
+	Candidate []catalog.Ref `sep:"none" placeholder:"SUBJECT:VERSION" help:"Do not let this version be written yet."`
+	Retire    []catalog.Ref `sep:"none" placeholder:"SUBJECT:VERSION" help:"No longer let this version be written."`
+	Allow     []catalog.Ref `sep:"none" placeholder:"SUBJECT:VERSION" help:"Let this version be written, without making it active."`
+	Unpin     []string      `sep:"none" placeholder:"SUBJECT" help:"Let latest follow the registry."`
 	trustFlags
 	releaseFlags
 }

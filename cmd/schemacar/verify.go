@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -20,7 +21,7 @@ type verifyCmd struct {
 }
 
 func (verifyCmd) Help() string {
-	return `With --upstream it also fails if the registry binds a bundled id or version to another schema, or lacks one that may be written.
+	return `With --upstream it also fails if the registry binds a bundled id or version to another schema, lacks one that may be written, has lost a delete, or has another config, alias or association.
 
 Example:
 
@@ -61,10 +62,11 @@ func (v *verifyCmd) Run(ctx context.Context, c console) (err error) {
 	} else {
 		fmt.Fprintf(c.out, "Verified %s, signed by key %s.\n", report.Identity, b.Signer)
 		for _, d := range report.Differences {
-			fmt.Fprintf(c.out, "%s: %s version %d (id %d): %s\n", d.Kind, terminal.Line(d.Subject), d.Version, d.ID, d.Message)
+			where := cmp.Or(d.Route, fmt.Sprintf("%s version %d (id %d)", d.Subject, d.Version, d.ID))
+			fmt.Fprintln(c.out, terminal.Line(d.Kind+": "+where+": "+d.Message))
 		}
 		if client != nil && len(report.Differences) == 0 {
-			fmt.Fprintln(c.out, "The registry agrees on every version that may be written.")
+			fmt.Fprintln(c.out, "The registry agrees on every version that may be written, and on the deletes, configs and associations.")
 		}
 	}
 	if len(report.Differences) > 0 {

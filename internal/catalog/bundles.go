@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
@@ -19,7 +18,7 @@ type bundles struct{ set *bundle.Set }
 
 func (b bundles) target(subject string) string {
 	if s := b.set.Subject(subject); s != nil && s.Alias != "" && len(b.set.Versions(subject)) == 0 {
-		return s.Alias
+		return schema.Beside(subject, s.Alias)
 	}
 	return subject
 }
@@ -95,11 +94,9 @@ func (b bundles) byGUID(_ context.Context, guid string) (schema.Version, error) 
 
 func (b bundles) settings(_ context.Context, subject string) (settings Settings, err error) {
 	subject = b.target(subject)
-	for _, uri := range []string{registry.ConfigURI(subject, true), registry.ConfigURI(subject, false), registry.ConfigURI("", false)} {
-		if snapshot := b.set.Snapshot(uri); snapshot != nil && snapshot.Status == http.StatusOK {
-			if err := settings.inherit([]byte(snapshot.Body)); err != nil {
-				return Settings{}, err
-			}
+	for _, call := range []registry.Call{registry.Config(subject, true), registry.Config(subject, false), registry.Config("", false)} {
+		if snapshot := b.set.Snapshot(call.URI); snapshot != nil {
+			settings.inherit([]byte(snapshot.Body))
 		}
 	}
 	if s := b.set.Subject(subject); s != nil {

@@ -9,16 +9,19 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/compat"
+	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/schema"
 )
 
 // A Catalog is read-only, and safe for concurrent use.
 type Catalog struct {
-	store store
-	set   *bundle.Set
+	store  store
+	set    *bundle.Set
+	client *registry.Client
 }
 
 // A store is bundles or a registry. Subjects are spelled as schema.Qualify spells them.
@@ -53,6 +56,13 @@ func (s Settings) Fill(o compat.Options) compat.Options {
 	return o
 }
 
+// inherit reads a config, unless a more specific one has set the mode.
+func (s *Settings) inherit(body []byte) {
+	if config := registry.SettingsIn(body); s.Compatibility == "" {
+		s.Compatibility, s.Lenient = config.CompatibilityLevel, s.Lenient || strings.EqualFold(config.CompatibilityPolicy, "LENIENT")
+	}
+}
+
 // IsNotFound reports whether err says that a subject, version or schema does not
 // exist. A bare 404 does not: a wrong URL gets one too.
 func IsNotFound(err error) bool {
@@ -62,6 +72,9 @@ func IsNotFound(err error) bool {
 
 // Set returns the bundles, or nil if the catalog reads a registry.
 func (c *Catalog) Set() *bundle.Set { return c.set }
+
+// Client returns the registry, or nil if the catalog reads bundles.
+func (c *Catalog) Client() *registry.Client { return c.client }
 
 // Subjects returns the subjects that have a live version, sorted.
 func (c *Catalog) Subjects(ctx context.Context) ([]string, error) { return c.store.subjects(ctx) }

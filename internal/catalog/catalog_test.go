@@ -37,7 +37,7 @@ func startRegistry(t *testing.T) (*registrytest.Server, *Catalog) {
 		t.Fatal(err)
 	}
 	t.Cleanup(client.Close)
-	return server, FromRegistry(client)
+	return server, FromRegistry(registry.New(client))
 }
 
 // catalogs returns a registry and a bundle with the same content, and the GUID of orders version 3.

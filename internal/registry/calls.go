@@ -29,6 +29,12 @@ func (c Call) With(when bool, parameter string) Call {
 // Deleted lets the call see soft-deleted versions too, if include is true.
 func (c Call) Deleted(include bool) Call { return c.With(include, "deleted=true") }
 
+// IfKnown marks the call as optional: this registry may lack its route or parameters.
+func (c Call) IfKnown() Call {
+	c.Optional = true
+	return c
+}
+
 // ByID reads a schema. The subject is a hint, as in IDURI.
 func ByID(id int, subject string) Call {
 	return schemaCall(IDURI(id, "", subject), func(got schema.Version, _ bool) error {
@@ -57,10 +63,16 @@ func ByNumber(subject string, number int) Call {
 
 // ByMetadata reads the newest version that has some properties, which With adds.
 func ByMetadata(subject string) Call {
-	call := schemaCall("/subjects/"+Escape(subject)+"/metadata", isVersion)
-	call.Optional = true
-	return call
+	return schemaCall("/subjects/"+Escape(subject)+"/metadata", isVersion).IfKnown()
 }
+
+// Serialized reads a Protobuf version, deleted or not, as a descriptor. A server may give the text in its place.
+func Serialized(subject string, number int) Call {
+	return ByNumber(subject, number).Deleted(true).With(true, "format=serialized").IfKnown()
+}
+
+// HighestID reads a schema together with the highest ID of its context, for Reply.MaxID.
+func HighestID(id int, subject string) Call { return ByID(id, subject).With(true, "fetchMaxId=true") }
 
 // Lookup finds the version of a subject that is a schema.
 func Lookup(subject string, d schema.Definition) Call {
@@ -89,6 +101,15 @@ func Holders(id int, subject string) Call { return List(IDURI(id, "/versions", s
 
 // GUIDIDs lists the ID that a GUID has in each context.
 func GUIDIDs(guid string) Call { return List("/schemas/guids/" + Escape(guid) + "/ids") }
+
+// Contexts lists the contexts.
+func Contexts() Call { return List("/contexts") }
+
+// Types lists the schema languages.
+func Types() Call { return List("/schemas/types") }
+
+// Associations lists the subject of a topic's "key" or "value", as in AssociationsURI.
+func Associations(topic, part string) Call { return List(AssociationsURI(topic, part)) }
 
 // List reads any other list. Not every registry has every one.
 func List(uri string) Call { return listCall(uri, true) }

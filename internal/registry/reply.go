@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"net/http"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -21,4 +23,19 @@ func (r Reply) Missing() bool { return r.Status == http.StatusNotFound }
 func (r Reply) Schema() (v schema.Version) {
 	_ = json.Unmarshal(r.Body, &v) // the call's check has decoded it once
 	return v
+}
+
+// QuotedText returns the schema's text as the JSON string that the registry wrote.
+func (r Reply) QuotedText() string { return gjson.GetBytes(r.Body, "schema").Raw }
+
+// MaxID returns the answer of HighestID, or 0 from a server that does not tell.
+func (r Reply) MaxID() int { return int(gjson.GetBytes(r.Body, "maxId").Int()) }
+
+// Settings are the members of a config that decide where a subject leads and what it accepts.
+type Settings struct{ Alias, CompatibilityLevel, CompatibilityPolicy string }
+
+// SettingsIn decodes a config. What it does not set is zero, as is all for a refusal.
+func SettingsIn(config []byte) (s Settings) {
+	_ = json.Unmarshal(config, &s) // a member of another type sets nothing
+	return s
 }

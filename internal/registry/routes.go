@@ -69,6 +69,9 @@ func AssociationsURI(topic, part string) string {
 	return ContextPrefix(context) + "/associations/resources/-/" + Escape(topic) + "?associationType=" + part + "&resourceType=topic"
 }
 
+// IsAssociations reports whether a route is one that AssociationsURI spells.
+func IsAssociations(uri string) bool { return strings.Contains(uri, "/associations/resources/") }
+
 // ContextPrefix is what puts a route in a context.
 func ContextPrefix(context string) string {
 	if context == schema.DefaultContext {

@@ -23,6 +23,3 @@ func TestRoutesKeepTheirSpelling(t *testing.T) {
 		}
 	}
 }
-
-func TestName(t *testing.T) {
-}

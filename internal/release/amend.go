@@ -3,37 +3,46 @@ package release
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/schema"
 )
 
-// A Target is a version, written as SUBJECT:VERSION.
-type Target struct {
-	Subject string
-	Version int
-}
-
-// UnmarshalText reads a flag. A subject may hold colons, so the last one counts.
-func (t *Target) UnmarshalText(text []byte) error {
-	at := strings.LastIndexAny(string(text), ":=")
-	number, err := strconv.Atoi(string(text[at+1:]))
-	if at < 1 || err != nil || number < 1 {
-		return fmt.Errorf("%q is not SUBJECT:VERSION", text)
-	}
-	*t = Target{schema.Qualify(schema.DefaultContext, string(text[:at])), number}
-	return nil
-}
-
 // An Amendment changes what may be written, and never what can be read.
 type Amendment struct {
-	Activate  []Target // which also lifts their state
-	Candidate []Target
-	Retire    []Target
-	Allow     []Target // lifts their state
+	Activate  []catalog.Ref // which also lifts their state
+	Candidate []catalog.Ref
+	Retire    []catalog.Ref
+	Allow     []catalog.Ref // lifts their state
 	Unpin     []string
+}
+
+// Keep returns the amendment that gives fresh content the pins and states of the release
+// before it. A pin on what was then the latest version yields to the fresh content's own,
+// unless that would activate a candidate or a retired version.
+func Keep(before, fresh bundle.Content) (a Amendment) {
+	limited, repinned := map[catalog.Ref]bool{}, map[string]int{}
+	for _, v := range before.Versions {
+		ref := catalog.Ref{Subject: v.Subject, Version: v.Version}
+		limited[ref] = v.State != ""
+		switch v.State {
+		case bundle.Candidate:
+			a.Candidate = append(a.Candidate, ref)
+		case bundle.Retired:
+			a.Retire = append(a.Retire, ref)
+		}
+	}
+	for _, s := range fresh.Subjects {
+		repinned[s.Name] = s.Active
+	}
+	for _, s := range before.Subjects {
+		now := catalog.Ref{Subject: s.Name, Version: repinned[s.Name]}
+		if s.Active != 0 && (s.Active != s.Latest || now.Version == 0 || limited[now]) {
+			a.Activate = append(a.Activate, catalog.Ref{Subject: s.Name, Version: s.Active})
+		}
+	}
+	return a
 }
 
 // Apply returns a changed copy of the content.
@@ -43,8 +52,8 @@ func (a Amendment) Apply(content bundle.Content) (bundle.Content, error) {
 	if err != nil {
 		return content, err
 	}
-	states := map[Target]bundle.State{}
-	for state, targets := range map[bundle.State][]Target{"": slices.Concat(a.Activate, a.Allow), bundle.Candidate: a.Candidate, bundle.Retired: a.Retire} {
+	states := map[catalog.Ref]bundle.State{}
+	for state, targets := range map[bundle.State][]catalog.Ref{"": slices.Concat(a.Activate, a.Allow), bundle.Candidate: a.Candidate, bundle.Retired: a.Retire} {
 		for _, t := range targets {
 			v := set.Version(t.Subject, t.Version)
 			if v == nil {

@@ -16,7 +16,8 @@ type Diff struct {
 	Old     Identity `json:"old"`
 	New     Identity `json:"new"`
 	Changes []Change `json:"changes"`
-	// Safe means that every ID of the old release still gives the same schema.
+	// Safe means that every ID of the old release still gives the same schema, that every
+	// pinned subject is still pinned, and that no candidate or retired version is freed unless it is activated.
 	Safe bool `json:"safe"`
 }
 
@@ -28,6 +29,7 @@ type Change struct {
 	Version int    `json:"version,omitempty"`
 	ID      int    `json:"id,omitempty"`
 	Detail  string `json:"detail,omitempty"`
+	Unsafe  bool   `json:"unsafe,omitempty"`
 }
 
 // Compare returns the changes from one release to the next.
@@ -40,35 +42,45 @@ func Compare(older, newer *bundle.Bundle) (Diff, error) {
 	if err != nil {
 		return Diff{}, err
 	}
-	d := Diff{Old: Identify(older), New: Identify(newer), Changes: []Change{}, Safe: older.Registry == newer.Registry}
-	if !d.Safe {
-		d.Changes = append(d.Changes, Change{Kind: "registry", Detail: "the bundles are for different registries, whose ids are unrelated"})
+	d := Diff{Old: Identify(older), New: Identify(newer), Changes: []Change{}}
+	if older.Registry != newer.Registry {
+		d.Changes = append(d.Changes, Change{Kind: "registry", Detail: "the bundles are for different registries, whose ids are unrelated", Unsafe: true})
 	}
 	for i := range older.Versions {
 		d.compareVersion(&older.Versions[i], after)
 	}
 	for i := range newer.Versions {
 		if v := &newer.Versions[i]; before.Version(v.Subject, v.Version) == nil {
-			d.add("added", v, stateOf(v, 0))
+			d.add("added", v, stateOf(v, 0), false)
 		}
 	}
 	for _, now := range newer.Subjects {
-		was := cmp.Or(before.Subject(now.Name), &bundle.Subject{})
-		switch {
-		case now.Active == was.Active:
-		case now.Active == 0:
-			d.add("unpinned", before.Version(now.Name, was.Active), "latest now follows the registry")
-		case was.Active == 0:
-			d.add("activated", after.Version(now.Name, now.Active), "")
-		default:
-			d.add("activated", after.Version(now.Name, now.Active), fmt.Sprintf("was version %d", was.Active))
-		}
-		if now.Alias != was.Alias {
-			d.Changes = append(d.Changes, Change{Kind: "alias", Subject: now.Name, Detail: fmt.Sprintf("from %q to %q", was.Alias, now.Alias)})
+		d.compareSubject(now.Name, before, after)
+	}
+	for _, was := range older.Subjects {
+		if after.Subject(was.Name) == nil {
+			d.compareSubject(was.Name, before, after)
 		}
 	}
 	slices.SortStableFunc(d.Changes, func(a, b Change) int { return cmp.Or(cmp.Compare(a.Subject, b.Subject), a.Version-b.Version) })
+	d.Safe = !slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Unsafe })
 	return d, nil
+}
+
+func (d *Diff) compareSubject(name string, before, after *bundle.Set) {
+	was, now := cmp.Or(before.Subject(name), &bundle.Subject{}), cmp.Or(after.Subject(name), &bundle.Subject{})
+	switch {
+	case now.Active == was.Active:
+	case now.Active == 0:
+		d.add("unpinned", before.Version(name, was.Active), "latest now follows the registry", true)
+	case was.Active == 0:
+		d.add("activated", after.Version(name, now.Active), "", false)
+	default:
+		d.add("activated", after.Version(name, now.Active), fmt.Sprintf("was version %d", was.Active), false)
+	}
+	if now.Alias != was.Alias {
+		d.Changes = append(d.Changes, Change{Kind: "alias", Subject: name, Detail: fmt.Sprintf("from %q to %q", was.Alias, now.Alias)})
+	}
 }
 
 func (d *Diff) compareVersion(was *bundle.Version, after *bundle.Set) {
@@ -76,23 +88,24 @@ func (d *Diff) compareVersion(was *bundle.Version, after *bundle.Set) {
 	now, holders := after.Version(was.Subject, was.Version), after.Holders(context, was.ID)
 	switch {
 	case len(holders) > 0 && !holders[0].SameSchema(was):
-		d.Safe = false
-		d.add("rebound", was, "the id now means another schema")
+		d.add("rebound", was, "the id now means another schema", true)
 	case now != nil && now.ID != was.ID:
-		d.Safe = false
-		d.add("rebound", was, fmt.Sprintf("the version now has id %d", now.ID))
+		d.add("rebound", was, fmt.Sprintf("the version now has id %d", now.ID), true)
 	case len(holders) == 0:
-		d.Safe = false
-		d.add("dropped", was, "in an outage, a new pod cannot read messages with this id")
+		d.add("dropped", was, "in an outage, a new pod cannot read messages with this id", true)
+	case now == nil && was.State != "":
+		d.add("dropped", was, fmt.Sprintf("it was %s, and now nothing stops a producer from writing it", was.State), true)
 	case now == nil:
-		d.add("dropped", was, fmt.Sprintf("its id stays, in subject %q", holders[0].Subject))
+		d.add("dropped", was, fmt.Sprintf("its id stays, in subject %q", holders[0].Subject), false)
 	case stateOf(now, 0) != stateOf(was, 0):
-		d.add("state", now, fmt.Sprintf("from %s to %s", cmp.Or(stateOf(was, 0), "writable"), cmp.Or(stateOf(now, 0), "writable")))
+		// A delete is no limit: a producer can register the schema again.
+		freed := was.State != "" && now.State == "" && after.Subject(now.Subject).Active != now.Version
+		d.add("state", now, fmt.Sprintf("from %s to %s", cmp.Or(stateOf(was, 0), "writable"), cmp.Or(stateOf(now, 0), "writable")), freed)
 	}
 }
 
-func (d *Diff) add(kind string, v *bundle.Version, detail string) {
-	d.Changes = append(d.Changes, Change{kind, v.Subject, v.Version, v.ID, detail})
+func (d *Diff) add(kind string, v *bundle.Version, detail string, unsafe bool) {
+	d.Changes = append(d.Changes, Change{kind, v.Subject, v.Version, v.ID, detail, unsafe})
 }
 
 // Print writes the diff for a person.
@@ -106,11 +119,14 @@ func (d Diff) Print(w io.Writer) {
 		if c.Detail != "" {
 			line += ": " + c.Detail
 		}
+		if c.Unsafe {
+			line += " (UNSAFE)"
+		}
 		fmt.Fprintln(w, terminal.Line(line))
 	}
 	switch {
 	case !d.Safe:
-		fmt.Fprintln(w, "\nThe new release drops or rebinds an id.")
+		fmt.Fprintln(w, "\nThe new release drops or rebinds an id, loses a pin, or frees a candidate or retired version without activating it.")
 	case len(d.Changes) == 0:
 		fmt.Fprintln(w, "No version is added, dropped or activated.")
 	}

@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -15,9 +14,10 @@ const Local = "local:"
 
 // Warnings says where the states of a release will not do what they seem to.
 func Warnings(registry string, content bundle.Content) (warnings []string) {
-	newest, states := map[string]bundle.Version{}, map[Target]bundle.State{}
+	newest, states := map[string]bundle.Version{}, map[catalog.Ref]bundle.State{}
 	for _, v := range content.Versions {
-		if states[Target{v.Subject, v.Version}] = v.State; !v.Deleted && v.Version > newest[v.Subject].Version {
+		states[catalog.Ref{Subject: v.Subject, Version: v.Version}] = v.State
+		if !v.Deleted && v.Version > newest[v.Subject].Version {
 			newest[v.Subject] = v
 		}
 	}
@@ -27,9 +27,9 @@ func Warnings(registry string, content bundle.Content) (warnings []string) {
 		}
 	}
 	for _, v := range content.Versions {
-		context, _ := schema.SplitSubject(v.Subject)
-		for _, reference := range gjson.Get(v.Answer, "references").Array() {
-			to := Target{schema.Qualify(context, reference.Get("subject").Str), int(reference.Get("version").Int())}
+		decoded, _ := v.Decode() // bundle.New refuses what does not decode
+		for _, reference := range decoded.References {
+			to := catalog.Ref{Subject: schema.Beside(v.Subject, reference.Subject), Version: reference.Version}
 			if v.State == "" && !v.Deleted && states[to] != "" {
 				warnings = append(warnings, fmt.Sprintf("version %d of subject %q may be written, but refers to version %d of %q, whose state is %s; a producer that looks up its imports is refused",
 					v.Version, v.Subject, to.Version, to.Subject, states[to]))

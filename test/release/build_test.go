@@ -2,6 +2,7 @@ package release_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -233,6 +234,67 @@ func TestIDsComeFromTheRegistry(t *testing.T) {
 	registry.Register("orders-value", harness.Order(t, 2))
 	p.build(append(upstream, "--register", "--supersede")...).Exits(t, 1, "line 11", "another schema under that number")
 	harness.Expect(t, "the subjects", harness.NewClient(t, registry.URL).Get("/subjects").Body, `["orders-value"]`)
+}
+
+// listing replaces the manifest by one in which each subject has one version, a record of its own name.
+func (p project) listing(subjects ...string) project {
+	manifest := "name: a\nsubjects:\n"
+	for _, name := range subjects {
+		harness.WriteFile(p.t, filepath.Join(p.dir, name+".avsc"), harness.Record(name).Text)
+		manifest += fmt.Sprintf("  %s: {versions: [{version: 1, file: %[1]s.avsc}]}\n", name)
+	}
+	harness.WriteFile(p.t, filepath.Join(p.dir, "schemacar.yaml"), manifest)
+	return p
+}
+
+func TestNothingIsRegisteredInARegistryThatLostData(t *testing.T) {
+	t.Parallel()
+	registry, p := registrytest.Start(t, registrytest.Options{}), newProject(t)
+	flags := []string{"--upstream", registry.URL, "--register"}
+	p.listing("A", "B", "C").build(flags...).Exits(t, 0)
+	lock := p.read("schemacar.lock")
+	for _, c := range []struct{ restored, listed, says string }{
+		{"", "A B C", "has id 1 for it"},
+		{"A", "New A B C", "has id 2 for it"},
+		{"A B", "New A B C", "has id 3 for it"},
+		{"B A", "New A B", "has id 2 under this number, not id 1"},
+		{"", "New", "has lost id 3"},
+		{"A B", "A B New", "has lost id 3"},
+	} {
+		registry.Reset()
+		for _, name := range strings.Fields(c.restored) {
+			registry.Register(name, harness.Record(name))
+		}
+		subjects := func() string { return harness.NewClient(t, registry.URL).Get("/subjects").Body }
+		before := subjects()
+		p.listing(strings.Fields(c.listed)...).build(flags...).Exits(t, 1, c.says, "--supersede")
+		harness.Expect(t, "the subjects", subjects(), before)
+		harness.Expect(t, "the lock", p.read("schemacar.lock"), lock)
+	}
+
+	// A permanent delete is no loss: the registry still counts its ID.
+	registry.Register("C", harness.Record("C"))
+	registry.Delete("C", 0, true)
+	p.build(flags...).Exits(t, 0)
+	harness.Contains(t, p.payload(), `"subject":"New","version":1,"id":4,`)
+}
+
+func TestAFailedBuildCountsWhatItRegistered(t *testing.T) {
+	t.Parallel()
+	for refused, count := range map[string]string{
+		"POST /subjects/A/versions": "0 of 3", "POST /subjects/C/versions": "2 of 3", "GET /subjects/B/versions/1": "2 of 3", "GET /schemas/ids/1": "3 of 3",
+	} {
+		registry := registrytest.Start(t, registrytest.Options{})
+		registry.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+			if req.Method+" "+req.URL.Path == refused && registry.Count("POST /subjects/A/versions") > 0 {
+				registrytest.Refuse(40301)(w, req, next)
+			} else {
+				next.ServeHTTP(w, req)
+			}
+		})
+		newProject(t).listing("A", "B", "C").build("--upstream", registry.URL, "--register").Exits(t, 1, count+" new versions")
+		harness.Expect(t, "the subjects", fmt.Sprint(strings.Count(harness.NewClient(t, registry.URL).Get("/subjects").Body, `"`)/2, " of 3"), count)
+	}
 }
 
 func TestOutputReplacesOnlyItsOwnKind(t *testing.T) {

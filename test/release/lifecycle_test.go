@@ -73,10 +73,87 @@ func TestDiffFailsOnALostID(t *testing.T) {
 	diff(release(2, 1, 2)).Exits(t, 0, "No version", "UNVERIFIED")
 	diff(release(2, 1, 2, 3), "--trust", keys.Public).Exits(t, 0, "added     orders version 3", "verified with")
 	diff(release(1, 1, 2, 3)).Exits(t, 0, "sequence is not above")
-	diff(release(2, 1, 2).with(func(s *spec) { s.name = "other" })).Exits(t, 0, "name changes")
+	diff(release(2, 1, 2).with(func(s *spec) { s.renamed = "other" })).Exits(t, 0, "name changes")
+	diff(release(2, 1, 2).with(func(s *spec) { s.name = "other" })).Exits(t, 1, "unpinned  orders version 2")
 	diff(release(2, 2)).Exits(t, 1, "dropped   orders version 1")
 	diff(release(2, 1, 2).with(func(s *spec) { s.text = "Other" }), "--json").Exits(t, 1, `"kind": "rebound"`, `"safe": false`)
 	diff(release(2, 1, 2).with(func(s *spec) { s.registry = "staging" })).Exits(t, 1, "different registries")
+}
+
+// A payments is a registry with three versions of one subject, and the releases that a test makes of it.
+type payments struct {
+	project
+	registry *registrytest.Server
+}
+
+func startPayments(t *testing.T) payments {
+	p := payments{newProject(t), registrytest.Start(t, registrytest.Options{})}
+	for _, name := range []string{"A", "B", "C"} {
+		p.registry.Register("payments", harness.Record(name))
+	}
+	return p
+}
+
+func (p payments) pulled(flags ...string) string {
+	return harness.Pull(p.t, p.registry.URL, p.keys, append(flags, "--rate", "10000", "--trust", p.keys.Public)...)
+}
+
+func (p payments) reissued(from string, flags ...string) string {
+	out := filepath.Join(p.t.TempDir(), "b.tar.gz")
+	harness.MustRun(p.t, append([]string{"bundle", "reissue", from, "--trust", p.keys.Public, "--key", p.keys.Private, "--out", out}, flags...)...)
+	return out
+}
+
+func TestDiffFailsOnALostPinOrState(t *testing.T) {
+	t.Parallel()
+	p := startPayments(t)
+	served := p.reissued(p.pulled(), "--retire", "payments:1", "--active", "payments:v2", "--candidate", "payments=3")
+	for _, c := range []struct {
+		flags string
+		code  int
+		says  string
+	}{
+		{"--unpin payments", 1, "latest now follows the registry (UNSAFE)"},
+		{"--allow payments:1", 1, "from retired to writable (UNSAFE)"},
+		{"--allow payments:3", 1, "from candidate to writable (UNSAFE)"},
+		{"--active payments:1", 0, "from retired to writable\n"},
+		{"--active payments:3", 0, "from candidate to writable\n"},
+		{"--retire payments:3", 0, "from candidate to retired\n"},
+	} {
+		harness.Run(t, "bundle", "diff", served, p.reissued(served, strings.Fields(c.flags)...)).Exits(t, c.code, c.says)
+	}
+
+	retired := p.reissued(p.pulled(), "--retire", "payments:1")
+	p.registry.Delete("payments", 1, false)
+	harness.Run(t, "bundle", "diff", retired, p.pulled()).Exits(t, 1, "from retired to deleted (UNSAFE)")
+	p.registry.Register("payments", harness.Record("A")) // which purges version 1, and keeps its ID
+	harness.Run(t, "bundle", "diff", retired, p.pulled(), "--json").Exits(t, 1, "nothing stops a producer", `"unsafe": true`, `"safe": false`)
+}
+
+func TestRefreshKeepsARollback(t *testing.T) {
+	t.Parallel()
+	p := startPayments(t)
+	first := p.pulled("--pin")
+	rollback := p.reissued(first, "--active", "payments:2", "--candidate", "payments:3", "--retire", "payments:1")
+	harness.Run(t, "bundle", "diff", rollback, p.pulled()).Exits(t, 1, "unpinned")
+	harness.Run(t, "bundle", "diff", rollback, p.pulled("--keep", rollback, "--pin")).Exits(t, 0, "No version is added")
+
+	p.registry.Register("payments", harness.Record("D"))
+	for _, flags := range [][]string{{"--keep", rollback}, {"--keep", rollback, "--pin"}} {
+		sidecar := harness.Serve(t, "--bundle", p.pulled(flags...), "--trust", p.keys.Public)
+		harness.Expect(t, "latest", sidecar.Get("/subjects/payments/versions/latest").Version().Version, 2)
+		sidecar.Post("/subjects/payments", harness.Body(harness.Record("A"))).Refused(t, schema.CodeNotPermitted, "retired")
+		sidecar.Post("/subjects/payments", harness.Body(harness.Record("C"))).Refused(t, schema.CodeNotPermitted, "candidate")
+		sidecar.Get("/schemas/ids/4").From(t, "bundle")
+	}
+	harness.Run(t, "bundle", "diff", first, p.pulled("--keep", first, "--pin")).Exits(t, 0, "activated payments version 4")
+	if changes := harness.MustRun(t, "bundle", "diff", first, p.pulled("--keep", first)).Stdout; strings.Contains(changes, "activated") {
+		t.Errorf("without --pin, the pin has moved:\n%s", changes)
+	}
+
+	p.pull(p.registry, "--keep", rollback, "--trust", harness.Keys(t).Public).Exits(t, 1, "no trusted key")
+	p.registry.Delete("payments", 2, false)
+	p.pull(p.registry, "--keep", rollback, "--trust", p.keys.Public).Exits(t, 1, "cannot be kept", "both active and deleted")
 }
 
 func TestReissueSupersedesForASidecarThatMissedTheRelease(t *testing.T) {

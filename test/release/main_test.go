@@ -4,6 +4,7 @@ package release_test
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -24,6 +25,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 // has ID N and a record named after N and the text, and the last one is active.
 type spec struct {
 	name, registry, text string
+	renamed              string // the bundle's name, if it is not the subject's
 	sequence             int64
 	ids                  []int
 	active               int
@@ -53,7 +55,7 @@ func (s spec) file(t *testing.T, keys ...harness.KeyPair) string {
 	if s.sensitive {
 		content.Versions[0].Answer = registryjson.With(content.Versions[0].Answer, "metadata", `{"properties":{"key":"secret"},"sensitive":["key"]}`)
 	}
-	b := harness.Must(bundle.New(bundle.Header{Name: s.name, Registry: s.registry, Sequence: s.sequence, Supersede: s.supersede}, content))
+	b := harness.Must(bundle.New(bundle.Header{Name: cmp.Or(s.renamed, s.name), Registry: s.registry, Sequence: s.sequence, Supersede: s.supersede}, content))
 	path := filepath.Join(t.TempDir(), "b.tar.gz")
 	for _, key := range keys {
 		if err := b.Sign(harness.Must(bundle.ReadSigner(key.Private))); err != nil {

@@ -3,6 +3,7 @@ package release_test
 import (
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -133,6 +134,67 @@ func TestPullKeepsContextsApart(t *testing.T) {
 	t.Run("when a namesake hides a deleted version", func(t *testing.T) {
 		harness.Contains(t, sidecar.Get("/schemas/ids/1").Body, "A1")
 	})
+}
+
+func TestPullTakesAnAliasInsideAContext(t *testing.T) {
+	t.Parallel()
+	registry, p := registrytest.Start(t, registrytest.Options{}), newProject(t)
+	registry.Register("money", harness.Record("Namesake"))
+	registry.Register(":.eu:money", harness.Record("Money"))
+	registry.SetConfig(":.eu:cash", `{"alias": "money"}`)
+	registry.Import(schema.Version{Subject: ":.eu:orders", Definition: schema.Definition{
+		Text: `{"type":"array","items":"Money"}`, References: []schema.Reference{{Name: "Money", Subject: "cash", Version: 1}},
+	}})
+	candidate := filepath.Join(p.dir, "money.avsc")
+	harness.WriteFile(t, candidate, harness.Record("Money").Text)
+	for _, glob := range []string{":.eu:cash", ":.eu:orders", ":.eu:c*", "*"} {
+		p.pull(registry, "--subject", glob, "--rate", "10000").Exits(t, 0)
+		bundled := []string{"--bundle", p.out, "--trust", p.keys.Public}
+		harness.Expect(t, "the alias's target", harness.Serve(t, bundled...).Get("/subjects/:.eu:cash/versions/1").From(t, "bundle").Version().Subject, ":.eu:money")
+		harness.Run(t, append([]string{"compat", candidate, "--subject", ":.eu:cash"}, bundled...)...).Exits(t, 0, ":.eu:money version 1")
+	}
+}
+
+func TestSensitiveMetadataIsBundledOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	const metadata = `{"properties":{"token":"s3cret"},"sensitive":["token"]}`
+	for where, mark := range map[string]func(*registrytest.Server){
+		`subject "s", version 2`: func(r *registrytest.Server) {
+			r.Import(schema.Version{Subject: "s", Definition: schema.Definition{Text: `"long"`, Metadata: []byte(metadata)}})
+		},
+		`subject "s": the config`: func(r *registrytest.Server) { r.SetConfig("s", `{"overrideMetadata":`+metadata+`}`) },
+		"the config":              func(r *registrytest.Server) { r.SetConfig("", `{"defaultMetadata":`+metadata+`}`) },
+	} {
+		registry, p := registrytest.Start(t, registrytest.Options{}), newProject(t)
+		registry.Register("s", schema.Definition{Text: `"int"`})
+		registry.Register("other", schema.Definition{Text: `"long"`})
+		mark(registry)
+		registry.Import(schema.Version{Subject: "s", Definition: schema.Definition{Text: `"long"`}})
+		harness.WriteFile(t, filepath.Join(p.dir, "s.avsc"), `"long"`)
+		harness.WriteFile(t, filepath.Join(p.dir, "schemacar.yaml"), "name: s\nsubjects: {s: {versions: [{version: 2, file: s.avsc}]}}\n")
+		for _, run := range []func(...string) harness.Result{
+			func(flags ...string) harness.Result { return p.pull(registry, append(flags, "--rate", "10000")...) },
+			func(flags ...string) harness.Result { return p.build(append(flags, "--upstream", registry.URL)...) },
+		} {
+			harness.WriteFile(t, p.out, "")
+			refused := run().Exits(t, 1, where, "--allow-sensitive")
+			harness.Expect(t, "the secret in the message", strings.Contains(refused.Stderr, "s3cret"), false)
+			harness.Expect(t, "the file", harness.ReadFile(t, p.out), "")
+			run("--allow-sensitive").Exits(t, 0)
+			harness.Contains(t, p.payload(), "s3cret")
+		}
+	}
+}
+
+func TestPullNeverAsksForADataKey(t *testing.T) {
+	t.Parallel()
+	registry, p := registrytest.Start(t, registrytest.Options{}), newProject(t)
+	registry.Import(schema.Version{Subject: "s", Definition: schema.Definition{
+		Text: `"bytes"`, RuleSet: []byte(`{"domainRules":[{"name":"e","type":"ENCRYPT","params":{"encrypt.kek.name":"k"}}]}`),
+	}})
+	p.pull(registry, "--allow-sensitive").Exits(t, 0)
+	harness.Contains(t, p.payload(), "encrypt.kek.name")
+	harness.Expect(t, "the calls for keys", registry.Count("GET /dek-registry"), 0)
 }
 
 func TestPullTakesNullForTheEndOfAList(t *testing.T) {

@@ -1,10 +1,12 @@
 package release_test
 
 import (
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/test/harness"
 )
 
@@ -43,6 +45,65 @@ func TestBadBundleIsRefusedWithItsCause(t *testing.T) {
 		harness.Run(t, append([]string{"bundle", "verify"}, flags...)...).Exits(t, 1, why)
 		harness.Run(t, append([]string{"serve", "--bundle"}, flags...)...).Exits(t, 1, why)
 	}
+}
+
+func TestVerifyNamesWhatARegistryHasLost(t *testing.T) {
+	t.Parallel()
+	registry, p := registrytest.Start(t, registrytest.Options{}), newProject(t)
+	steps := []struct {
+		do   func()
+		says string
+	}{
+		{func() { registry.Delete("orders-value", 1, false) }, "undeleted: orders-value version 1 (id 1): this version was deleted"},
+		{func() { registry.Delete("orders-value", 2, true) }, "undeleted: /subjects/orders-value/versions: the versions [2] were deleted"},
+		{func() { registry.SetConfig("", `{"compatibility": "NONE"}`) }, "config: /config: the bundle and the registry differ in compatibilityLevel"},
+		{func() { registry.SetConfig("orders-value", `{"normalize": true, "compatibility": "FULL"}`) }, "config: /config/orders-value: the bundle and the registry differ in compatibilityLevel, normalize"},
+		{func() { registry.SetConfig(":.eu:", `{"compatibility": "FORWARD"}`) }, "config: /config/:.eu:stock?defaultToGlobal=true"},
+		{func() { registry.SetConfig("old-orders", `{"alias": "orders-value"}`) }, `alias: /config/old-orders: the alias is "orders-value" in the bundle, and "" in the registry`},
+		{func() { registry.Associate("orders", "key", "orders-value") }, `are ["orders-value"] in the bundle, and [] in the registry`},
+	}
+	restore := func(lost int) {
+		registry.Reset()
+		for _, name := range []string{"A", "B", "C"} {
+			registry.Register("orders-value", harness.Record(name))
+		}
+		registry.Register(":.eu:stock", harness.Record("Stock"))
+		for i, step := range steps {
+			if i != lost {
+				step.do()
+			}
+		}
+	}
+	verify := func(flags ...string) harness.Result {
+		return harness.Run(t, append([]string{"bundle", "verify", p.out, "--trust", p.keys.Public, "--upstream", registry.URL, "--rate", "10000"}, flags...)...)
+	}
+	restore(-1)
+	p.pull(registry, "--rate", "10000").Exits(t, 0)
+	restore(-1)
+	registry.Register("orders-value", harness.Record("Newer"))
+	verify().Exits(t, 0, "The registry agrees")
+	for lost, step := range steps {
+		restore(lost)
+		harness.Expect(t, "the number of lines", strings.Count(verify().Exits(t, 1, step.says).Stdout, "\n"), 2)
+	}
+	verify("--json").Exits(t, 1, `"kind": "association"`, `"route": "/associations/resources/-/orders?`)
+
+	restore(-1)
+	registry.Delete("orders-value", 3, false)
+	verify().Exits(t, 1, "deleted: orders-value version 3")
+	registry.Reset()
+	registry.Register("orders-value", harness.Record("C"))
+	verify().Exits(t, 1, "drift: orders-value version 1 (id 1): the registry binds id 1", "missing: orders-value version 3")
+
+	restore(-1)
+	registry.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		if req.URL.Path == "/config/orders-value" {
+			registrytest.Refuse(40301)(w, req, next)
+		} else {
+			next.ServeHTTP(w, req)
+		}
+	})
+	verify().Exits(t, 1, "/config/orders-value", "40301")
 }
 
 func TestInspectSaysWhetherItVerified(t *testing.T) {

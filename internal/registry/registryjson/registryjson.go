@@ -4,6 +4,8 @@ package registryjson
 
 import (
 	"encoding/json"
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -29,6 +31,18 @@ func With(object, name, value string) string {
 		rest += ","
 	}
 	return rest + Quote(name) + ":" + value + "}"
+}
+
+// Changed returns the names of the members in which two objects differ, sorted, less those
+// to ignore. The order of keys does not count, and a member that is null or false is absent.
+func Changed(a, b string, ignore ...string) []string {
+	before, after := gjson.Parse(a).Map(), gjson.Parse(b).Map()
+	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
+		unset := before[name].Type <= gjson.False && after[name].Type <= gjson.False
+		return unset || slices.Contains(ignore, name) || reflect.DeepEqual(before[name].Value(), after[name].Value())
+	})
 }
 
 // Quote returns text as a JSON string.

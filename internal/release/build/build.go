@@ -24,7 +24,7 @@ type Options struct {
 	Client    *upstream.Client
 	Pull      pull.Options // its Warn is also the build's
 	Register  bool         // the versions that the registry lacks
-	Supersede bool         // accept IDs other than the locked ones
+	Supersede bool         // accept a registry that has lost or changed what is locked
 	// RegistryGate fails a new version only if the registry would refuse it.
 	RegistryGate bool
 }
@@ -40,24 +40,20 @@ type builder struct {
 	lock     *lock
 	puller   *pull.Puller     // nil without a registry
 	theirs   *catalog.Catalog // likewise
-	byNumber map[versionKey]*version
+	byNumber map[catalog.Ref]*version
 	ordered  []*version // each after what it refers to, and after its subject's earlier versions
-}
-
-type versionKey struct {
-	subject string
-	number  int
 }
 
 // Build checks every version, gives each its ID, and updates the lock. Nothing is
 // registered or written unless all the checks pass.
 func (m *Manifest) Build(ctx context.Context, o Options) (content bundle.Content, err error) {
-	b := &builder{Manifest: m, Options: o, byNumber: map[versionKey]*version{}}
+	b := &builder{Manifest: m, Options: o, byNumber: map[catalog.Ref]*version{}}
 	if b.lock, err = readLock(m.beside(lockName)); err != nil {
 		return content, InputError{err}
 	}
 	if o.Client != nil {
-		b.puller, b.theirs = pull.New(o.Client, o.Pull), catalog.FromRegistry(o.Client)
+		b.puller = pull.New(o.Client, o.Pull)
+		b.theirs = catalog.FromRegistry(b.puller.Client)
 	}
 	if err := b.resolveAll(ctx); err != nil {
 		return content, err
@@ -80,7 +76,7 @@ func (m *Manifest) Build(ctx context.Context, o Options) (content bundle.Content
 func (b *builder) resolveAll(ctx context.Context) error {
 	for _, s := range b.subjects {
 		for _, v := range s.Versions {
-			b.byNumber[versionKey{s.name, v.Version}] = v
+			b.byNumber[v.ref()] = v
 		}
 	}
 	entered := map[*version]bool{}
@@ -98,7 +94,7 @@ func (b *builder) resolveAll(ctx context.Context) error {
 			before = append(before, v.subject.Versions[at-1])
 		}
 		for _, imported := range v.source.Imports {
-			if own := b.byNumber[versionKey{imported.Subject, imported.Version}]; own != nil {
+			if own := b.byNumber[catalog.Ref{Subject: imported.Subject, Version: imported.Version}]; own != nil {
 				before = append(before, own)
 			}
 		}
@@ -125,7 +121,7 @@ func (b *builder) resolve(ctx context.Context, v *version) (err error) {
 	if v.source, err = schema.Resolve(v.subject.name, v.definition, b.finder(ctx)); err == nil {
 		v.source.File, v.source.Version = b.beside(v.File), v.Version
 		for i, imported := range v.source.Imports {
-			if own := b.byNumber[versionKey{imported.Subject, imported.Version}]; own != nil {
+			if own := b.byNumber[catalog.Ref{Subject: imported.Subject, Version: imported.Version}]; own != nil {
 				v.source.Imports[i].File = b.beside(own.File)
 			}
 		}
@@ -144,13 +140,13 @@ func (b *builder) resolve(ctx context.Context, v *version) (err error) {
 // finder looks in the manifest, and then in the registry, for what another team owns.
 func (b *builder) finder(ctx context.Context) schema.Finder {
 	return func(subject string, number int) (schema.Definition, error) {
-		if own := b.byNumber[versionKey{subject, number}]; own != nil {
+		if own := b.byNumber[catalog.Ref{Subject: subject, Version: number}]; own != nil {
 			return own.definition, nil
 		}
 		if b.puller == nil {
 			return schema.Definition{}, fmt.Errorf("it is not in %s; add it, or build with --upstream", manifestName)
 		}
-		found, err := b.puller.Read(ctx, subject, number)
+		found, _, err := b.puller.Client.Version(ctx, subject, number)
 		return found.Definition, err
 	}
 }
@@ -159,7 +155,7 @@ func (b *builder) finder(ctx context.Context) schema.Finder {
 func (b *builder) annotate(content *bundle.Content) {
 	for i := range content.Versions {
 		v := &content.Versions[i]
-		if own := b.byNumber[versionKey{v.Subject, v.Version}]; own != nil {
+		if own := b.byNumber[catalog.Ref{Subject: v.Subject, Version: v.Version}]; own != nil {
 			v.State, v.Note = bundle.State(own.State), own.Note
 		}
 	}

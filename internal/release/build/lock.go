@@ -77,6 +77,18 @@ func (l *lock) numbers(subject string) (numbers []int) {
 	return slices.Compact(numbers)
 }
 
+// highestIDs returns the highest ID that is locked in each context of a registry, by the context's empty subject.
+func (l *lock) highestIDs(registry string) map[string]int {
+	highest := map[string]int{}
+	for subject, versions := range l.Registries[registry] {
+		context := schema.Beside(subject, "")
+		for _, entry := range versions {
+			highest[context] = max(highest[context], entry.ID)
+		}
+	}
+	return highest
+}
+
 func (l *lock) set(registry string, v *version, id int, guid string) {
 	if l.Registries[registry] == nil {
 		l.Registries[registry] = map[string]map[int]locked{}

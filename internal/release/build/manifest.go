@@ -11,6 +11,8 @@ import (
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/compat"
+	"github.com/schemacar/schemacar/internal/catalog"
+	"github.com/schemacar/schemacar/internal/catalog/schemafile"
 	"github.com/schemacar/schemacar/internal/text/textfile"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -66,6 +68,8 @@ type version struct {
 	source     schema.Source // set by resolve, as is digest
 	digest     string
 }
+
+func (v *version) ref() catalog.Ref { return catalog.Ref{Subject: v.subject.name, Version: v.Version} }
 
 // Load reads the manifest in a folder, or in a file of any name, and its schemas.
 func Load(path string) (*Manifest, error) {
@@ -158,9 +162,8 @@ func (m *Manifest) loadVersion(v *version) error {
 	if v.File == "" {
 		return v.at.errorf("version %d of subject %q has no file", v.Version, v.subject.name)
 	}
-	byEnding := map[string]schema.Type{".proto": schema.Protobuf, ".avsc": schema.Avro, ".json": schema.JSON}
-	language := cmp.Or(schema.Type(strings.ToUpper(v.subject.Type)), byEnding[strings.ToLower(filepath.Ext(v.File))])
-	if !slices.Contains([]schema.Type{schema.Protobuf, schema.Avro, schema.JSON}, language) {
+	language, err := schemafile.ParseType(cmp.Or(v.subject.Type, string(schemafile.TypeOf(v.File))))
+	if err != nil || language == "" {
 		return v.subject.at.in("type").errorf("end %s in .proto, .avsc or .json, or give the subject a type: avro, protobuf or json", v.File)
 	}
 	text, err := textfile.Read(m.beside(v.File))

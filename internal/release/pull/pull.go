@@ -1,10 +1,12 @@
 // Package pull reads a bundle's content from a registry: the versions asked for,
-// and all else that a client asks for on its way to them.
+// and all else that a client asks for on its way to them. It also compares a
+// release with the registry.
 package pull
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/catalog"
+	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/internal/syntax/protofile"
 	"github.com/schemacar/schemacar/internal/upstream"
@@ -23,17 +27,18 @@ const concurrency = 8
 
 // Options say how a Puller behaves. The functions are called one at a time.
 type Options struct {
-	// Rate is the most calls in a second. Zero adapts it, as limiter describes.
+	// Rate is the most calls in a second. Zero adapts it, as pacer describes.
 	Rate     float64
 	Warn     func(message string)
 	Progress func(done, total int) // may be nil; total grows as references are found
+	// AllowSensitive bundles metadata that is marked sensitive, which otherwise fails the pull.
+	AllowSensitive bool
 }
 
 // A Puller gathers content. Its methods that return nothing only queue work, and
 // Content does it. Any failure fails the whole, so no bundle is ever partial.
 type Puller struct {
-	client  *upstream.Client
-	limiter *limiter
+	Client  *registry.Client // keeps to the rate
 	options Options
 	listed  []string // the subjects that a glob matched; one task writes it
 
@@ -42,22 +47,17 @@ type Puller struct {
 	queue       []task
 	done, total int
 	subjects    map[string]bundle.Subject
-	versions    map[versionKey]bundle.Version
+	versions    map[catalog.Ref]bundle.Version
 	snapshots   []bundle.Snapshot
 }
 
 type task func(context.Context) error
 
-type versionKey struct {
-	subject string
-	number  int
-}
-
 // New returns a Puller with nothing queued.
 func New(client *upstream.Client, options Options) *Puller {
 	return &Puller{
-		client: client, limiter: newLimiter(options.Rate, client.Throttled), options: options,
-		queued: map[string]bool{}, subjects: map[string]bundle.Subject{}, versions: map[versionKey]bundle.Version{},
+		Client: registry.New(newPacer(client, options.Rate)), options: options,
+		queued: map[string]bool{}, subjects: map[string]bundle.Subject{}, versions: map[catalog.Ref]bundle.Version{},
 	}
 }
 
@@ -106,6 +106,14 @@ func (p *Puller) warn(format string, args ...any) {
 	p.options.Warn(fmt.Sprintf(format, args...))
 }
 
+// maySee refuses answers that whoever gets the bundle should not see.
+func (p *Puller) maySee(answers ...string) error {
+	if !p.options.AllowSensitive && slices.ContainsFunc(answers, registryjson.Sensitive) {
+		return errors.New("its metadata is marked sensitive, and whoever can read a bundle would see it; to bundle it anyway, add --allow-sensitive")
+	}
+	return nil
+}
+
 // Content does the queued work and returns all that was gathered.
 func (p *Puller) Content(ctx context.Context) (bundle.Content, error) {
 	p.enqueue("the registry's settings", p.pullSettings)
@@ -122,7 +130,7 @@ func (p *Puller) Content(ctx context.Context) (bundle.Content, error) {
 		content.Versions = append(content.Versions, v)
 	}
 	for _, subject := range slices.SortedFunc(maps.Values(p.subjects), func(a, b bundle.Subject) int { return cmp.Compare(a.Name, b.Name) }) {
-		if v, bundled := p.versions[versionKey{subject.Name, subject.Latest}]; !bundled || v.Deleted {
+		if v, bundled := p.versions[catalog.Ref{Subject: subject.Name, Version: subject.Latest}]; !bundled || v.Deleted {
 			subject.Latest = 0
 		}
 		content.Subjects = append(content.Subjects, subject)

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/status"
@@ -78,46 +76,35 @@ func (p *Puller) Pull(ctx context.Context, s Selection) (bundle.Content, error) 
 }
 
 func (p *Puller) pullMatches(ctx context.Context, patterns []string) error {
-	take := func(context string, names []gjson.Result) {
-		for _, name := range names {
-			subject := schema.Qualify(context, name.Str)
-			if slices.ContainsFunc(patterns, func(pattern string) bool { return glob.Match(pattern, subject) }) {
-				p.subject(subject)
-				p.listed = append(p.listed, subject)
-			}
+	var names []string
+	for _, call := range []registry.Call{registry.Subjects(), registry.Subjects().Deleted(true)} {
+		listed, reply, err := list[string](ctx, p, call)
+		if !reply.OK() || err != nil {
+			return cmp.Or(err, reply.Err())
 		}
-	}
-	for _, deleted := range []bool{false, true} {
-		subjects, err := p.list(ctx, registry.SubjectsURI(deleted), p.get)
-		if !subjects.ok() {
-			return cmp.Or(err, subjects.refusal)
-		}
-		take(schema.DefaultContext, gjson.Parse(subjects.body).Array())
+		names = append(names, listed...)
 		if slices.Contains(patterns, "*") { // otherwise it would show a pod names that are not its business
-			p.snapshot(registry.SubjectsURI(deleted), subjects)
+			p.keep(call, reply)
 		}
 	}
-	// Confluent lists the subjects of all contexts together. Others do not.
-	contexts, err := p.list(ctx, "/contexts", p.optional)
-	for _, context := range gjson.Parse(contexts.body).Array() {
-		if err == nil && contexts.ok() && context.Str != schema.DefaultContext {
-			var subjects answer
-			if subjects, err = p.list(ctx, registry.ContextPrefix(context.Str)+registry.SubjectsURI(true), p.optional); subjects.ok() {
-				take(context.Str, gjson.Parse(subjects.body).Array())
-			}
-		}
-	}
+	elsewhere, err := p.Client.SubjectsOfContexts(ctx, p.warnIfRefused)
 	if err != nil {
 		return err
 	}
-	// An alias has no version, so this is the one list that names it.
-	latest, err := p.list(ctx, "/schemas?aliases=true&latestOnly=true&subjectPrefix=%3A%2A%3A", p.optional)
-	if errors.Is(err, upstream.ErrTooLarge) {
-		p.warn("aliases are not bundled, since their list is past --max-answer; name them with --subject")
-		return nil
+	aliases, err := p.Client.Aliases(ctx)
+	if _, refused := errors.AsType[*schema.Error](err); refused || errors.Is(err, upstream.ErrTooLarge) {
+		p.warn("aliases are not bundled unless --subject names them, since they cannot be listed: %v", err)
+	} else if err != nil {
+		return err
 	}
-	take(schema.DefaultContext, gjson.Get(latest.body, "#.aliases|@flatten").Array())
-	return err
+	for _, name := range slices.Concat(names, elsewhere, aliases) {
+		subject := schema.Qualify(schema.DefaultContext, name)
+		if slices.ContainsFunc(patterns, func(pattern string) bool { return glob.Match(pattern, subject) }) {
+			p.subject(subject)
+			p.listed = append(p.listed, subject)
+		}
+	}
+	return nil
 }
 
 // demand queues what an application used: whole subjects, so that its next pod
@@ -134,13 +121,12 @@ func (p *Puller) demand(used status.Demand) {
 	}
 	for _, guid := range used.GUIDs {
 		p.enqueue(fmt.Sprintf("GUID %q", guid), func(ctx context.Context) error {
-			found, err := p.list(ctx, "/schemas/guids/"+registry.Escape(guid)+"/ids", p.optional)
-			if err == nil && !found.ok() {
+			ids, _, err := registry.ReadAll[status.ID](ctx, p.Client, registry.GUIDIDs(guid))
+			if err == nil && len(ids) == 0 {
 				p.warn("GUID %q was asked for, but the registry names no id for it", guid)
-				return nil
 			}
-			for _, id := range gjson.Parse(found.body).Array() {
-				p.id(status.ID{Context: cmp.Or(id.Get("context").Str, schema.DefaultContext), ID: int(id.Get("id").Int())})
+			for _, id := range ids {
+				p.id(status.ID{Context: cmp.Or(id.Context, schema.DefaultContext), ID: id.ID})
 			}
 			return err
 		})
@@ -149,14 +135,12 @@ func (p *Puller) demand(used status.Demand) {
 
 func (p *Puller) id(id status.ID) {
 	p.enqueue(fmt.Sprintf("id %d of context %q", id.ID, id.Context), func(ctx context.Context) error {
-		uri := registry.WithQuery(registry.IDURI(id.ID, "/versions", schema.Qualify(id.Context, "")), "deleted=true")
-		found, err := p.list(ctx, uri, p.optional)
-		subjects := gjson.Get(found.body, "#.subject").Array()
-		if err == nil && len(subjects) == 0 {
+		holders, _, err := registry.ReadAll[schema.Version](ctx, p.Client, registry.Holders(id.ID, schema.Qualify(id.Context, "")).Deleted(true))
+		if err == nil && len(holders) == 0 {
 			p.warn("id %d was asked for, but the registry names no subject that holds it", id.ID)
 		}
-		for _, subject := range subjects {
-			p.subject(schema.Qualify(id.Context, subject.Str))
+		for _, holder := range holders {
+			p.subject(schema.Qualify(id.Context, holder.Subject))
 		}
 		return err
 	})

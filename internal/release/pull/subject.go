@@ -1,11 +1,12 @@
 package pull
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/registry"
@@ -17,14 +18,9 @@ import (
 func (p *Puller) subject(name string) {
 	p.enqueue(fmt.Sprintf("the versions of subject %q", name), func(ctx context.Context) error {
 		p.Describe(name)
-		all, err := p.list(ctx, registry.VersionsURI(name, true), p.get)
-		for _, number := range gjson.Parse(all.body).Array() {
-			if all.ok() {
-				p.Version(name, int(number.Int()))
-			}
-		}
-		if all.ok() {
-			p.snapshot(registry.VersionsURI(name, true), all)
+		numbers, err := keepList[int](ctx, p, registry.Versions(name).Deleted(true))
+		for _, number := range numbers {
+			p.Version(name, number)
 		}
 		return err
 	})
@@ -34,18 +30,18 @@ func (p *Puller) subject(name string) {
 // of versions, and the associations of the topic that its name suggests.
 func (p *Puller) Describe(name string) {
 	p.enqueue(fmt.Sprintf("subject %q", name), func(ctx context.Context) error {
-		own, err := p.snapshotOf(ctx, registry.ConfigURI(name, false))
+		own, err := p.keepConfig(ctx, name, false)
 		if err != nil {
 			return err
 		}
-		effective, err := p.snapshotOf(ctx, registry.ConfigURI(name, true))
+		effective, err := p.keepConfig(ctx, name, true)
 		if err != nil {
 			return err
 		}
-		record := bundle.Subject{Name: name, Alias: gjson.Get(own.body, "alias").Str, Compatibility: gjson.Get(effective.body, "compatibilityLevel").Str}
-		if context, _ := schema.SplitSubject(name); record.Alias != "" {
-			p.subject(schema.Qualify(context, record.Alias))
-		} else if record.Latest, err = p.latest(ctx, name); err != nil {
+		var live []int
+		if own.Alias != "" {
+			p.subject(schema.Beside(name, own.Alias))
+		} else if live, err = keepList[int](ctx, p, registry.Versions(name)); err != nil {
 			return err
 		}
 		if topic := TopicOf(name); topic != "" {
@@ -53,31 +49,9 @@ func (p *Puller) Describe(name string) {
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.subjects[name] = record
+		p.subjects[name] = bundle.Subject{Name: name, Alias: own.Alias, Compatibility: effective.CompatibilityLevel, Latest: slices.Max(append(live, 0))}
 		return nil
 	})
-}
-
-func (p *Puller) latest(ctx context.Context, subject string) (int, error) {
-	live, err := p.list(ctx, registry.VersionsURI(subject, false), p.get)
-	if !live.ok() {
-		return 0, err
-	}
-	p.snapshot(registry.VersionsURI(subject, false), live)
-	return highestIn(live.body), nil
-}
-
-// Highest returns the highest number that a subject has used, deleted or not, or 0.
-func (p *Puller) Highest(ctx context.Context, subject string) (int, error) {
-	all, err := p.list(ctx, registry.VersionsURI(subject, true), p.get)
-	return highestIn(all.body), err
-}
-
-func highestIn(list string) (highest int) {
-	for _, number := range gjson.Parse(list).Array() {
-		highest = max(highest, int(number.Int())) // 0 for a 404
-	}
-	return highest
 }
 
 // TopicOf returns the topic of a subject that ends in -key or -value, or "".
@@ -96,37 +70,65 @@ func TopicOf(subject string) string {
 func (p *Puller) Topic(name string) {
 	for _, part := range []string{"key", "value"} {
 		p.enqueue(fmt.Sprintf("the %s associations of topic %q", part, name), func(ctx context.Context) error {
-			found, err := p.snapshotOf(ctx, registry.AssociationsURI(name, part))
-			context, _ := schema.SplitSubject(name)
-			for _, subject := range gjson.Get(found.body, "#.subject").Array() {
-				p.subject(schema.Qualify(context, subject.Str))
+			found, err := keepList[association](ctx, p, registry.Associations(name, part))
+			for _, a := range found {
+				p.subject(schema.Beside(name, a.Subject))
 			}
 			return err
 		})
 	}
 }
 
+type association struct{ Subject string }
+
+func (a association) String() string { return a.Subject }
+
 func (p *Puller) pullSettings(ctx context.Context) error {
-	for _, uri := range []string{registry.ConfigURI("", false), "/schemas/types"} {
-		if _, err := p.snapshotOf(ctx, uri); err != nil {
-			return err
-		}
+	_, configErr := p.keepConfig(ctx, "", false)
+	_, typesErr := keepList[string](ctx, p, registry.Types())
+	_, contextsErr := keepList[string](ctx, p, registry.Contexts())
+	return cmp.Or(configErr, typesErr, contextsErr)
+}
+
+// keepConfig reads a config, and bundles it.
+func (p *Puller) keepConfig(ctx context.Context, subject string, effective bool) (registry.Settings, error) {
+	call := registry.Config(subject, effective).IfKnown()
+	reply, err := p.Client.Read(ctx, call)
+	if err = errors.Join(err, p.maySee(string(reply.Body))); err != nil {
+		return registry.Settings{}, fmt.Errorf("the config: %w", err)
 	}
-	contexts, err := p.list(ctx, "/contexts", p.optional)
-	p.snapshot("/contexts", contexts)
-	return err
+	p.warnIfRefused(call, reply)
+	p.keep(call, reply)
+	return registry.SettingsIn(reply.Body), nil
 }
 
-func (p *Puller) snapshotOf(ctx context.Context, uri string) (answer, error) {
-	found, err := p.optional(ctx, uri)
-	p.snapshot(uri, found)
-	return found, err
+// keepList reads a list, and bundles it.
+func keepList[T any](ctx context.Context, p *Puller, call registry.Call) ([]T, error) {
+	items, reply, err := list[T](ctx, p, call)
+	p.keep(call, reply)
+	return items, err
 }
 
-func (p *Puller) snapshot(uri string, a answer) {
+func list[T any](ctx context.Context, p *Puller, call registry.Call) ([]T, registry.Reply, error) {
+	items, reply, err := registry.ReadAll[T](ctx, p.Client, call)
+	if err == nil {
+		p.warnIfRefused(call, reply)
+	}
+	return items, reply, err
+}
+
+// warnIfRefused is for a route that an older registry lacks, or that the credentials may not reach.
+func (p *Puller) warnIfRefused(call registry.Call, reply registry.Reply) {
+	if !reply.OK() && !reply.Missing() {
+		p.warn("%s is not bundled, so in an outage it gets 503: %v", call.URI, reply.Err())
+	}
+}
+
+// keep makes a snapshot of an answer, and of a 404 from an optional route, which clients take as one.
+func (p *Puller) keep(call registry.Call, reply registry.Reply) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if a.ok() || a.missing() {
-		p.snapshots = append(p.snapshots, bundle.Snapshot{URI: uri, Status: a.status, Body: a.body})
+	if reply.OK() || reply.Missing() && call.Optional {
+		p.snapshots = append(p.snapshots, bundle.Snapshot{URI: call.URI, Status: reply.Status, Body: string(reply.Body)})
 	}
 }
