@@ -133,6 +133,55 @@ func TestUsageInDoubtIsNotUnused(t *testing.T) {
 	story.Expect(t, 0, []string{"usage", "--sidecar", adminWith(t, newest), "--upstream", registry.URL}, "1 1 unused - 2 2 unused - 3 3 in use")
 }
 
+func TestAReaderThatCannotBeCountedLeavesNothingUnused(t *testing.T) {
+	t.Parallel()
+	bundle := story.Build(t, map[string]story.Subject{"orders-value": {Versions: story.Orders()}})
+	writer := "--sidecar=app=" + adminWith(t, metrics.Use{Subject: "orders-value", Version: 2, Via: "register"})
+	for reason, says := range map[string]string{
+		"other_registry": "audit read schemas with a target-sr-cluster that is not the sidecar's (give the sidecar that id as --target-sr-cluster)",
+		"schema_list":    "audit read schemas through GET /schemas",
+		"of_tomorrow":    "audit read schemas in a way that its sidecar cannot count (of_tomorrow)",
+	} {
+		for value, code := range []int{0, 1} {
+			reader := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				fmt.Fprintf(w, "schemacar_drift 0\nschemacar_uncounted_reads{reason=%q} %d\n", reason, value)
+			}))
+			t.Cleanup(reader.Close)
+			flags, phrases := story.Args(bundle, writer, "--sidecar=audit="+reader.URL), []string{says, `"status": "unknown"`}[:2*value]
+			story.Expect(t, code, story.Args(flags, "usage", "--retire", "orders-value:1", "--json"), phrases...)
+			story.Expect(t, 0, story.Args(flags, "report", "--json"), phrases...)
+			story.Expect(t, code, story.Args(flags, "compat", story.Candidate(t), "--subject", "orders-value", "--in-use", "--json"), phrases...)
+		}
+	}
+}
+
+func TestRetireFindsReferrersInARegistry(t *testing.T) {
+	t.Parallel()
+	registry := registrytest.Start(t, registrytest.Options{})
+	registry.Register("part", harness.Record("Part"))
+	registry.Register("part", harness.Record("Spare"))
+	for _, link := range [][2]string{{"box", "part"}, {"crate", "box"}} {
+		registry.Import(schema.Version{Subject: link[0], Definition: schema.Definition{
+			Text: harness.Record(link[0]).Text, References: []schema.Reference{{Name: link[1], Subject: link[1], Version: 1}},
+		}})
+	}
+	retire := func(uses ...metrics.Use) []string {
+		uses = append(uses, metrics.Use{Subject: "part", Version: 2, Via: "id"})
+		return []string{"usage", "--sidecar", adminWith(t, uses...), "--upstream", registry.URL, "--retire", "part:1"}
+	}
+	for _, refusal := range []int{0, 404, 40301} {
+		registry.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+			if refusal != 0 && strings.HasSuffix(req.URL.Path, "/referencedby") {
+				registrytest.Refuse(refusal)(w, req, next)
+			} else {
+				next.ServeHTTP(w, req)
+			}
+		})
+		story.Expect(t, 1, retire(metrics.Use{Subject: "crate", Version: 1, Via: "lookup"}), "Do not retire part version 1: box version 1 refers to it.")
+		story.Expect(t, 1, retire(), "box version 1 refers to it, and may be in use")
+	}
+}
+
 func TestCompatInUse(t *testing.T) {
 	t.Parallel()
 	bundle := story.Build(t, map[string]story.Subject{
@@ -190,6 +239,8 @@ func TestUsageKeepsCredentialsAndNamesTheFault(t *testing.T) {
 			fmt.Fprint(w, `{"status":"success","data":{"resultType":"scalar","result":[1700000000,"1700000000"]}}`)
 		case strings.HasSuffix(r.URL.Path, "_range"):
 			fmt.Fprint(w, `{"status":"success","data":{"resultType":"matrix","result":[{"metric":{"pod":"a"},"values":[[1700000000,"1"]]}]}}`)
+		case prefix == "partial":
+			fmt.Fprint(w, `{"status":"success","isPartial":true,"data":{"resultType":"vector","result":[]}}`)
 		default:
 			fmt.Fprint(w, `{"status":"success","warnings":["a store is down"],"data":{"resultType":"vector","result":[]}}`)
 		}
@@ -205,6 +256,7 @@ func TestUsageKeepsCredentialsAndNamesTheFault(t *testing.T) {
 		{[]string{"--prometheus", signedIn + "/?key=" + secret, "--json"}, 0, `"source": "` + server.URL + `"`},
 		{[]string{"--prometheus", server.URL, "--prometheus-token-file", story.File(t, folder, "token", "\uFEFF"+secret+"\r\n\r\n")}, 0, "From 1 sidecar"},
 		{[]string{"--prometheus", signedIn, "--retire", "a:1"}, 1, "may be partial (a store is down)"},
+		{[]string{"--prometheus", signedIn + "/partial", "--retire", "a:1", "--since", "5m"}, 1, "may be partial (isPartial)"},
 		{[]string{"--prometheus", as("me:wrong" + secret)}, 1, "401; sign in"},
 		{[]string{"--prometheus", signedIn + "/moved"}, 1, "must not redirect"},
 		{[]string{"--prometheus", signedIn + "/busy"}, 1, "too many samples"},

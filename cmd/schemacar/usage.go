@@ -21,7 +21,7 @@ type usageFlags struct {
 	Prometheus          string        `group:"Usage" env:"SCHEMACAR_PROMETHEUS" placeholder:"URL" help:"A Prometheus that scrapes the sidecars. The URL may hold USER:PASSWORD@."`
 	PrometheusTokenFile string        `group:"Usage" env:"SCHEMACAR_PROMETHEUS_TOKEN_FILE" placeholder:"FILE" help:"A file that holds a bearer token for Prometheus."`
 	Sidecar             []string      `group:"Usage" sep:"none" placeholder:"[WORKLOAD=]ADMIN_URL" help:"Ask one pod's admin listener, in place of --prometheus. Repeatable."`
-	Since               string        `group:"Usage" placeholder:"DURATION" help:"How far to look back, such as 36h or 30d. If Prometheus has less, no version is called unused. Default: 7d, or what it has, with a warning."`
+	Since               string        `group:"Usage" placeholder:"DURATION" help:"How far to look back, such as 36h or 30d. If Prometheus has less, or a gap, no version is called unused. Default: 7d; without --retire, less is only a warning."`
 	WorkloadLabel       []string      `group:"Usage" env:"SCHEMACAR_WORKLOAD_LABEL" default:"workload,app_kubernetes_io_name,app,job" help:"The labels that name a pod's workload. The first that it has counts."`
 	Label               []string      `group:"Usage" sep:"none" placeholder:"NAME=VALUE" help:"Read only targets with this label, such as namespace=prod. Repeatable: of one name, any value will do."`
 	MetricsTimeout      time.Duration `group:"Usage" default:"2m" help:"The time for reading the metrics."`
@@ -79,9 +79,9 @@ func (t timedObserver) Observe(ctx context.Context, globs []string) (usage.Obser
 }
 
 type usageCmd struct {
-	Subject []string `sep:"none" xor:"subject" placeholder:"GLOB" help:"Only the subjects that match. Repeatable."`
-	Retire  []string `sep:"none" xor:"subject" placeholder:"SUBJECT:VERSION" help:"Exit 1 unless this version is known to be unused. Repeatable."`
-	JSON    bool     `help:"Print JSON."`
+	Subject []string      `sep:"none" xor:"subject" placeholder:"GLOB" help:"Only the subjects that match. Repeatable."`
+	Retire  []catalog.Ref `sep:"none" xor:"subject" placeholder:"SUBJECT:VERSION" help:"Exit 1 unless this version is known to be unused. Repeatable."`
+	JSON    bool          `help:"Print JSON."`
 	usageFlags
 	catalogFlags
 }
@@ -97,13 +97,12 @@ Examples:
 }
 
 func (u usageCmd) Run(ctx context.Context, c console) error {
-	globs, retiring := u.Subject, make([]usage.Ref, len(u.Retire))
-	for i, text := range u.Retire {
-		var err error
-		if retiring[i], err = usage.ParseRef(text); err != nil {
-			return badInput(fmt.Errorf("--retire: %w", err))
-		}
-		globs = append(globs, retiring[i].Subject)
+	globs := u.Subject
+	for _, ref := range u.Retire {
+		globs = append(globs, ref.Subject)
+	}
+	if len(u.Retire) > 0 && u.Prometheus != "" && len(u.Sidecar) == 0 {
+		u.Since = cmp.Or(u.Since, usage.Span(usage.DefaultWindow)) // a verdict takes the whole window
 	}
 	observer, err := u.observer()
 	if err != nil {
@@ -122,8 +121,8 @@ func (u usageCmd) Run(ctx context.Context, c console) error {
 	switch {
 	case err != nil:
 		return err
-	case len(retiring) > 0:
-		return u.retire(c, &found, retiring)
+	case len(u.Retire) > 0:
+		return u.retire(c, &found)
 	case u.JSON:
 		return printJSON(c.out, found)
 	}
@@ -131,10 +130,10 @@ func (u usageCmd) Run(ctx context.Context, c console) error {
 	return err
 }
 
-func (u usageCmd) retire(c console, found *usage.Report, retiring []usage.Ref) (err error) {
-	verdicts := make([]usage.Retirement, len(retiring))
+func (u usageCmd) retire(c console, found *usage.Report) (err error) {
+	verdicts := make([]usage.Retirement, len(u.Retire))
 	var refused error
-	for i, ref := range retiring {
+	for i, ref := range u.Retire {
 		if verdicts[i], err = found.Retire(ref); err != nil {
 			return badInput(err)
 		}

@@ -57,12 +57,13 @@ func TestFleet(t *testing.T) {
 	t.Run("retire", func(t *testing.T) {
 		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:1"), "Do not retire orders-value version 1: it is used by billing, legacy.")
 		story.Expect(t, 0, story.Args(prod, "usage", "--retire", "orders-value:2", "--since", "5m"), "orders-value version 2 can be retired", "still stored in topics")
-		story.Expect(t, 0, []string{"usage", "--prometheus", p.url, "--label", "namespace=prod", "--retire", "orders-value:2"}, "can be retired")
+		story.Expect(t, 0, []string{"usage", "--prometheus", p.url, "--label", "namespace=prod", "--retire", "orders-value:2", "--since", "5m"}, "can be retired")
 		story.Expect(t, 1, story.Args(everywhere, "usage", "--retire", "orders-value:2"), "used by canary", "several registries")
 	})
 	t.Run("no data is not unused", func(t *testing.T) {
 		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:2", "--since", "30d"), "its use is not known", "of 30d")
-		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "quiet-value:1"), "no sidecar reports any use of this subject")
+		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:2"), "its use is not known", "of 7d")
+		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "quiet-value:1", "--since", "5m"), "no sidecar reports any use of this subject")
 		story.Expect(t, 1, story.Args(everywhere, "usage", "--label", "namespace=typo", "--retire", "orders-value:2"), "has scraped no sidecar")
 	})
 	t.Run("compat fails what breaks a live older version", func(t *testing.T) {
@@ -72,7 +73,7 @@ func TestFleet(t *testing.T) {
 	})
 	t.Run("names stay text in PromQL", func(t *testing.T) {
 		story.Expect(t, 1, story.Args(prod, "usage", "--retire", story.Hostile+":1"), "used by checkout")
-		story.Expect(t, 0, story.Args(prod, "usage", "--retire", story.Hostile+":2"), "can be retired")
+		story.Expect(t, 0, story.Args(prod, "usage", "--retire", story.Hostile+":2", "--since", "5m"), "can be retired")
 		for _, text := range []string{story.Hostile + "x", `orders.value`, `x|orders-value`, "\uFFFD\n\xff", `\Q`, `\`} {
 			story.Expect(t, 0, []string{"usage", "--prometheus", p.url, "--subject", text}, "No use of such a subject was seen")
 			story.Expect(t, 0, []string{"usage", "--prometheus", p.url, "--label", "team=" + text}, "From 0 sidecars")
@@ -111,6 +112,7 @@ func TestFleet(t *testing.T) {
 		prometheus{t, p.url}.await("count(schemacar_drift) == 3")
 		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:1"),
 			"legacy writes it (inferred from lookup; pods: 1 ended; last seen 20", "cannot scrape 1 target in the sidecars' jobs, such as legacy-0")
+		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:2", "--since", "5m"), "its use is not known: Prometheus cannot scrape")
 	})
 }
 

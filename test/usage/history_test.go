@@ -28,30 +28,38 @@ func TestHistory(t *testing.T) {
 		{`namespace="a",app="checkout",pod="c-2",instance="10.0.0.1",replica="1"`, `subject="orders-value",version="3",id="3",via="register"`, 14 * time.Hour, 0},
 		{`namespace="a",app="nightly",pod="n-1",instance="10.0.0.2"`, `subject="orders-value",version="1",id="1",via="id"`, 2*day + 10*time.Hour, 2 * day},
 		{`namespace="a",app="blink",pod="b-1",instance="10.0.0.3"`, `subject="orders-value",version="2",id="2",via="id"`, 30 * time.Hour, 30 * time.Hour},
+		{`namespace="whole",app="steady",pod="t-1",instance="10.0.0.8"`, `subject="orders-value",version="3",id="3",via="register"`, 3 * day, 0},
+		{`namespace="blind",app="lister",pod="l-1",instance="10.0.0.9"`, `subject="orders-value",version="3",id="3",via="id"`, 2*day + time.Hour, 2 * day},
 		{`namespace="overflow",app="browser",pod="o-1",instance="10.0.0.4"`, `subject="__overflow__"`, time.Hour, 0},
 		{`namespace="loose",app="sink",pod="s-1",instance="10.0.0.5"`, `id="1",via="id"`, time.Hour, 0},
 		{`namespace="context",app="sink",pod="s-2",instance="10.0.0.6"`, `subject=":.eu:",id="1",via="id"`, time.Hour, 0},
 		{`namespace="renamed",app="web",pod="w-1",instance="10.0.0.7"`, `subject="web-value",version="12",exported_version="1",id="1",via="id"`, time.Hour, 0},
 	}
-	var sidecars, uses strings.Builder
+	var sidecars, uses, uncounted strings.Builder
 	for _, p := range pods {
 		for ago := p.began; ago >= p.ended; ago -= 2 * time.Minute {
 			fmt.Fprintf(&sidecars, "schemacar_drift{%s} 0 %d\n", p.target, now.Add(-ago).Unix())
 			fmt.Fprintf(&uses, "schemacar_schema_last_used_timestamp_seconds{%s,%s} %d %d\n", p.target, p.use, now.Add(-p.began).Unix(), now.Add(-ago).Unix())
+			if strings.Contains(p.target, "lister") {
+				fmt.Fprintf(&uncounted, "schemacar_uncounted_reads{%s,reason=\"schema_list\"} 1 %d\n", p.target, now.Add(-ago).Unix())
+			}
 		}
 	}
 	data := t.TempDir()
-	promtool(t, "", "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=162h", story.File(t, t.TempDir(), "samples", sidecars.String()+uses.String()+"# EOF\n"), data)
+	promtool(t, "", "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=162h", story.File(t, t.TempDir(), "samples", sidecars.String()+uses.String()+uncounted.String()+"# EOF\n"), data)
 	all := []string{"--prometheus", startPrometheus(t, data).url}
 	in := func(namespace string, words ...string) []string {
 		return story.Args(all, append([]string{"usage", "--label", "namespace=" + namespace}, words...)...)
 	}
 
-	story.Expect(t, 1, in("a", "--retire", "orders-value:1"), "used by nightly", "at most the last 3d1h of 7d", "of that time Prometheus scraped no sidecar")
-	story.Expect(t, 0, in("a", "--retire", "orders-value:1", "--since", "36h"), "can be retired")
+	story.Expect(t, 1, in("a", "--retire", "orders-value:1"), "used by nightly", "at most the last 3d1h of 7d", "Prometheus scraped no sidecar for about")
+	story.Expect(t, 1, in("a", "--retire", "orders-value:1", "--since", "36h"), "its use is not known: Prometheus scraped no sidecar for about 5h")
+	story.Expect(t, 0, in("a", "--label", "namespace=whole", "--retire", "orders-value:1", "--since", "36h"), "can be retired")
 	story.Expect(t, 1, in("a", "--retire", "orders-value:2", "--since", "36h"), "used by blink")
-	story.Expect(t, 0, in("a", "--retire", "orders-value:4", "--since", "3d"), "can be retired")
-	story.Expect(t, 1, in("a", "--retire", "orders-value:4", "--since", "4d"), "its use is not known")
+	story.Expect(t, 0, in("a", "--label", "namespace=whole", "--retire", "orders-value:4", "--since", "3d"), "can be retired")
+	story.Expect(t, 1, in("blind", "--label", "namespace=whole", "--retire", "orders-value:4", "--since", "3d"), "its use is not known: lister read schemas through GET /schemas")
+	story.Expect(t, 0, in("blind", "--label", "namespace=whole", "--retire", "orders-value:4", "--since", "36h"), "can be retired")
+	story.Expect(t, 1, in("whole", "--retire", "orders-value:4", "--since", "4d"), "its use is not known")
 	story.Expect(t, 0, in("a"), "checkout writes (inferred from register) - 1 running, 1 ended now")
 
 	var report struct {
@@ -70,8 +78,8 @@ func TestHistory(t *testing.T) {
 
 	// These series name no subject, and must get past the choice of one.
 	story.Expect(t, 1, in("overflow", "--retire", "orders-value:4"), "browser has more uses than it can list")
-	story.Expect(t, 1, in("loose", "--retire", "orders-value:4"), "sink uses id 1, whose version")
-	story.Expect(t, 1, in("context", "--retire", ":.eu:orders-value:4"), "known: sink uses id 1 in :.eu:, whose version")
+	story.Expect(t, 1, in("loose", "--since", "1h", "--retire", "orders-value:4"), "sink uses id 1, whose version")
+	story.Expect(t, 1, in("context", "--since", "1h", "--retire", ":.eu:orders-value:4"), "known: sink uses id 1 in :.eu:, whose version")
 	story.Expect(t, 0, in("a", "--label", "namespace=loose"), "nightly reads", "sink reads")
 	story.Expect(t, 1, in("renamed"), `the label "version"`, "is not the sidecar's")
 }

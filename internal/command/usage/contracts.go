@@ -2,6 +2,7 @@ package usage
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -74,21 +75,45 @@ func bundledContracts(set *bundle.Set) ([]Subject, error) {
 	return contracts, nil
 }
 
-func registeredContracts(ctx context.Context, registry *catalog.Catalog, globs []string, wanted func(string) bool) ([]Subject, error) {
+// registeredContracts reads the wanted subjects, and those that refer to them, however indirectly.
+func registeredContracts(ctx context.Context, versions *catalog.Catalog, globs []string, wanted func(string) bool) (contracts []Subject, err error) {
 	names := sortedSet(slices.Clone(globs))
 	if len(globs) == 0 || !glob.IsLiteral(strings.Join(globs, "")) {
-		all, err := registry.Subjects(ctx)
+		all, err := versions.Subjects(ctx)
 		if err != nil {
 			return nil, err
 		}
 		names = slices.DeleteFunc(all, func(name string) bool { return !wanted(name) })
 	}
+	if contracts, err = readContracts(ctx, versions, names); err != nil || len(globs) == 0 {
+		return contracts, err
+	}
+	for i := 0; i < len(contracts); i++ {
+		for _, v := range contracts[i].Versions {
+			others, err := versions.Client().Referrers(ctx, contracts[i].Name, v.Number)
+			if _, cannotTell := errors.AsType[*schema.Error](err); cannotTell {
+				return registeredContracts(ctx, versions, nil, func(string) bool { return true })
+			} else if err != nil {
+				return nil, err
+			}
+			others = slices.DeleteFunc(sortedSet(others), func(name string) bool { return slices.Contains(names, name) })
+			more, err := readContracts(ctx, versions, others)
+			if err != nil {
+				return nil, err
+			}
+			names, contracts = append(names, others...), append(contracts, more...)
+		}
+	}
+	return contracts, nil
+}
+
+func readContracts(ctx context.Context, versions *catalog.Catalog, names []string) ([]Subject, error) {
 	contracts := make([]Subject, len(names))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(registryCalls)
 	for i, name := range names {
 		group.Go(func() error {
-			entries, err := registry.Versions(ctx, name)
+			entries, err := versions.Versions(ctx, name)
 			if catalog.IsNotFound(err) {
 				return nil
 			}
@@ -106,9 +131,8 @@ func registeredContracts(ctx context.Context, registry *catalog.Catalog, globs [
 
 func listed(v schema.Version) *Version {
 	version := &Version{Number: v.Version, ID: v.ID, Type: v.Language(), Deleted: v.Deleted}
-	within, _ := schema.SplitSubject(v.Subject)
 	for _, ref := range v.References {
-		version.References = append(version.References, Ref{schema.Qualify(within, ref.Subject), ref.Version})
+		version.References = append(version.References, catalog.Ref{Subject: schema.Beside(v.Subject, ref.Subject), Version: ref.Version})
 	}
 	return version
 }
@@ -123,7 +147,7 @@ func referrers(contracts []Subject, wanted func(string) bool) []string {
 				continue
 			}
 			for _, v := range s.Versions {
-				if slices.ContainsFunc(v.References, func(ref Ref) bool { return found[ref.Subject] || wanted(ref.Subject) }) {
+				if slices.ContainsFunc(v.References, func(ref catalog.Ref) bool { return found[ref.Subject] || wanted(ref.Subject) }) {
 					found[s.Name], grew = true, true
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -35,14 +36,9 @@ func parseEndpoint(address string) (*endpoint, error) {
 
 func (e *endpoint) String() string { return e.url.String() }
 
-// client follows no redirect, which would take the credentials along.
-func (e *endpoint) client() *http.Client {
-	return &http.Client{Transport: e, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-}
-
-// RoundTrip puts the credentials back.
-func (e *endpoint) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
+// fetch puts the credentials back, and reads an answer of at most limit bytes.
+// It follows no redirect, which would take the credentials along.
+func (e *endpoint) fetch(r *http.Request, limit int) (status int, body []byte, err error) {
 	r.URL.RawQuery = strings.Trim(r.URL.RawQuery+"&"+e.query, "&")
 	if e.token != "" {
 		r.Header.Set("Authorization", "Bearer "+e.token)
@@ -50,14 +46,20 @@ func (e *endpoint) RoundTrip(r *http.Request) (*http.Response, error) {
 		password, _ := e.user.Password()
 		r.SetBasicAuth(e.user.Username(), password)
 	}
-	return http.DefaultTransport.RoundTrip(r)
+	response, err := http.DefaultTransport.RoundTrip(r)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer response.Body.Close()
+	body, err = io.ReadAll(io.LimitReader(response.Body, int64(limit)+1))
+	if len(body) > limit {
+		err = fmt.Errorf("its answer is longer than the limit of %d MiB", limit>>20)
+	}
+	return response.StatusCode, body, err
 }
 
-// failure names the server once, in place of the whole request.
+// failure names the server.
 func (e *endpoint) failure(what string, err error) error {
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("%s at %s did not answer in time; raise --metrics-timeout", what, e)
 	}

@@ -6,6 +6,9 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
+
+	"github.com/schemacar/schemacar/internal/catalog"
 )
 
 // subjects holds the subjects of a report while it is made.
@@ -14,7 +17,8 @@ type subjects map[string]*Subject
 // merge takes over the contracts, and adds to them what was seen.
 func merge(contracts []Subject, hasCatalog bool, seen Observation, wanted func(subject string) bool) Report {
 	r := Report{
-		Source: seen.Source, At: seen.At, Sidecars: seen.Sidecars, Caveat: Caveat, hasCatalog: hasCatalog, doubt: seen.Doubt,
+		Source: seen.Source, At: seen.At, Sidecars: seen.Sidecars, Caveat: Caveat, hasCatalog: hasCatalog,
+		doubt:    strings.Join(seen.doubts(), "; and "),
 		Subjects: []*Subject{}, Warnings: append([]string{}, seen.Warnings...),
 	}
 	if seen.Window > 0 {
@@ -25,24 +29,20 @@ func merge(contracts []Subject, hasCatalog bool, seen Observation, wanted func(s
 		all[contracts[i].Name] = &contracts[i]
 		contracts[i].declare()
 	}
-	var overflowing, foreign []string
+	var foreign []string
 	for _, sighting := range seen.Sightings {
 		switch {
-		case sighting.Subject == overflowSubject && sighting.Version == 0:
-			overflowing = append(overflowing, sighting.Workload)
+		case sighting.isOverflow():
 		case sighting.Version == 0:
 			r.loose = append(r.loose, sighting)
 		default:
 			s := all.subject(sighting.Subject)
 			v := s.version(sighting.Version)
 			if v.ID = cmp.Or(v.ID, sighting.ID); sighting.ID != 0 && v.ID != sighting.ID && wanted(s.Name) {
-				foreign = append(foreign, Ref{s.Name, v.Number}.String())
+				foreign = append(foreign, s.ref(v).String())
 			}
 			s.credit(v, sighting)
 		}
-	}
-	if len(overflowing) > 0 {
-		r.doubt = "a sidecar of " + List(sortedSet(overflowing)) + " has more uses than it can list (overflow)"
 	}
 	if len(foreign) > 0 {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("%s has more than one id: the metrics may come from several registries; see --label.", slices.Min(foreign)))
@@ -147,10 +147,10 @@ func (s *Subject) role(sighting Sighting) Role {
 
 // attribute credits each ID to every version that has it, and returns the IDs that none has.
 func (all subjects) attribute(loose []Sighting) []Unattributed {
-	holders := map[int][]Ref{}
+	holders := map[int][]catalog.Ref{}
 	for _, s := range all {
 		for _, v := range s.Versions {
-			holders[v.ID] = append(holders[v.ID], Ref{s.Name, v.Number})
+			holders[v.ID] = append(holders[v.ID], s.ref(v))
 		}
 	}
 	delete(holders, 0)
@@ -213,21 +213,21 @@ func (r *Report) doubtOn(s *Subject, v *Version) string {
 
 // link notes who refers to each version, and passes need and doubt along the references.
 func (all subjects) link(sorted []*Subject) {
-	target := func(ref Ref) *Version {
+	target := func(ref catalog.Ref) *Version {
 		if s := all[ref.Subject]; s != nil {
 			return s.Version(ref.Version)
 		}
 		return nil
 	}
-	var queue []Ref
+	var queue []catalog.Ref
 	for _, s := range sorted {
 		for _, v := range s.Versions {
 			for _, ref := range v.References {
 				if to := target(ref); to != nil {
-					to.ReferencedBy = append(to.ReferencedBy, Ref{s.Name, v.Number})
+					to.ReferencedBy = append(to.ReferencedBy, s.ref(v))
 				}
 			}
-			queue = append(queue, Ref{s.Name, v.Number})
+			queue = append(queue, s.ref(v))
 		}
 	}
 	for i := 0; i < len(queue); i++ {

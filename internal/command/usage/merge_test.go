@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -14,7 +15,7 @@ func TestAUsedVersionIsNeverRetired(t *testing.T) {
 	names, allowed := []string{"a", "b", ":.eu:a"}, 0
 	for seed := range uint64(2000) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		hasCatalog, seen, used := random.IntN(2) == 0, Observation{Source: "test"}, map[Ref]bool{}
+		hasCatalog, seen, used := random.IntN(2) == 0, Observation{Source: "test"}, map[catalog.Ref]bool{}
 		var contracts []Subject
 		for _, name := range names {
 			s, ids := Subject{Name: name}, random.Perm(6) // subjects share IDs
@@ -33,7 +34,7 @@ func TestAUsedVersionIsNeverRetired(t *testing.T) {
 				default:
 					continue
 				}
-				seen.Sightings, used[Ref{name, number}] = append(seen.Sightings, sighting), true
+				seen.Sightings, used[catalog.Ref{Subject: name, Version: number}] = append(seen.Sightings, sighting), true
 			}
 			if hasCatalog {
 				contracts = append(contracts, s)
@@ -42,7 +43,7 @@ func TestAUsedVersionIsNeverRetired(t *testing.T) {
 		report := merge(contracts, hasCatalog, seen, func(string) bool { return true })
 		for _, name := range names {
 			for number := 1; number <= 3; number++ {
-				verdict, err := report.Retire(Ref{name, number})
+				verdict, err := report.Retire(catalog.Ref{Subject: name, Version: number})
 				if err != nil || verdict.Allowed && used[verdict.Ref] {
 					t.Fatalf("seed %d: %+v, %v, from %+v", seed, verdict, err, seen.Sightings)
 				}
@@ -63,7 +64,7 @@ func TestUsePassesAlongReferences(t *testing.T) {
 	for _, link := range [][2]string{{"top", "middle"}, {"middle", "leaf"}, {"leaf", "absent"}} {
 		s := Subject{Name: link[0]}
 		for number := 1; number <= 3; number++ {
-			s.Versions = append(s.Versions, &Version{Number: number, References: []Ref{{link[1], number}}})
+			s.Versions = append(s.Versions, &Version{Number: number, References: []catalog.Ref{{Subject: link[1], Version: number}}})
 		}
 		contracts = append(contracts, s)
 	}

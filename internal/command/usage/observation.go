@@ -6,7 +6,9 @@
 package usage
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -20,6 +22,8 @@ const (
 	useMetric = "schemacar_schema_last_used_timestamp_seconds"
 	// sidecarMetric has exactly one series for each sidecar, used or not.
 	sidecarMetric = "schemacar_drift"
+	// uncountedMetric has a series for each way in which a pod has read schemas that no version is credited for.
+	uncountedMetric = "schemacar_uncounted_reads"
 	// overflowSubject stands for every use past a sidecar's cap on series.
 	overflowSubject = "__overflow__"
 )
@@ -32,8 +36,41 @@ type Observation struct {
 	Sidecars  int
 	Sightings []Sighting
 	Warnings  []string
-	// Doubt, if set, is why no version can be called unused.
-	Doubt string
+	// Doubts are the reasons why no version can be called unused.
+	Doubts []string
+	// uncounted holds the workloads that have a series of uncountedMetric, by its reason.
+	uncounted map[string][]string
+}
+
+// noteUncounted takes one series of uncountedMetric.
+func (o *Observation) noteUncounted(workload string, labels model.Metric) {
+	if o.uncounted == nil {
+		o.uncounted = map[string][]string{}
+	}
+	reason := string(cmp.Or(labels["exported_reason"], labels["reason"]))
+	o.uncounted[reason] = append(o.uncounted[reason], workload)
+}
+
+// doubts returns every reason why no version can be called unused.
+func (o Observation) doubts() []string {
+	doubts := slices.Clone(o.Doubts)
+	var overflowing []string
+	for _, s := range o.Sightings {
+		if s.isOverflow() {
+			overflowing = append(overflowing, s.Workload)
+		}
+	}
+	if len(overflowing) > 0 {
+		doubts = append(doubts, "a sidecar of "+List(sortedSet(overflowing))+" has more uses than it can list (overflow)")
+	}
+	for reason, workloads := range o.uncounted {
+		how := map[string]string{
+			"other_registry": "with a target-sr-cluster that is not the sidecar's (give the sidecar that id as --target-sr-cluster)",
+			"schema_list":    "through GET /schemas, which does not show the versions that it needs (make it ask by id or by subject)",
+		}[reason]
+		doubts = append(doubts, List(sortedSet(workloads))+" read schemas "+cmp.Or(how, "in a way that its sidecar cannot count ("+reason+")"))
+	}
+	return sortedSet(doubts)
 }
 
 // A Sighting is one way in which one pod came by one version.
@@ -74,6 +111,8 @@ func useLabels() []model.LabelName { return []model.LabelName{"subject", "versio
 func relabelled(name model.LabelName) error {
 	return fmt.Errorf("the label %q of %s is not the sidecar's; give the scraped target no label of that name", name, useMetric)
 }
+
+func (s Sighting) isOverflow() bool { return s.Subject == overflowSubject && s.Version == 0 }
 
 // mayBe reports whether an unattributed ID could be a version of the subject.
 // The registry searches other contexts for a request that names none.

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/api"
 	"github.com/prometheus/common/model"
 )
 
 const (
-	defaultWindow = 7 * 24 * time.Hour
+	// DefaultWindow is how far back to look, unless the config says.
+	DefaultWindow = 7 * 24 * time.Hour
 	// The window is cut into steps to find when each pod ended. A step is
 	// longer than any scrape interval, so an empty one is a real gap.
 	maxSteps = 168
@@ -26,8 +26,8 @@ const (
 type PrometheusConfig struct {
 	URL   string // may hold a user and a password
 	Token string // a bearer token, which takes their place
-	// Since is how far to look back. If it is set, a shorter history is a
-	// doubt. If it is 0, the window is 7 days or as much as there is.
+	// Since is how far to look back. If it is set, a history that is shorter or has
+	// a gap is a doubt. If it is 0, the window is DefaultWindow or as much as there is.
 	Since time.Duration
 	// WorkloadLabels name a pod's workload: the first that it has counts.
 	WorkloadLabels []string
@@ -39,7 +39,6 @@ type PrometheusConfig struct {
 type Prometheus struct {
 	config   PrometheusConfig
 	server   *endpoint
-	client   api.Client
 	matchers []string
 }
 
@@ -50,11 +49,7 @@ func NewPrometheus(config PrometheusConfig) (*Prometheus, error) {
 		return nil, fmt.Errorf("--prometheus: %w", err)
 	}
 	server.token = config.Token
-	client, err := api.NewClient(api.Config{Address: server.String(), Client: server.client()})
-	if err != nil {
-		return nil, err
-	}
-	p := &Prometheus{config: config, server: server, client: client}
+	p := &Prometheus{config: config, server: server}
 	values := map[string][]string{}
 	for _, label := range config.Labels {
 		name, value, ok := strings.Cut(label, "=")
@@ -81,7 +76,7 @@ func isTargetLabel(name string) bool {
 
 // Observe returns every use by a pod that ran during the window.
 func (p *Prometheus) Observe(ctx context.Context, globs []string) (Observation, error) {
-	o := Observation{Source: p.server.String(), Window: cmp.Or(p.config.Since, defaultWindow)}
+	o := Observation{Source: p.server.String(), Window: cmp.Or(p.config.Since, DefaultWindow)}
 	if err := p.observe(ctx, globs, &o); err != nil {
 		return Observation{}, p.server.failure("Prometheus", err)
 	}
@@ -139,9 +134,21 @@ func (p *Prometheus) observe(ctx context.Context, globs []string, o *Observation
 		o.Warnings = append(o.Warnings, fmt.Sprintf("No label %s names the workload of %s, so each is listed by itself; see --workload-label.",
 			strings.Join(p.config.WorkloadLabels, " or "), Count(len(unnamed), "pod")))
 	}
+	return p.findUnseen(ctx, o, sidecars, window)
+}
+
+// findUnseen notes the pods whose uses are not all in the metrics.
+func (p *Prometheus) findUnseen(ctx context.Context, o *Observation, sidecars, window string) error {
+	uncounted, err := query[model.Vector](ctx, p, o, p.byPod("max_over_time("+selector(uncountedMetric, p.matchers...)+window+") > 0", "reason", "exported_reason"))
+	if err != nil {
+		return err
+	}
+	for _, sample := range uncounted {
+		o.noteUncounted(cmp.Or(p.workload(sample.Metric), podName(sample.Metric)), sample.Metric)
+	}
 	down, err := query[model.Vector](ctx, p, o, selector("up", p.matchers...)+" == 0 and on (job) count by (job) (count_over_time("+sidecars+window+"))")
 	if len(down) > 0 {
-		o.Warnings = append(o.Warnings, fmt.Sprintf("Prometheus cannot scrape %s in the sidecars' jobs, such as %s: what they looked up since is not seen.",
+		o.Doubts = append(o.Doubts, fmt.Sprintf("Prometheus cannot scrape %s in the sidecars' jobs, such as %s (mend the scrape, or if that is no sidecar choose the targets with --label)",
 			Count(len(down), "target"), podName(down[0].Metric)))
 	}
 	return err
@@ -175,22 +182,27 @@ func (p *Prometheus) history(ctx context.Context, o *Observation, sidecars strin
 	}
 	o.Sidecars = len(ended)
 	if len(ended) == 0 {
-		o.Doubt = "Prometheus has scraped no sidecar in the last " + Span(o.Window)
+		o.Doubts = append(o.Doubts, "Prometheus has scraped no sidecar in the last "+Span(o.Window))
 		return ended, nil
 	}
-	covered := o.At.Sub(first).Round(step) + step
+	// Thanos moves the steps back to whole multiples, which must not look like a gap.
+	covered := o.At.Sub(first).Truncate(step) + step
 	if covered < step*steps {
-		short := fmt.Sprintf("Prometheus has sidecars' data for at most the last %s of %s", Span(covered), Span(o.Window))
-		if p.config.Since == 0 {
-			o.Warnings = append(o.Warnings, short+": a pod that ended before then is not seen.")
-		} else {
-			o.Doubt = short
-		}
+		p.missed(o, fmt.Sprintf("Prometheus has sidecars' data for at most the last %s of %s", Span(covered), Span(o.Window)))
 	}
 	if gaps := covered - step*time.Duration(len(filled)); gaps > 0 {
-		o.Warnings = append(o.Warnings, "For about "+Span(gaps)+" of that time Prometheus scraped no sidecar: a pod that ran only then is not seen.")
+		p.missed(o, "Prometheus scraped no sidecar for about "+Span(gaps)+" of the last "+Span(covered))
 	}
 	return ended, nil
+}
+
+// missed notes a part of the window that has no data.
+func (p *Prometheus) missed(o *Observation, part string) {
+	if p.config.Since == 0 {
+		o.Warnings = append(o.Warnings, part+": a pod that ran only outside that data is not seen.")
+	} else {
+		o.Doubts = append(o.Doubts, part+" (wait, or give a --since that it covers)")
+	}
 }
 
 // byPod drops the labels that tell neither pods nor workloads apart, such as a replica's.

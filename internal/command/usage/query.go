@@ -16,6 +16,9 @@ import (
 // This file stands in for client_golang's api/prometheus/v1, which would link a
 // second JSON library into the binary that every sidecar keeps in memory.
 
+// maxAnswer only stops an answer that has no end: one series takes a few hundred bytes.
+const maxAnswer = 1 << 30
+
 type queryResult interface {
 	model.Scalar | model.Vector | model.Matrix
 }
@@ -34,22 +37,23 @@ func timestamp(t time.Time) string { return model.TimeFromUnixNano(t.UnixNano())
 // call takes a warning as a doubt: it is how Thanos and remote reads say that an
 // answer is partial. It quotes no body but the API's own, since a proxy's may echo the request.
 func call[T queryResult](ctx context.Context, p *Prometheus, o *Observation, route string, form url.Values) (result T, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.client.URL("/api/v1/"+route, nil).String(), strings.NewReader(form.Encode()))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.server.String()+"/api/v1/"+route, strings.NewReader(form.Encode()))
 	if err != nil {
 		return result, err
 	}
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	response, body, err := p.client.Do(ctx, request) //nolint:bodyclose // Do has read and closed it
+	status, body, err := p.server.fetch(request, maxAnswer)
 	if err != nil {
 		return result, err
 	}
 	var answer struct {
 		Status, Error string
 		Warnings      []string
+		IsPartial     bool // as VictoriaMetrics warns
 		Data          struct{ Result T }
 	}
 	malformed := json.Unmarshal(body, &answer) != nil
-	switch status := response.StatusCode; {
+	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return result, fmt.Errorf("status %d; sign in with USER:PASSWORD@ in the URL, or with --prometheus-token-file", status)
 	case answer.Status == "error":
@@ -59,8 +63,11 @@ func call[T queryResult](ctx context.Context, p *Prometheus, o *Observation, rou
 	case malformed || answer.Status != "success" || status != http.StatusOK:
 		return result, fmt.Errorf("its answer, with status %d, is not the query API's; give the URL that /api/v1/query is under, which must not redirect", status)
 	}
+	if answer.IsPartial {
+		answer.Warnings = append(answer.Warnings, "isPartial")
+	}
 	if len(answer.Warnings) > 0 {
-		o.Doubt = fmt.Sprintf("Prometheus warns that its answer may be partial (%s)", answer.Warnings[0])
+		o.Doubts = append(o.Doubts, fmt.Sprintf("Prometheus warns that its answer may be partial (%s)", answer.Warnings[0]))
 	}
 	return answer.Data.Result, nil
 }

@@ -2,11 +2,11 @@ package usage
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -65,29 +65,21 @@ type Version struct {
 	Number int `json:"version"`
 	ID     int `json:"id,omitempty"`
 	// Type is empty if the bundles or the registry do not list the version.
-	Type         schema.Type  `json:"type,omitempty"`
-	State        bundle.State `json:"state,omitempty"`
-	Deleted      bool         `json:"deleted,omitempty"`
-	Note         string       `json:"note,omitempty"`
-	References   []Ref        `json:"references,omitempty"`
-	ReferencedBy []Ref        `json:"referencedBy,omitempty"`
-	Status       Status       `json:"status"`
-	Reason       string       `json:"reason,omitempty"` // for Referenced and Unknown
-	Users        []*User      `json:"users"`            // writers first, then by name
+	Type         schema.Type   `json:"type,omitempty"`
+	State        bundle.State  `json:"state,omitempty"`
+	Deleted      bool          `json:"deleted,omitempty"`
+	Note         string        `json:"note,omitempty"`
+	References   []catalog.Ref `json:"references,omitempty"`
+	ReferencedBy []catalog.Ref `json:"referencedBy,omitempty"`
+	Status       Status        `json:"status"`
+	Reason       string        `json:"reason,omitempty"` // for Referenced and Unknown
+	Users        []*User       `json:"users"`            // writers first, then by name
 }
 
 // Needed reports whether somebody is known to depend on the version.
 func (v *Version) Needed() bool {
 	return v.Status == InUse || v.Status == Declared || v.Status == Referenced
 }
-
-// A Ref names a version.
-type Ref struct {
-	Subject string `json:"subject"`
-	Version int    `json:"version"`
-}
-
-func (r Ref) String() string { return fmt.Sprintf("%s version %d", r.Subject, r.Version) }
 
 // Role is what a workload does with a version.
 type Role string
@@ -136,6 +128,8 @@ func (s *Subject) Version(number int) *Version {
 	}
 	return nil
 }
+
+func (s *Subject) ref(v *Version) catalog.Ref { return catalog.Ref{Subject: s.Name, Version: v.Number} }
 
 func (s *Subject) search(number int) (int, bool) {
 	return slices.BinarySearchFunc(s.Versions, number, func(v *Version, number int) int { return v.Number - number })

@@ -2,25 +2,14 @@ package usage
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
-	"github.com/schemacar/schemacar/schema"
+	"github.com/schemacar/schemacar/internal/catalog"
 )
-
-// ParseRef reads SUBJECT:VERSION. The subject may hold colons of its own.
-func ParseRef(text string) (Ref, error) {
-	at := strings.LastIndexByte(text, ':')
-	number, err := strconv.Atoi(strings.TrimPrefix(text[at+1:], "v"))
-	if at < 1 || err != nil || number < 1 {
-		return Ref{}, fmt.Errorf("%q is not SUBJECT:VERSION, such as orders-value:1", text)
-	}
-	return Ref{schema.Qualify(schema.DefaultContext, text[:at]), number}, nil
-}
 
 // A Retirement says whether a version can be retired.
 type Retirement struct {
-	Ref
+	catalog.Ref
 	Allowed bool    `json:"allowed"`
 	Status  Status  `json:"status"`
 	Reason  string  `json:"reason"`
@@ -29,7 +18,7 @@ type Retirement struct {
 
 // Retire allows only a version that is unused and not active. It is an error
 // if there is a catalog, and neither that nor a sidecar knows the version.
-func (r *Report) Retire(ref Ref) (Retirement, error) {
+func (r *Report) Retire(ref catalog.Ref) (Retirement, error) {
 	s := r.Subject(ref.Subject)
 	if s == nil {
 		s = &Subject{Name: ref.Subject}

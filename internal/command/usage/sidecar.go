@@ -6,8 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,54 +54,48 @@ func (all Sidecars) Observe(ctx context.Context, _ []string) (Observation, error
 	}
 	var addresses []string
 	for _, s := range all {
-		sightings, err := s.scrape(ctx, o.At)
-		if err != nil {
+		if err := s.scrape(ctx, &o); err != nil {
 			return Observation{}, s.admin.failure("the sidecar", err)
 		}
-		o.Sightings, addresses = append(o.Sightings, sightings...), append(addresses, s.admin.String())
+		addresses = append(addresses, s.admin.String())
 	}
 	o.Source = strings.Join(addresses, ", ")
 	return o, nil
 }
 
-func (s sidecar) scrape(ctx context.Context, now time.Time) ([]Sighting, error) {
+func (s sidecar) scrape(ctx context.Context, o *Observation) error {
 	const hint = "give the address of --admin-listen, which is port 9081 by default"
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.admin.String()+"/metrics", nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	response, err := s.admin.client().Do(request)
+	status, body, err := s.admin.fetch(request, maxScrape)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("/metrics has status %d; %s", response.StatusCode, hint)
-	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxScrape+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(body) > maxScrape {
-		return nil, fmt.Errorf("/metrics is longer than the limit of %d MiB", maxScrape>>20)
+	if status != http.StatusOK {
+		return fmt.Errorf("/metrics has status %d; %s", status, hint)
 	}
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(bytes.NewReader(body))
 	if err != nil || families[sidecarMetric] == nil {
-		return nil, errors.New("/metrics does not hold schemacar's metrics; " + hint)
+		return errors.New("/metrics does not hold schemacar's metrics; " + hint)
 	}
-	var sightings []Sighting
-	for _, series := range families[useMetric].GetMetric() {
-		labels := model.Metric{}
-		for _, label := range series.GetLabel() {
-			labels[model.LabelName(label.GetName())] = model.LabelValue(label.GetValue())
+	samples, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, slices.Collect(maps.Values(families))...)
+	for _, sample := range samples {
+		switch sample.Metric[model.MetricNameLabel] {
+		case uncountedMetric:
+			if sample.Value > 0 {
+				o.noteUncounted(s.workload, sample.Metric)
+			}
+		case useMetric:
+			sighting, err := newSighting(sample.Metric)
+			if err != nil {
+				return err
+			}
+			sighting.Workload, sighting.Pod, sighting.Running, sighting.LastSeen = s.workload, s.admin.String(), true, o.At
+			o.Sightings = append(o.Sightings, sighting)
 		}
-		sighting, err := newSighting(labels)
-		if err != nil {
-			return nil, err
-		}
-		sighting.Workload, sighting.Pod, sighting.Running, sighting.LastSeen = s.workload, s.admin.String(), true, now
-		sightings = append(sightings, sighting)
 	}
-	return sightings, nil
+	return err
 }
