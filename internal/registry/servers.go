@@ -125,8 +125,20 @@ func (c *Client) Version(ctx context.Context, subject string, number int) (schem
 		return schema.Version{}, reply, fmt.Errorf("%w: %w", ErrNoVersion, reply.Err())
 	}
 	v := reply.Schema()
-	v.Subject, v.Deleted = schema.Beside(subject, cmp.Or(v.Subject, subject)), deleted || v.Deleted
-	return v, reply, nil
+	v.Deleted = deleted || v.Deleted
+	v.Subject, err = c.qualify(ctx, subject, cmp.Or(v.Subject, subject))
+	return v, reply, err
+}
+
+// qualify spells out the subject that answered for another. Some servers leave the context out,
+// so for an alias in a context only its config tells whether a bare name is the default context's.
+func (c *Client) qualify(ctx context.Context, asked, answered string) (string, error) {
+	beside := schema.Beside(asked, answered)
+	if beside == asked || beside == answered {
+		return beside, nil
+	}
+	config, err := c.Read(ctx, Config(asked, false))
+	return schema.Beside(asked, cmp.Or(SettingsIn(config.Body).Alias, answered)), err
 }
 
 // Held reads an ID with a version that holds it, if possible one of the subject,

@@ -138,20 +138,28 @@ func TestPullKeepsContextsApart(t *testing.T) {
 
 func TestPullTakesAnAliasInsideAContext(t *testing.T) {
 	t.Parallel()
-	registry, p := registrytest.Start(t, registrytest.Options{}), newProject(t)
-	registry.Register("money", harness.Record("Namesake"))
-	registry.Register(":.eu:money", harness.Record("Money"))
-	registry.SetConfig(":.eu:cash", `{"alias": "money"}`)
-	registry.Import(schema.Version{Subject: ":.eu:orders", Definition: schema.Definition{
-		Text: `{"type":"array","items":"Money"}`, References: []schema.Reference{{Name: "Money", Subject: "cash", Version: 1}},
-	}})
-	candidate := filepath.Join(p.dir, "money.avsc")
-	harness.WriteFile(t, candidate, harness.Record("Money").Text)
-	for _, glob := range []string{":.eu:cash", ":.eu:orders", ":.eu:c*", "*"} {
-		p.pull(registry, "--subject", glob, "--rate", "10000").Exits(t, 0)
-		bundled := []string{"--bundle", p.out, "--trust", p.keys.Public}
-		harness.Expect(t, "the alias's target", harness.Serve(t, bundled...).Get("/subjects/:.eu:cash/versions/1").From(t, "bundle").Version().Subject, ":.eu:money")
-		harness.Run(t, append([]string{"compat", candidate, "--subject", ":.eu:cash"}, bundled...)...).Exits(t, 0, ":.eu:money version 1")
+	for alias, target := range map[string]string{"money": ":.eu:money", ":.us:money": ":.us:money", ":.:money": "money"} {
+		t.Run(alias, func(t *testing.T) {
+			t.Parallel()
+			registry, p := registrytest.Start(t, registrytest.Options{}), newProject(t)
+			registry.Register(target, harness.Record("Money"))
+			registry.SetConfig(":.eu:cash", fmt.Sprintf(`{"alias": %q}`, alias))
+			registry.Import(schema.Version{Subject: ":.eu:orders", Definition: schema.Definition{
+				Text: `{"type":"array","items":"Money"}`, References: []schema.Reference{{Name: "Money", Subject: "cash", Version: 1}},
+			}})
+			candidate := filepath.Join(p.dir, "money.avsc")
+			harness.WriteFile(t, candidate, harness.Record("Money").Text)
+			compat := func(flags ...string) {
+				harness.Run(t, append([]string{"compat", candidate, "--subject", ":.eu:cash"}, flags...)...).Exits(t, 0, " "+target+" version 1")
+			}
+			for _, glob := range []string{":.eu:orders", ":.eu:cash", ":.eu:c*", "*"} {
+				p.pull(registry, "--subject", glob, "--rate", "10000").Exits(t, 0)
+				bundled := []string{"--bundle", p.out, "--trust", p.keys.Public}
+				harness.Expect(t, "the alias's target", harness.Serve(t, bundled...).Get("/subjects/:.eu:cash/versions/1").From(t, "bundle").Version().Subject, target)
+				compat(bundled...)
+			}
+			compat("--upstream", registry.URL)
+		})
 	}
 }
 
