@@ -23,7 +23,7 @@ func Warnings(registry string, content bundle.Content) (warnings []string) {
 	}
 	for _, subject := range content.Subjects {
 		if subject.Active == 0 && newest[subject.Name].State == bundle.Candidate && !strings.HasPrefix(registry, Local) {
-			warnings = append(warnings, fmt.Sprintf("subject %q has a candidate and no active version, so clients that use latest get the candidate from the registry", subject.Name))
+			warnings = append(warnings, fmt.Sprintf("subject %q has a candidate and no active version, so nothing holds back a version that is registered after it: that one becomes latest at once", subject.Name))
 		}
 	}
 	for _, v := range content.Versions {

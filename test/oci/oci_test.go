@@ -198,16 +198,18 @@ func TestReleasesPage(t *testing.T) {
 	r, dir := startOCI(t), t.TempDir()
 	staging, production := registrytest.Start(t, registrytest.Options{}), registrytest.Start(t, registrytest.Options{})
 	production.Register("payments-value", harness.Record("Payment")) // so that the two give different IDs
+	production.Register("payments-value", harness.Record("Refund"))
 	harness.With{Dir: dir}.RunDoc(t, "docs/releases.md", "deploy/example", filepath.Join(harness.Root(), "deploy/example"),
 		"https://registry.staging.example.com", staging.URL, "https://registry.example.com", production.URL, "oci.example.com", r.host)
 
 	production.Stop()
 	sidecar := harness.Serve(t, "--upstream", production.URL, "--registry", "production", "--trust", filepath.Join(dir, "release.pub"),
 		"--bundle", "oci://"+r.host+"/schemas/orders:production", "--bundle", "oci://"+r.host+"/schemas/payments:production")
-	if latest := sidecar.Get("/subjects/orders-value/versions/latest").From(t, "bundle").Version(); latest.Version != 2 || latest.ID != 3 {
+	if latest := sidecar.Get("/subjects/orders-value/versions/latest").From(t, "bundle").Version(); latest.Version != 2 || latest.ID != 4 {
 		t.Errorf("after the rollback, latest is %+v", latest)
 	}
-	sidecar.Get("/schemas/ids/4").From(t, "bundle")
+	sidecar.Get("/schemas/ids/5").From(t, "bundle")
 	sidecar.Post("/subjects/orders-value", harness.Body(harness.Order(t, 1))).Refused(t, 42205, "retired")
-	sidecar.Get("/subjects/payments-value/versions/1").From(t, "bundle")
+	sidecar.Get("/subjects/payments-value/versions/2").From(t, "bundle")
+	harness.Expect(t, "latest after the refresh", sidecar.Get("/subjects/payments-value/versions/latest").From(t, "bundle").Version().Version, 1)
 }
