@@ -170,13 +170,9 @@ func TestRetireFindsReferrersInARegistry(t *testing.T) {
 		return []string{"usage", "--sidecar", adminWith(t, uses...), "--upstream", registry.URL, "--retire", "part:1"}
 	}
 	for _, refusal := range []int{0, 404, 40301} {
-		registry.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
-			if refusal != 0 && strings.HasSuffix(req.URL.Path, "/referencedby") {
-				registrytest.Refuse(refusal)(w, req, next)
-			} else {
-				next.ServeHTTP(w, req)
-			}
-		})
+		registry.Intercept(registrytest.RefuseIf(refusal, func(req *http.Request) bool {
+			return refusal != 0 && strings.HasSuffix(req.URL.Path, "/referencedby")
+		}))
 		story.Expect(t, 1, retire(metrics.Use{Subject: "crate", Version: 1, Via: "lookup"}), "Do not retire part version 1: box version 1 refers to it.")
 		story.Expect(t, 1, retire(), "box version 1 refers to it, and may be in use")
 	}

@@ -285,13 +285,9 @@ func TestAFailedBuildCountsWhatItRegistered(t *testing.T) {
 		"POST /subjects/A/versions": "0 of 3", "POST /subjects/C/versions": "2 of 3", "GET /subjects/B/versions/1": "2 of 3", "GET /schemas/ids/1": "3 of 3",
 	} {
 		registry := registrytest.Start(t, registrytest.Options{})
-		registry.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
-			if req.Method+" "+req.URL.Path == refused && registry.Count("POST /subjects/A/versions") > 0 {
-				registrytest.Refuse(40301)(w, req, next)
-			} else {
-				next.ServeHTTP(w, req)
-			}
-		})
+		registry.Intercept(registrytest.RefuseIf(40301, func(req *http.Request) bool {
+			return req.Method+" "+req.URL.Path == refused && registry.Count("POST /subjects/A/versions") > 0
+		}))
 		newProject(t).listing("A", "B", "C").build("--upstream", registry.URL, "--register").Exits(t, 1, count+" new versions")
 		harness.Expect(t, "the subjects", fmt.Sprint(strings.Count(harness.NewClient(t, registry.URL).Get("/subjects").Body, `"`)/2, " of 3"), count)
 	}

@@ -55,13 +55,9 @@ func TestPullIsAllOrNothing(t *testing.T) {
 	harness.WriteFile(t, p.out, "the last release")
 	p.pull(registry, "--subject", "orders-value", "--subject", "odrers-*").Exits(t, 1, `no subject that matches "odrers-*"`)
 	for _, code := range []int{50001, 401, 40401} {
-		registry.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
-			if strings.HasSuffix(req.URL.Path, "link/1/versions/1") {
-				registrytest.Refuse(code)(w, req, next)
-			} else {
-				next.ServeHTTP(w, req)
-			}
-		})
+		registry.Intercept(registrytest.RefuseIf(code, func(req *http.Request) bool {
+			return strings.HasSuffix(req.URL.Path, "link/1/versions/1")
+		}))
 		p.pull(registry, "--timeout", "1s", "--rate", "10000").Exits(t, 1, "nothing was written", `subject "link/1", version 1`)
 	}
 	registry.Intercept(nil)

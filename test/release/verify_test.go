@@ -96,13 +96,9 @@ func TestVerifyNamesWhatARegistryHasLost(t *testing.T) {
 	verify().Exits(t, 1, "drift: orders-value version 1 (id 1): the registry binds id 1", "missing: orders-value version 3")
 
 	restore(-1)
-	registry.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
-		if req.URL.Path == "/config/orders-value" {
-			registrytest.Refuse(40301)(w, req, next)
-		} else {
-			next.ServeHTTP(w, req)
-		}
-	})
+	registry.Intercept(registrytest.RefuseIf(40301, func(req *http.Request) bool {
+		return req.URL.Path == "/config/orders-value"
+	}))
 	verify().Exits(t, 1, "/config/orders-value", "40301")
 }
 

@@ -203,3 +203,14 @@ func (r *Registry) serve(w http.ResponseWriter, req *http.Request) {
 	}()
 	respond(w, answer, err)
 }
+
+// RefuseIf returns an Interceptor that refuses only some requests.
+func RefuseIf(code int, refused func(*http.Request) bool) Interceptor {
+	return func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		if refused(req) {
+			Refuse(code)(w, req, next)
+		} else {
+			next.ServeHTTP(w, req)
+		}
+	}
+}
