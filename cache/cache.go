@@ -7,6 +7,8 @@ import (
 	"cmp"
 	"hash/maphash"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/dgraph-io/ristretto/v2"
@@ -17,6 +19,8 @@ type Config struct {
 	Dir    string // empty keeps nothing across restarts
 	Memory int64  // bytes
 	Disk   int64  // bytes of entries in Dir
+	// Secret, if set, names the values that must stay out of Dir.
+	Secret func(value string) bool
 	Log    *slog.Logger
 }
 
@@ -59,12 +63,14 @@ func (c *Cache) Close() {
 	c.hot.Close()
 	if c.disk != nil {
 		c.disk.opening.Wait()
+		c.disk.marks.flush(c.disk.entries)
 	}
 }
 
 // Get returns a key's value, and whether it had to be read from disk.
 func (c *Cache) Get(key string) (value string, fromDisk, ok bool) {
 	if value, ok := c.inMemory(key); ok {
+		c.Mark(key).Touch()
 		return value, false, true
 	}
 	defer c.lock(key).Unlock()
@@ -76,6 +82,18 @@ func (c *Cache) Get(key string) (value string, fromDisk, ok bool) {
 		c.remember(key, value)
 	}
 	return value, ok, ok
+}
+
+// MustRead returns how many bytes a Get would read from the folder.
+func (c *Cache) MustRead(key string) int64 {
+	if _, ok := c.inMemory(key); ok || c.disk == nil {
+		return 0
+	}
+	info, err := os.Stat(filepath.Join(c.disk.entries, fileName(key)))
+	if err != nil {
+		return 0
+	}
+	return info.Size()
 }
 
 // Update replaces a key's value with what change makes of it. The empty string
@@ -94,6 +112,14 @@ func (c *Cache) Update(key string, change func(old string) string) {
 	if value != remembered {
 		c.remember(key, value)
 	}
+}
+
+// Mark returns what a caller that keeps a key's value touches at each use, so that the folder keeps it too.
+func (c *Cache) Mark(key string) *Mark {
+	if c.disk == nil {
+		return new(Mark)
+	}
+	return c.disk.marks.of(fileName(key))
 }
 
 // Bytes returns how much of each limit is used.

@@ -27,6 +27,7 @@ const reserved = 32
 type disk struct {
 	entries, state string
 	limit          int64
+	secret         func(value string) bool
 	log            *slog.Logger
 	warning        rate.Sometimes
 	opening        sync.WaitGroup
@@ -36,6 +37,8 @@ type disk struct {
 	// outdated names files that could be neither replaced nor removed.
 	outdated sync.Map
 
+	marks marks
+
 	mu      sync.Mutex   // held to change used
 	used    atomic.Int64 // as last counted, plus what this process has written since
 	written int64        // since the last count
@@ -44,7 +47,7 @@ type disk struct {
 func openDisk(config Config) *disk {
 	d := &disk{
 		entries: filepath.Join(config.Dir, "entries"), state: filepath.Join(config.Dir, "state"),
-		limit: config.Disk - config.Disk/reserved, log: config.Log, warning: rate.Sometimes{Interval: time.Minute},
+		limit: config.Disk - config.Disk/reserved, secret: config.Secret, log: config.Log, warning: rate.Sometimes{Interval: time.Minute},
 		entriesLock: folderLock{patience: lockPatience}, stateLock: folderLock{patience: lockPatience},
 	}
 	d.warn(os.MkdirAll(d.entries, 0o700))
@@ -80,7 +83,10 @@ func (d *disk) read(key string) (string, bool) {
 		d.remove(path)
 		return "", false
 	}
-	_ = os.Chtimes(path, time.Time{}, time.Now()) // eviction goes by this
+	touch(path)
+	if d.isSecret(value) {
+		d.remove(path)
+	}
 	return value, true
 }
 
@@ -97,7 +103,7 @@ func (d *disk) update(key string, change func(stored string) string) string {
 
 func (d *disk) write(key, value string) {
 	path, file := filepath.Join(d.entries, fileName(key)), seal(key, value)
-	if value == "" || !d.reserve(onDisk(int64(len(file)))) {
+	if value == "" || d.isSecret(value) || !d.reserve(onDisk(int64(len(file)))) {
 		d.remove(path)
 		return
 	}
@@ -108,6 +114,8 @@ func (d *disk) write(key, value string) {
 	}
 	d.outdated.Delete(path)
 }
+
+func (d *disk) isSecret(value string) bool { return d.secret != nil && d.secret(value) }
 
 // replace does not sync. A rename is enough against a killed process, and what a
 // power cut tears fails its checksum.
@@ -156,6 +164,7 @@ func (d *disk) reserve(size int64) bool {
 // evict counts the folder. If room for size bytes is lacking, it removes the
 // least recently used files, and a tenth of the limit more.
 func (d *disk) evict(size int64) {
+	d.marks.flush(d.entries)
 	files, used := list(d.entries)
 	if used+size > d.limit {
 		slices.SortFunc(files, func(a, b entryFile) int { return cmp.Compare(a.touched, b.touched) })

@@ -2,7 +2,6 @@ package cache
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -32,25 +31,16 @@ func (c *Cache) SaveState(key, value string) bool {
 	if c.disk == nil {
 		return true
 	}
-	path := c.disk.statePath(key)
-	err := os.MkdirAll(filepath.Dir(path), 0o700)
-	if err == nil {
-		err = renameio.WriteFile(path, seal(key, value), 0o600, renameio.WithTempDir(filepath.Dir(path)))
-	}
+	err := writeState(c.disk.statePath(key), seal(key, value))
 	c.disk.warn(err)
 	return err == nil
 }
 
-// StateStamp returns a text that changes when any process saves the key's value. It reads no content.
-func (c *Cache) StateStamp(key string) string {
-	if c.disk == nil {
-		return ""
+func writeState(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
 	}
-	info, err := os.Stat(c.disk.statePath(key))
-	if err != nil {
-		return ""
-	}
-	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino)
+	return renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }
 
 // LockState keeps other callers out, in other processes too, so that a value

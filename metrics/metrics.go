@@ -15,23 +15,22 @@ import (
 
 // Config lists the label values that are known ahead, so their series start at zero.
 type Config struct {
-	Routes, Sources, Reasons, Outcomes []string
+	Routes, Sources, Reasons, Doubts, Outcomes []string
 	// State is called at each scrape.
 	State func() State
 }
 
 // Metrics is one sidecar's collectors. It is safe for concurrent use.
 type Metrics struct {
-	Usage *Usage
-
-	registry   *prometheus.Registry
-	requests   *prometheus.CounterVec
-	common     map[requestKind]*Series // read-only
-	durations  *prometheus.HistogramVec
-	rejections *prometheus.CounterVec
-	attempts   *prometheus.CounterVec
-	retries    prometheus.Counter
-	loads      *prometheus.CounterVec
+	registry    *prometheus.Registry
+	requests    *prometheus.CounterVec
+	common      map[requestKind]*Series // read-only
+	durations   *prometheus.HistogramVec
+	rejections  *prometheus.CounterVec
+	unconfirmed *prometheus.CounterVec
+	attempts    *prometheus.CounterVec
+	retries     prometheus.Counter
+	loads       *prometheus.CounterVec
 }
 
 type requestKind struct {
@@ -54,18 +53,19 @@ func New(config Config) *Metrics {
 		return vec
 	}
 	m := &Metrics{
-		Usage: &Usage{series: map[Use]*Tally{}}, registry: registry, common: map[requestKind]*Series{},
-		requests:   counter("schemacar_requests_total", "Requests answered.", "route", "source", "code"),
-		rejections: counter("schemacar_rejections_total", "Requests refused, by the reason.", "reason"),
-		attempts:   counter("schemacar_upstream_requests_total", "Attempts to call the registry, retries and probes included.", "outcome"),
-		retries:    counter("schemacar_upstream_retries_total", "Attempts that repeated a failed one.").WithLabelValues(),
-		loads:      counter("schemacar_bundle_loads_total", "Attempts to load a bundle source that had changed.", "result"),
+		registry: registry, common: map[requestKind]*Series{},
+		requests:    counter("schemacar_requests_total", "Requests answered.", "route", "source", "code"),
+		rejections:  counter("schemacar_rejections_total", "Requests refused, by the reason.", "reason"),
+		unconfirmed: counter("schemacar_unconfirmed_total", "Held answers that went out without the registry's word, by the reason.", "reason"),
+		attempts:    counter("schemacar_upstream_requests_total", "Attempts to call the registry, retries and probes included.", "outcome"),
+		retries:     counter("schemacar_upstream_retries_total", "Attempts that repeated a failed one.").WithLabelValues(),
+		loads:       counter("schemacar_bundle_loads_total", "Attempts to load a bundle source that had changed.", "result"),
 		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "schemacar_request_duration_seconds", Help: "Time from a parsed request to its answer.",
 			Buckets: []float64{.0001, .001, .01, .05, .25, 1, 2.5, 5},
 		}, []string{"source"}),
 	}
-	registry.MustRegister(m.durations, newStateCollector(m.Usage, config.State),
+	registry.MustRegister(m.durations, stateCollector(config.State),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	for _, route := range config.Routes {
 		kinds := []requestKind{{route, "upstream", http.StatusServiceUnavailable}}
@@ -79,7 +79,7 @@ func New(config Config) *Metrics {
 			m.common[kind] = m.series(kind)
 		}
 	}
-	for vec, values := range map[*prometheus.CounterVec][]string{m.rejections: config.Reasons, m.attempts: config.Outcomes, m.loads: {"loaded", "refused"}} {
+	for vec, values := range map[*prometheus.CounterVec][]string{m.rejections: config.Reasons, m.unconfirmed: config.Doubts, m.attempts: config.Outcomes, m.loads: {"loaded", "refused"}} {
 		for _, value := range values {
 			vec.WithLabelValues(value)
 		}
@@ -109,6 +109,11 @@ func (s *Series) Observe(took time.Duration) {
 // Rejection counts a refusal.
 func (m *Metrics) Rejection(reason string) { m.rejections.WithLabelValues(reason).Inc() }
 
+// Unconfirmed returns where to count the answers that go out unconfirmed for a reason.
+func (m *Metrics) Unconfirmed(reason string) prometheus.Counter {
+	return m.unconfirmed.WithLabelValues(reason)
+}
+
 // UpstreamAttempt counts one attempt to call the registry.
 func (m *Metrics) UpstreamAttempt(outcome string, isRetry bool) {
 	m.attempts.WithLabelValues(outcome).Inc()
@@ -134,8 +139,5 @@ func (m *Metrics) Write(w io.Writer) error {
 			_, err = expfmt.MetricFamilyToText(w, family)
 		}
 	}
-	if err != nil {
-		return err
-	}
-	return m.Usage.write(w)
+	return err
 }

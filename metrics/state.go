@@ -9,13 +9,15 @@ import (
 
 // State is what a sidecar looks like at one scrape.
 type State struct {
-	HasUpstream, UpstreamUp bool
-	Bundles                 []Bundle
-	FailingSources          int
-	Drift                   int
-	MemoryBytes, DiskBytes  int64
-	// Bundled reports whether a new pod would have this use's schema in an outage.
-	Bundled func(Use) bool
+	HasUpstream                    bool
+	UpstreamUp, DataLost, Refusing bool
+	Bundles                        []Bundle
+	FailingSources                 int
+	Drift                          int
+	MemoryBytes, DiskBytes         int64
+	InUse                          []Use
+	Unbundled                      map[string]int // how many versions in use, of each subject, a new pod would lack
+	Uncounted                      []string       // why some reads are in none of those
 }
 
 // A Bundle is one bundle that is being served.
@@ -25,62 +27,74 @@ type Bundle struct {
 	Expires                        time.Time // zero if it never does
 }
 
-type stateCollector struct {
-	usage *Usage
-	state func() State
-	descs []*prometheus.Desc
-
-	unbundled, up, info, expiry, failing, drift, cache *prometheus.Desc
+// A Use is one series of the usage metrics. What is not known is zero.
+type Use struct {
+	Subject, ID, Via string
+	Version          int
+	Lookups          int64
+	LastUsed         time.Time
 }
 
-func newStateCollector(usage *Usage, state func() State) *stateCollector {
-	c := &stateCollector{usage: usage, state: state}
-	desc := func(name, help string, labels ...string) *prometheus.Desc {
-		c.descs = append(c.descs, prometheus.NewDesc(name, help, labels, nil))
-		return c.descs[len(c.descs)-1]
-	}
-	c.unbundled = desc("schemacar_unbundled_in_use", "Versions in use that no bundle holds: what a new pod would lack in an outage.", "subject")
-	c.up = desc("schemacar_upstream_up", "0 from a call that finds the registry down until it answers again.")
-	c.info = desc("schemacar_bundle_info", "A bundle that is being served.", "name", "registry", "sequence", "digest", "signer")
-	c.expiry = desc("schemacar_bundle_expiry_timestamp_seconds", "When a bundle expires. It is still served after that.", "name")
-	c.failing = desc("schemacar_bundle_failing_sources", "Bundle sources and key files whose last attempt failed.")
-	c.drift = desc("schemacar_drift", "Bundled IDs that the registry binds to another schema. Each is refused.")
-	c.cache = desc("schemacar_cache_bytes", "Bytes in the cache.", "tier")
-	return c
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("schemacar_"+name, help, labels, nil)
 }
 
-func (c *stateCollector) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range c.descs {
-		descs <- desc
-	}
-}
+var (
+	useLabels = []string{"id", "subject", "version", "via"}
 
-func (c *stateCollector) Collect(out chan<- prometheus.Metric) {
+	inUse     = describe("schema_in_use", "1 from a version's first lookup until the pod ends.", useLabels...)
+	lastUsed  = describe("schema_last_used_timestamp_seconds", "When a version was last looked up.", useLabels...)
+	lookups   = describe("schema_lookups_total", "Lookups of a version. Clients cache, so this counts cold starts, not messages.", useLabels...)
+	uncounted = describe("uncounted_reads", "1 once the pod has read schemas that no version is credited for.", "reason")
+	unbundled = describe("unbundled_in_use", "Versions in use that no bundle holds: what a new pod would lack in an outage.", "subject")
+	up        = describe("upstream_up", "0 from a call that finds the registry down, or without its data, until it is well again.")
+	dataLost  = describe("upstream_data_lost", "1 while the registry lacks bundled IDs in a way that no delete explains.")
+	refusing  = describe("upstream_refusing", "1 while the registry turns away the credentials that held answers are confirmed with.")
+	info      = describe("bundle_info", "A bundle that is being served.", "name", "registry", "sequence", "digest", "signer")
+	expiry    = describe("bundle_expiry_timestamp_seconds", "When a bundle expires. It is still served after that.", "name")
+	failing   = describe("bundle_failing_sources", "Bundle sources and key files whose last attempt failed.")
+	drift     = describe("drift", "Bundled IDs that the registry binds to another schema. Each is refused.")
+	cache     = describe("cache_bytes", "Bytes in the cache.", "tier")
+)
+
+type stateCollector func() State
+
+// Describe names no metric, since which ones exist depends on the state.
+func (stateCollector) Describe(chan<- *prometheus.Desc) {}
+
+func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
-	state := c.state()
-	unbundled, counted := map[string]int64{}, map[Use]bool{}
-	for _, total := range c.usage.Totals() {
-		if total.Via = ""; total.Use != overflow && !counted[total.Use] && !state.Bundled(total.Use) {
-			counted[total.Use] = true
-			unbundled[validText(total.Subject)]++
+	state := c()
+	for _, use := range state.InUse {
+		labels := []string{use.ID, use.Subject, "", use.Via}
+		if use.Version != 0 {
+			labels[2] = strconv.Itoa(use.Version)
 		}
+		gauge(inUse, 1, labels...)
+		gauge(lastUsed, use.LastUsed.Unix(), labels...)
+		out <- prometheus.MustNewConstMetric(lookups, prometheus.CounterValue, float64(use.Lookups), labels...)
 	}
-	for subject, versions := range unbundled {
-		gauge(c.unbundled, versions, subject)
+	for _, reason := range state.Uncounted {
+		gauge(uncounted, 1, reason)
 	}
-	if state.HasUpstream {
-		gauge(c.up, map[bool]int64{true: 1}[state.UpstreamUp])
+	for subject, versions := range state.Unbundled {
+		gauge(unbundled, int64(versions), subject)
+	}
+	if oneIf := map[bool]int64{true: 1}; state.HasUpstream {
+		gauge(up, oneIf[state.UpstreamUp])
+		gauge(dataLost, oneIf[state.DataLost])
+		gauge(refusing, oneIf[state.Refusing])
 	}
 	for _, b := range state.Bundles {
-		gauge(c.info, 1, b.Name, b.Registry, strconv.FormatInt(b.Sequence, 10), b.Digest, b.Signer)
+		gauge(info, 1, b.Name, b.Registry, strconv.FormatInt(b.Sequence, 10), b.Digest, b.Signer)
 		if !b.Expires.IsZero() {
-			gauge(c.expiry, b.Expires.Unix(), b.Name)
+			gauge(expiry, b.Expires.Unix(), b.Name)
 		}
 	}
-	gauge(c.failing, int64(state.FailingSources))
-	gauge(c.drift, int64(state.Drift))
-	gauge(c.cache, state.MemoryBytes, "memory")
-	gauge(c.cache, state.DiskBytes, "disk")
+	gauge(failing, int64(state.FailingSources))
+	gauge(drift, int64(state.Drift))
+	gauge(cache, state.MemoryBytes, "memory")
+	gauge(cache, state.DiskBytes, "disk")
 }

@@ -1,71 +1,99 @@
 package proxy
 
 import (
-	"context"
 	"encoding/json"
+	"io"
 	"net/http"
+	"strings"
+	"sync/atomic"
 
 	"github.com/valyala/fasthttp"
 
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/cache"
 	"github.com/schemacar/schemacar/internal/status"
 	"github.com/schemacar/schemacar/metrics"
 )
 
-// adminHandler serves probes and scrapes. It may be reachable from other pods,
-// so it changes nothing and shows no schema. Readiness ends when serving does.
-func (s *sidecar) adminHandler(serving context.Context) fasthttp.RequestHandler {
-	return func(ctx *fasthttp.RequestCtx) {
-		var err error
-		switch path := string(ctx.Path()); {
-		case !ctx.IsGet() && !ctx.IsHead():
-			ctx.Error("the admin listener only answers GET\n", http.StatusMethodNotAllowed)
-			ctx.Response.Header.Set("Allow", "GET, HEAD")
-		case path == "/readyz" && serving.Err() != nil:
-			ctx.Error("stopping\n", http.StatusServiceUnavailable)
-		case path == "/readyz", path == "/healthz":
-			ctx.SetBodyString("ok\n")
-		case path == "/metrics":
-			ctx.SetContentType("text/plain; version=0.0.4; charset=utf-8")
-			err = s.metrics.Write(ctx)
-		case path == "/status":
-			ctx.SetContentType("application/json")
-			encoder := json.NewEncoder(ctx)
+// admin serves probes and scrapes. It may be reachable from other pods, so it changes nothing and shows no schema.
+type admin struct {
+	registry string
+	api      *handler
+	watcher  *bundle.Watcher
+	cache    *cache.Cache
+	turn     chan struct{} // a page can take megabytes, so one is made and sent at a time
+	stopping atomic.Bool
+}
+
+func (a *admin) handle(ctx *fasthttp.RequestCtx) {
+	switch path := string(ctx.Path()); {
+	case !ctx.IsGet() && !ctx.IsHead():
+		ctx.Error("the admin listener only answers GET\n", http.StatusMethodNotAllowed)
+		ctx.Response.Header.Set("Allow", "GET, HEAD")
+		ctx.SetConnectionClose() // its body is not read
+	case path == "/readyz" && a.stopping.Load():
+		ctx.Error("stopping\n", http.StatusServiceUnavailable)
+	case path == "/readyz", path == "/healthz":
+		ctx.SetBodyString("ok\n")
+	case path == "/metrics":
+		a.page(ctx, "text/plain; version=0.0.4; charset=utf-8", a.api.counts.Write)
+	case path == "/status":
+		a.page(ctx, "application/json", func(w io.Writer) error {
+			encoder := json.NewEncoder(w)
 			encoder.SetIndent("", "  ")
-			err = encoder.Encode(s.status())
-		default:
-			ctx.Error("this is the admin listener: /metrics, /healthz, /readyz, /status\n", http.StatusNotFound)
-		}
+			return encoder.Encode(a.status())
+		})
+	default:
+		ctx.Error("this is the admin listener: /metrics, /healthz, /readyz, /status\n", http.StatusNotFound)
+	}
+}
+
+func (a *admin) page(ctx *fasthttp.RequestCtx, contentType string, write func(io.Writer) error) {
+	a.turn <- struct{}{}
+	a.api.tidier.note()
+	var text strings.Builder
+	var err error
+	defer func() { // also after a panic, so that the turn always ends
+		writeLong(ctx, func() { <-a.turn }, text.String())
 		if err != nil {
 			ctx.Error(err.Error(), http.StatusInternalServerError)
 		}
-	}
+	}()
+	ctx.SetContentType(contentType)
+	err = write(&text)
 }
 
-func (s *sidecar) status() status.Status {
+func (a *admin) status() status.Status {
 	// The sources first: one that shows as loaded is then also in the view.
-	sources := append([]bundle.SourceStatus{}, s.watcher.Status().Sources...)
-	v := s.view.Load()
-	now := status.Status{Registry: s.registry, Upstream: "none", Bundles: []status.Bundle{}, Sources: sources, Drift: statusIDs(v.drift())}
-	if s.upstream != nil {
-		now.Upstream = map[bool]string{true: "up", false: "down"}[s.upstream.Up()]
+	sources := append([]bundle.SourceStatus{}, a.watcher.Status().Sources...)
+	v := a.api.holdings.View()
+	now := status.Status{Registry: a.registry, Upstream: "none", Bundles: []status.Bundle{}, Sources: sources, Drift: []status.ID{}}
+	if health, hasUpstream := a.api.backend.health(); hasUpstream {
+		now.Upstream, now.DataLost = map[bool]string{true: "up", false: "down"}[health.Up && !health.DataLost], health.DataLost
 	}
-	for _, b := range v.set.Bundles() {
+	for _, id := range v.Drift() {
+		now.Drift = append(now.Drift, status.ID{Context: id.Context, ID: id.ID.Number()})
+	}
+	for _, b := range v.Set.Bundles() {
 		now.Bundles = append(now.Bundles, status.Bundle{Header: b.Header, Digest: b.Digest, Signer: b.Signer, Versions: len(b.Versions)})
 	}
-	now.Used, now.Unbundled = s.demandStatus(v)
+	now.Used, now.Unbundled = a.api.record.Demand(v)
 	return now
 }
 
-func (s *sidecar) state() metrics.State {
-	v := s.view.Load()
-	state := metrics.State{HasUpstream: s.upstream != nil, UpstreamUp: s.upstream != nil && s.upstream.Up(), Drift: len(v.drift()), Bundled: v.holds}
-	state.MemoryBytes, state.DiskBytes = s.cache.Bytes()
-	state.MemoryBytes += v.memo.bytes()
-	for _, b := range v.set.Bundles() {
+func (a *admin) state() metrics.State {
+	v := a.api.holdings.View()
+	health, hasUpstream := a.api.backend.health()
+	state := metrics.State{
+		HasUpstream: hasUpstream, UpstreamUp: health.Up && !health.DataLost, DataLost: health.DataLost, Refusing: health.Refusing, Drift: len(v.Drift()),
+	}
+	state.MemoryBytes, state.DiskBytes = a.cache.Bytes()
+	state.MemoryBytes += a.api.memos.current().bytes()
+	a.api.record.Export(v, &state)
+	for _, b := range v.Set.Bundles() {
 		state.Bundles = append(state.Bundles, metrics.Bundle{Name: b.Name, Registry: b.Registry, Digest: b.Digest, Signer: b.Signer, Sequence: b.Sequence, Expires: b.Expires})
 	}
-	for _, source := range s.watcher.Status().Sources {
+	for _, source := range a.watcher.Status().Sources {
 		if source.Error != "" {
 			state.FailingSources++
 		}

@@ -37,9 +37,10 @@ type Config struct {
 	CacheDir               string
 	CacheMemory, CacheDisk int64
 
-	TTL, MaxStale, NegativeTTL, Revalidate time.Duration
-	MaxBody, MaxHeaders                    int
-	MaxBundle                              int64
+	TTL, MaxStale, NegativeTTL time.Duration
+	ConfirmWait, Revalidate    time.Duration
+	MaxBody, MaxHeaders        int
+	MaxBundle                  int64
 
 	Log *slog.Logger
 }
@@ -50,8 +51,8 @@ func (c *Config) check() error {
 		return errors.New("there is nothing to serve: give --bundle, --upstream or both")
 	case len(c.Bundles)+len(c.OptionalBundles) > 0 && len(c.Trust) == 0:
 		return errors.New("a bundle is served only if a trusted key signed it: give --trust KEY.pub")
-	case c.TTL < 0 || c.MaxStale < 0 || c.NegativeTTL < 0:
-		return errors.New("--ttl, --max-stale and --negative-ttl cannot be negative")
+	case c.TTL < 0 || c.MaxStale < 0 || c.NegativeTTL < 0 || c.ConfirmWait < 0:
+		return errors.New("--ttl, --max-stale, --negative-ttl and --confirm-wait cannot be negative")
 	case c.Upstream.Timeout <= 0 || c.Revalidate <= 0 || c.Poll <= 0:
 		return errors.New("--timeout, --revalidate and --poll must be above zero")
 	}

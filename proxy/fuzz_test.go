@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -13,7 +14,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -24,6 +24,8 @@ import (
 	"github.com/schemacar/schemacar/internal/release/pull"
 	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/proxy/internal/confluent"
+	"github.com/schemacar/schemacar/proxy/internal/query"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -43,6 +45,7 @@ func FuzzRoute(f *testing.F) {
 	registry.Register("p", schema.Definition{Type: schema.Protobuf, Text: `syntax = "proto3"; message P { int32 p = 1; }`})
 	registry.Delete("a", 2, false)
 	s := offlineSidecar(f, registry.URL)
+	discard, _ := net.Pipe()
 
 	for _, uri := range []string{
 		"/schemas/ids/1", "/schemas/ids/1/schema?subject=e", "/schemas/ids/1?subject=:.eu:", "/contexts/.eu/schemas/ids/2/versions", "/schemas/guids/" + first.GUID,
@@ -61,19 +64,26 @@ func FuzzRoute(f *testing.F) {
 
 	f.Fuzz(func(t *testing.T, methodIndex uint8, uri, body string) {
 		method := fuzzMethods[int(methodIndex)%len(fuzzMethods)]
-		r, err := parse(method, uri)
-		if err == nil {
-			checkForwarded(t, r)
+		q, _, readable := confluent.Parse(method, uri, body)
+		if readable {
+			checkForwarded(t, method, q)
 		}
+		path, _, _ := strings.Cut(uri, "?")
+		bare := readable && q.Kind.GivesSchema() && method == http.MethodGet && strings.Count(strings.Trim(path, "/"), "/") > strings.Count(strings.Trim(strings.Split(q.Spelled.Target(), "?")[0], "/"), "/")
 		var ctx fasthttp.RequestCtx
 		wire := fmt.Sprintf("%s %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", method, uri, len(body), body)
-		if ctx.Request.Read(bufio.NewReader(strings.NewReader(wire))) != nil || string(ctx.Request.Header.RequestURI()) != uri {
+		if ctx.Request.Read(bufio.NewReader(strings.NewReader(wire))) != nil || string(ctx.Request.Header.RequestURI()) != uri || len(body) > short {
 			return // the server would not pass it to the handler as this request
 		}
-		s.handle(&ctx)
+		ctx.Init2(discard, nil, false)
+		handle := func() {
+			ctx.Request.SetBodyStream(strings.NewReader(body), len(body))
+			s.api.handle(&ctx)
+		}
+		handle()
 		status, answer := ctx.Response.StatusCode(), string(ctx.Response.Body())
 		ctx.Response.Reset()
-		if s.handle(&ctx); ctx.Response.StatusCode() != status || string(ctx.Response.Body()) != answer {
+		if handle(); ctx.Response.StatusCode() != status || string(ctx.Response.Body()) != answer {
 			t.Fatalf("first %d %s, and then %d %s", status, answer, ctx.Response.StatusCode(), ctx.Response.Body())
 		}
 		var refusal schema.Error
@@ -84,47 +94,46 @@ func FuzzRoute(f *testing.F) {
 			if json.Unmarshal([]byte(answer), &refusal) != nil || refusal.Status() != status || refusal.Message == "" || status >= http.StatusInternalServerError {
 				t.Fatalf("the refusal is %d %s", status, answer)
 			}
-		case err != nil || r.route == routeWrite || !r.bare && !json.Valid([]byte(answer)):
-			t.Fatalf("answered %s (%v)", answer, err)
-		case r.route.via() != "" && r.method == http.MethodGet:
-			checkAgainstRegistry(t, registry.Registry, r, answer)
-		case r.route.via() != "":
+		case !readable || q.Kind == query.Write || !bare && !json.Valid([]byte(answer)):
+			t.Fatalf("answered %s", answer)
+		case q.Kind.GivesSchema() && method == http.MethodGet:
+			checkAgainstRegistry(t, registry.Registry, q, bare, answer)
+		case q.Kind.GivesSchema():
 			// A lookup may be looser than the registry's, but is still of the subject that it names.
 			subject := gjson.Get(answer, "subject").Str
-			if _, name := schema.SplitSubject(subject); r.route == routeLookup && subject != r.subject && name != r.subject {
-				t.Fatalf("a lookup in %q is answered with %s", r.subject, answer)
+			if _, name := schema.SplitSubject(subject); q.Kind == query.Lookup && subject != q.Subject && name != q.Subject {
+				t.Fatalf("a lookup in %q is answered with %s", q.Subject, answer)
 			}
 		}
 	})
 }
 
 // checkForwarded holds that the URI which goes upstream asks what the caller asked.
-func checkForwarded(t *testing.T, r request) {
-	path, _, _ := strings.Cut(r.uri, "?")
+func checkForwarded(t *testing.T, method string, q query.Query) {
+	uri := q.Spelled.Target()
+	path, _, _ := strings.Cut(uri, "?")
 	if segments := strings.Split(path, "/"); strings.Contains(path, ";") || strings.HasPrefix(path, "//") || slices.Contains(segments, "..") {
-		t.Fatalf("a gateway may read %q as another path", r.uri)
+		t.Fatalf("a gateway may read %q as another path", uri)
 	}
-	again, err := parse(r.method, r.uri)
-	if r.bare {
-		r.bare, r.path.count = false, r.path.count-1
-		r.path.at[r.path.count] = ""
+	meaning := func(q query.Query) query.Query {
+		q.Spelled, q.Posted, q.Change.AddsRules, q.Change.Aliases = nil, nil, false, false // these come from the body
+		return q
 	}
-	if err != nil || !reflect.DeepEqual(again, r) {
-		t.Fatalf("%+v goes upstream as %+v (%v)", r, again, err)
+	if again, _, ok := confluent.Parse(method, uri, ""); !ok || !reflect.DeepEqual(meaning(again), meaning(q)) {
+		t.Fatalf("%+v goes upstream as %+v", q, again)
 	}
 	// Two questions with one key would share an answer.
-	if r.method == http.MethodGet && r.route.via() != "" && (r.route != routeVersion || r.version != 0) && r.route != routeGUID {
-		if keyed := get(r.key()); keyed.route != r.route || keyed.subject != r.subject || keyed.version != r.version || keyed.id != r.id ||
-			keyed.format != r.format || !slices.Equal(keyed.extra, r.extra) {
-			t.Fatalf("%+v has the key %q, which means %+v", r, r.key(), keyed)
+	if key := (confluent.API{}).Key(q); method == http.MethodGet && q.Kind.GivesSchema() && q.Kind != query.ByGUID {
+		if keyed, _, _ := confluent.Parse(method, key, ""); keyed.Kind != q.Kind || keyed.Place != q.Place || keyed.Format != q.Format || keyed.Options.Encode() != q.Options.Encode() {
+			t.Fatalf("%+v has the key %q, which means %+v", q, key, keyed)
 		}
 	}
 }
 
-func checkAgainstRegistry(t *testing.T, registry *registrytest.Registry, r request, answer string) {
+func checkAgainstRegistry(t *testing.T, registry *registrytest.Registry, q query.Query, bare bool, answer string) {
 	// Go's parsers drop or refuse some raw bytes that the registry reads as they are.
 	var escaped strings.Builder
-	for _, b := range []byte(r.uri) {
+	for _, b := range []byte(q.Spelled.Target()) {
 		if b <= ' ' || b > '~' || strings.IndexByte(";\"<>\\^`{|}", b) >= 0 {
 			fmt.Fprintf(&escaped, "%%%02X", b)
 		} else {
@@ -132,15 +141,15 @@ func checkAgainstRegistry(t *testing.T, registry *registrytest.Registry, r reque
 		}
 	}
 	theirs := httptest.NewRecorder()
-	registry.ServeHTTP(theirs, httptest.NewRequest(r.method, escaped.String(), nil))
+	registry.ServeHTTP(theirs, httptest.NewRequest(http.MethodGet, escaped.String(), nil))
 	registry.ForgetRequests()
-	if !r.bare {
+	if !bare {
 		answer = gjson.Get(answer, "schema").Str
 	}
-	if r.route == routeGUID && theirs.Code != http.StatusOK {
+	if q.Kind == query.ByGUID && theirs.Code != http.StatusOK {
 		return // we take a GUID with its dashes anywhere
 	}
-	if want := gjson.Get(theirs.Body.String(), "schema").Str; answer != want && (r.format == "" || r.format == "serialized" || want == "") {
+	if want := gjson.Get(theirs.Body.String(), "schema").Str; answer != want && (q.Format == "" || q.Format == "serialized" || want == "") {
 		t.Fatalf("answered %s, and the registry %d %s", answer, theirs.Code, theirs.Body)
 	}
 }
@@ -172,11 +181,11 @@ func offlineSidecar(f testing.TB, url string) *sidecar {
 	check(b.Sign(key))
 	check(b.WriteFile(path))
 
-	s, err := newSidecar(f.Context(), Config{
+	s, err := newSidecar(f.Context(), f.Context(), Config{
 		Listen: "127.0.0.1:0", AdminListen: "127.0.0.1:0", Bundles: []string{path}, Trust: []string{trustPath}, CacheMemory: 1 << 20,
-		Upstream: upstream.Config{Timeout: time.Second}, Poll: time.Hour, Revalidate: time.Hour, Log: slog.New(slog.DiscardHandler),
+		Upstream: upstream.Config{Timeout: time.Second}, MaxBody: 8 << 10, MaxHeaders: 8 << 10, TTL: time.Hour, ConfirmWait: time.Minute, Poll: time.Hour, Revalidate: time.Hour, Log: slog.New(slog.DiscardHandler),
 	})
 	check(err)
-	f.Cleanup(func() { s.close(new(sync.WaitGroup)) })
+	f.Cleanup(s.cache.Close)
 	return s
 }

@@ -1,65 +1,158 @@
 package proxy
 
 import (
+	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 	"unsafe"
 
-	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
+	"golang.org/x/time/rate"
 
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/metrics"
+	"github.com/schemacar/schemacar/proxy/internal/confluent"
+	"github.com/schemacar/schemacar/proxy/internal/inuse"
+	"github.com/schemacar/schemacar/proxy/internal/query"
+	"github.com/schemacar/schemacar/proxy/internal/resolve"
 )
 
 // borrow views one of fasthttp's buffers as a string, which must not outlive the request.
 func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-// handle answers one request of the API. A hit is the repeat of one that was answered locally.
-func (s *sidecar) handle(ctx *fasthttp.RequestCtx) {
-	v, header := s.view.Load(), &ctx.Request.Header
-	q := question{method: borrow(header.Method()), uri: borrow(header.RequestURI())}
-	if q.method != http.MethodGet {
-		q.body = borrow(ctx.Request.Body())
-	}
-	ours := s.isOurs(borrow(header.PeekCanonical([]byte(upstream.ClusterHeader))))
-	if ours && s.repeat(ctx, v.memo, q) {
-		return
-	}
+// A handler answers the API's requests.
+type handler struct {
+	holdings *resolve.Holdings
+	resolver resolve.Resolver
+	backend  backend
+	record   *inuse.Record
+	memos    *memos
+	room     *room
+	tidier   tidier
+	counts   *metrics.Metrics
 
-	s.busy.raise()
-	q = question{strings.Clone(q.method), strings.Clone(q.uri), strings.Clone(q.body)}
-	r, err := parse(q.method, q.uri)
-	if err != nil {
-		a := refuse(fromMemory, reasonBadRequest, http.StatusBadRequest, "The request's URL cannot be read: %v.", err)
-		s.send(ctx, routeOther, &a)
-		return
-	}
-	r.body, r.header = q.body, forwardedHeader(header)
-	a := s.resolve(v, &r)
-	if tallies := s.send(ctx, r.route, &a); ours && a.lifetime > 0 {
-		s.memoize(v, q, r.route, &a, tallies)
-	}
-	s.logAnswer(&r, &a)
+	log            *slog.Logger
+	refusalLog     *rate.Limiter
+	foreignWarning sync.Once
 }
 
-// send counts an answer and writes it. It returns the tallies of the versions that it was credited to.
-func (s *sidecar) send(ctx *fasthttp.RequestCtx, route route, a *reply) (tallies []*metrics.Tally) {
-	if a.reason != "" {
-		s.metrics.Rejection(a.reason)
-	} else if via := route.via(); via != "" && a.ok() {
-		tallies = s.credit(a, via, ctx.Time())
+func newHandler(config Config, behind backend, counts *metrics.Metrics, memos *memos) *handler {
+	return &handler{
+		resolver: resolve.Resolver{ConfirmWait: config.ConfirmWait}, backend: behind, record: inuse.NewRecord(), memos: memos,
+		room: newRoom(config.MaxBody), tidier: make(tidier, 1), counts: counts, log: config.Log, refusalLog: rate.NewLimiter(1, 20),
 	}
-	a.write(&ctx.Response)
-	s.metrics.Series(string(route), a.source, a.status).Observe(time.Since(ctx.Time()))
-	return tallies
+}
+
+// handle answers one request. A hit is the repeat of one whose answer still holds.
+func (h *handler) handle(ctx *fasthttp.RequestCtx) {
+	header := &ctx.Request.Header
+	asked := question{method: borrow(header.Method()), uri: borrow(header.RequestURI())}
+	foreign := borrow(header.PeekCanonical([]byte(upstream.ClusterHeader)))
+	if foreign != "" && h.backend.isOurs(foreign) {
+		foreign = ""
+	}
+	if asked.method != http.MethodGet && !fits(header) {
+		h.handleLong(ctx, asked, foreign)
+		return
+	}
+	if asked.method != http.MethodGet {
+		buffer := shortBodies.Get().(*[short]byte)
+		defer shortBodies.Put(buffer)
+		asked.body = borrow(readShort(ctx, buffer))
+	}
+	if foreign != "" || !h.memos.repeat(ctx, asked) {
+		asked.body = strings.Clone(asked.body)
+		h.answer(ctx, asked, foreign, h.room.lease())
+	}
+}
+
+// handleLong makes room for a request's body before it reads that.
+func (h *handler) handleLong(ctx *fasthttp.RequestCtx, asked question, foreign string) {
+	lease := h.room.lease()
+	var refusal query.Answer
+	if asked.body, refusal = lease.readBody(ctx); refusal.Outcome == query.Refused {
+		ctx.SetConnectionClose()
+		h.refuse(ctx, refusal)
+	} else if foreign != "" || !h.memos.repeat(ctx, asked) {
+		h.answer(ctx, asked, foreign, lease)
+		return
+	}
+	lease.release()
+}
+
+// answer takes a request down to the resolver and back. It releases the lease.
+func (h *handler) answer(ctx *fasthttp.RequestCtx, asked question, foreign string, lease *lease) {
+	h.tidier.note()
+	header := forwardedHeader(&ctx.Request.Header)
+	caller := &query.Caller{Header: header, Identity: h.backend.identity(header), Foreign: strings.Clone(foreign), MakeRoom: lease.makeRoom}
+	sent := func() {
+		go func() {
+			caller.Finish()
+			lease.release()
+		}()
+	}
+	defer func() { sent() }()
+
+	// The memo comes before the view: if either changes meanwhile, the answer goes into a memo that nobody reads.
+	memo, view := h.memos.current(), h.holdings.View()
+	asked.method, asked.uri = strings.Clone(asked.method), strings.Clone(asked.uri)
+	q, a, ok := confluent.Parse(asked.method, asked.uri, asked.body)
+	if q.Caller = caller; ok {
+		a = h.resolver.Resolve(view, q)
+	}
+	tallies, claim := h.record.Note(view, q, a, ctx.Time())
+	h.backend.served(a, claim)
+	response := confluent.Respond(q, a)
+	if foreign == "" && a.Lifetime > 0 {
+		memo.put(asked, h.memoized(q, a, response, tallies, claim), view.Set)
+	}
+	h.count(ctx, q, a, response.Status)
+	if writeResponse(ctx, a.Source, response, sent) {
+		sent = func() {}
+	}
+}
+
+// refuse answers a request that never became a question.
+func (h *handler) refuse(ctx *fasthttp.RequestCtx, a query.Answer) {
+	q := query.Query{Kind: query.Other, Caller: &query.Caller{}}
+	response := confluent.Respond(q, a)
+	h.count(ctx, q, a, response.Status)
+	writeResponse(ctx, a.Source, response, func() {})
+}
+
+// count also logs, but no header, query or body of a request. Refusals are limited
+// to about one a second, since a client may repeat one for every message.
+func (h *handler) count(ctx *fasthttp.RequestCtx, q query.Query, a query.Answer, status int) {
+	var took time.Duration
+	if !ctx.Time().IsZero() { // a request that could not be read has no time
+		took = time.Since(ctx.Time())
+	}
+	h.counts.Series(string(q.Kind), string(a.Source), status).Observe(took)
+	if a.Doubt != "" {
+		h.counts.Unconfirmed(string(a.Doubt)).Inc()
+	}
+	if q.Caller.Foreign != "" {
+		h.foreignWarning.Do(func() {
+			h.log.Warn("a request names another logical registry, so no bundle or cache serves it; set --target-sr-cluster if it is this one", "cluster", q.Caller.Foreign)
+		})
+	}
+	level := slog.LevelDebug
+	if a.Reason != "" {
+		h.counts.Rejection(string(a.Reason))
+		if h.refusalLog.Allow() {
+			level = slog.LevelWarn
+		}
+	}
+	h.log.Log(ctx, level, "answered", "route", q.Kind, "subject", q.Subject, "version", q.Version, "id", q.ID,
+		"status", status, "source", a.Source, "unconfirmed", a.Doubt, "reason", a.Reason, "why", a.Message)
 }
 
 func forwardedHeader(from *fasthttp.RequestHeader) http.Header {
 	header := http.Header{}
 	for name, value := range from.All() {
-		if relayed(borrow(name)) {
+		if confluent.Relayed(borrow(name)) {
 			header.Add(string(name), string(value))
 		}
 	}
@@ -67,17 +160,4 @@ func forwardedHeader(from *fasthttp.RequestHeader) http.Header {
 		header.Del(strings.TrimSpace(name))
 	}
 	return header
-}
-
-// logAnswer logs no header, query or body of a request. Refusals are limited to
-// about one a second, since a client may repeat one for every message.
-func (s *sidecar) logAnswer(r *request, a *reply) {
-	log, attributes := s.log.Debug, []any{"route", r.route, "subject", r.subject, "version", r.version, "id", r.id, "status", a.status, "source", a.source}
-	if a.reason != "" && s.refusalLog.Allow() {
-		log, attributes = s.log.Warn, append(attributes, "reason", a.reason)
-		if a.header == nil {
-			attributes = append(attributes, "why", gjson.Get(a.body, "message").Str)
-		}
-	}
-	log("answered", attributes...)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"net"
 	"os"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/valyala/fasthttp"
+	"golang.org/x/net/netutil"
 )
 
 const socketPrefix = "unix:"
@@ -22,57 +24,80 @@ func isSocket(address string) bool { return strings.HasPrefix(address, socketPre
 // during the shutdown still succeeds.
 func (s *sidecar) serve(ctx context.Context) error {
 	failed := make(chan error, 4)
-	api, apiAddress, err := s.start(s.config.Listen, s.handle, failed)
+	all := newConnections()
+	api, apiAddress, err := s.start(s.apiServer(), s.config.Listen, func(l net.Listener) net.Listener { return meteredListener{l, all} }, failed)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	admin, adminAddress, err := s.start(s.config.AdminListen, s.adminHandler(ctx), failed)
+	admin, adminAddress, err := s.start(s.adminServer(), s.config.AdminListen, func(l net.Listener) net.Listener { return netutil.LimitListener(l, adminConnections) }, failed)
 	if err != nil {
 		api()
 		return fmt.Errorf("--admin-listen: %w", err)
 	}
 	defer admin()
 	defer api()
-	s.log.Info("serving", "listen", apiAddress, "admin", adminAddress, "registry", s.registry)
+	s.config.Log.Info("serving", "listen", apiAddress, "admin", adminAddress, "registry", s.admin.registry)
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
-		s.log.Info("stopping")
+		s.admin.stopping.Store(true)
+		s.config.Log.Info("stopping")
 	}
 	return err
 }
 
-// start serves on an address, and returns a function that stops once the requests in flight are answered.
-func (s *sidecar) start(address string, handler fasthttp.RequestHandler, failed chan<- error) (stop func(), bound string, err error) {
-	listeners, err := listen(address)
-	if err != nil {
-		return nil, "", err
-	}
-	server := &fasthttp.Server{
-		Handler:                      s.guarded(address, handler),
-		ErrorHandler:                 s.handleUnreadable,
-		ReadBufferSize:               s.config.MaxHeaders,
-		WriteBufferSize:              16 << 10, // most answers leave in one write
-		MaxRequestBodySize:           s.config.MaxBody,
+// server leaves the bodies of requests to its handler, which reads them only when there is room.
+func (s *sidecar) server(g *guard) *fasthttp.Server {
+	return &fasthttp.Server{
+		Handler:                      g.handle,
+		ErrorHandler:                 g.handleUnreadable,
+		ReadBufferSize:               g.maxHeaders,
+		StreamRequestBody:            true,
 		NoDefaultServerHeader:        true,
 		DisablePreParseMultipartForm: true,
 		SecureErrorLogMessage:        true,
 		CloseOnShutdown:              true,
-		TCPKeepalive:                 true,
-		Logger:                       serverLog{s},
+		Logger:                       serverLog{s.config.Log},
+	}
+}
+
+// apiServer has no timeouts of fasthttp's, which would cost every hit three timers. A meteredConn sets its own.
+func (s *sidecar) apiServer() *fasthttp.Server {
+	server := s.server(s.guard(s.config.Listen, s.api.handle))
+	guarded := server.Handler
+	server.Handler = func(ctx *fasthttp.RequestCtx) { ctx.Conn().(*meteredConn).serve(ctx, guarded) }
+	server.HeaderReceived, server.WriteBufferSize = s.api.room.screen, writeBuffer
+	return server
+}
+
+const adminConnections = 128
+
+func (s *sidecar) adminServer() *fasthttp.Server {
+	g := s.guard(s.config.AdminListen, s.admin.handle)
+	g.maxHeaders = min(g.maxHeaders, 2*short)
+	server := s.server(g)
+	server.ReadTimeout, server.WriteTimeout = patience/2, patience
+	return server
+}
+
+// start serves on an address, and returns a function that stops once the requests in flight are answered.
+func (s *sidecar) start(server *fasthttp.Server, address string, limit func(net.Listener) net.Listener, failed chan<- error) (stop func(), bound string, err error) {
+	listeners, err := listen(address)
+	if err != nil {
+		return nil, "", err
 	}
 	for _, listener := range listeners {
-		go func() { failed <- server.Serve(listener) }()
+		go func() { failed <- server.Serve(limit(listener)) }()
 	}
 	if bound = listeners[0].Addr().String(); isSocket(address) {
 		bound = address
 	}
 	return func() {
-		// A registration can take two calls to the registry.
+		// A registration can take several calls to the registry.
 		ctx, cancel := context.WithTimeout(context.Background(), 2*s.config.Upstream.Timeout+time.Second)
 		defer cancel()
 		if errors.Is(server.ShutdownWithContext(ctx), context.DeadlineExceeded) {
-			s.log.Warn("stopped with requests unfinished")
+			s.config.Log.Warn("stopped with requests unfinished")
 		}
 		for _, listener := range listeners {
 			listener.Close() // in case Serve had not yet begun
@@ -128,6 +153,6 @@ func listenOnSocket(path string) ([]net.Listener, error) {
 
 // serverLog keeps only the format of fasthttp's messages, since their arguments
 // can quote a request, and with it a token.
-type serverLog struct{ s *sidecar }
+type serverLog struct{ log *slog.Logger }
 
-func (l serverLog) Printf(format string, _ ...any) { l.s.log.Debug("http server", "event", format) }
+func (l serverLog) Printf(format string, _ ...any) { l.log.Debug("http server", "event", format) }

@@ -4,19 +4,33 @@ import (
 	"maps"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/valyala/fasthttp"
 
+	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/metrics"
+	"github.com/schemacar/schemacar/proxy/internal/confluent"
+	"github.com/schemacar/schemacar/proxy/internal/inuse"
+	"github.com/schemacar/schemacar/proxy/internal/query"
 )
 
 // A question is a request exactly as it was spelled.
 type question struct{ method, uri, body string }
 
-// A memo repeats local answers without parsing or matching anything again. It
-// belongs to one view, so whatever could change an answer also ends the memo.
+// memos holds the present memo. Whatever could change an answer replaces it with an empty one.
+type memos struct {
+	share   int64 // of --cache-memory
+	started time.Time
+	present atomic.Pointer[memo]
+}
+
+// A memo repeats answers without parsing or matching anything again.
 type memo struct {
+	share int64
+
 	mu     sync.RWMutex
 	gets   map[string]memoized // by URI
 	others map[question]memoized
@@ -26,87 +40,112 @@ type memo struct {
 // memoized is all that a hit needs. A hit's time goes to fetching memory, so this
 // is small enough to lie in the map itself, and points straight at its counters.
 type memoized struct {
-	body, text, source string
-	status, size       int32
-	until              time.Duration // since the sidecar started
-	series             *metrics.Series
-	tally              *metrics.Tally // nil if the answer is no schema
-	rare               *rarelyMemoized
+	before, shared, after string
+	source                query.Source
+	status, size          int32
+	until                 time.Duration // since the sidecar started
+	series                *metrics.Series
+	tally                 *inuse.Tally // nil if the answer is no schema
+	mark                  query.Mark   // nil if it is not cached
+	rare                  *rarelyMemoized
 }
 
 type rarelyMemoized struct {
-	tallies []*metrics.Tally // after the first
-	claim   *claim
+	tallies     []*inuse.Tally // after the first
+	claim       *inuse.Claim
+	unconfirmed prometheus.Counter
 }
 
 const (
-	memoOverhead = 160
+	memoOverhead = 176
 	// memoPerVersion lets the memo hold a read of each bundled version, which shares the bundle's text.
 	memoPerVersion = 400
 )
 
-// memoShare is the memo's part of --cache-memory.
-func (s *sidecar) memoShare() int64 { return s.config.CacheMemory / 4 }
+func newMemos(share int64) *memos {
+	m := &memos{share: share, started: time.Now()}
+	m.reset()
+	return m
+}
+
+func (m *memos) reset() {
+	m.present.Store(&memo{share: m.share, gets: map[string]memoized{}, others: map[question]memoized{}})
+}
+
+func (m *memos) current() *memo { return m.present.Load() }
 
 // repeat answers a request from the memo, if it can. It allocates nothing.
-func (s *sidecar) repeat(ctx *fasthttp.RequestCtx, m *memo, q question) bool {
+func (m *memos) repeat(ctx *fasthttp.RequestCtx, q question) bool {
 	var found memoized
-	m.mu.RLock()
+	present := m.current()
+	present.mu.RLock()
 	if q.method == http.MethodGet {
-		found = m.gets[q.uri]
+		found = present.gets[q.uri]
 	} else {
-		found = m.others[q]
+		found = present.others[q]
 	}
-	m.mu.RUnlock()
+	present.mu.RUnlock()
 	began := ctx.Time()
-	if found.series == nil || began.Sub(s.started) >= found.until {
+	if found.series == nil || began.Sub(m.started) >= found.until {
 		return false
 	}
 	if found.tally != nil {
 		found.tally.Count(began)
 	}
-	if found.rare != nil {
-		for _, tally := range found.rare.tallies {
-			tally.Count(began)
-		}
+	if found.mark != nil {
+		found.mark.Touch()
 	}
-	writeAnswer(&ctx.Response, int(found.status), found.source, found.body, found.text)
+	if found.rare != nil {
+		found.rare.count(began)
+	}
+	writeAnswer(ctx, int(found.status), found.source, found.before, found.shared, found.after, func() {})
 	found.series.Observe(time.Since(began))
 	return true
 }
 
-// memoize keeps an answer that was counted in the tallies.
-func (s *sidecar) memoize(v *view, q question, route route, a *reply, tallies []*metrics.Tally) {
-	budget, size := s.memoShare(), int64(len(q.uri)+len(q.body)+len(a.body)+8*len(tallies)+memoOverhead)
-	for _, b := range v.set.Bundles() {
-		budget += memoPerVersion * int64(len(b.Versions))
+func (r *rarelyMemoized) count(at time.Time) {
+	for _, tally := range r.tallies {
+		tally.Count(at)
 	}
-	if !a.textIsBundled {
-		size += int64(len(a.text))
+	if r.unconfirmed != nil {
+		r.unconfirmed.Inc()
+	}
+}
+
+// memoized returns what repeats an answer that was counted in the tallies.
+func (h *handler) memoized(q query.Query, a query.Answer, r confluent.Response, tallies []*inuse.Tally, claim *inuse.Claim) memoized {
+	entry := memoized{
+		before: r.Before, shared: r.Shared, after: r.After, source: a.Source, status: int32(r.Status), mark: a.Mark,
+		size: int32(min(len(r.Before)+len(r.After)+8*len(tallies), 1<<30)), until: time.Since(h.memos.started) + a.Lifetime,
+	}
+	if a.Source == query.FromDisk {
+		entry.source = query.FromMemory
+	}
+	entry.series = h.counts.Series(string(q.Kind), string(entry.source), r.Status)
+	if len(tallies) > 0 {
+		entry.tally, tallies = tallies[0], tallies[1:]
+	}
+	if len(tallies) > 0 || claim != nil || a.Doubt != "" {
+		entry.rare = &rarelyMemoized{tallies: tallies, claim: claim}
+	}
+	if a.Doubt != "" {
+		entry.rare.unconfirmed = h.counts.Unconfirmed(string(a.Doubt))
+	}
+	return entry
+}
+
+func (m *memo) put(q question, entry memoized, served *bundle.Set) {
+	budget, size := m.share, int64(entry.size)+int64(len(q.uri)+len(q.body)+memoOverhead)
+	for _, b := range served.Bundles() {
+		budget += memoPerVersion * int64(len(b.Versions))
 	}
 	if size > min(budget, 1<<30) {
 		return
 	}
-	entry := memoized{body: a.body, text: a.text, source: a.source, status: int32(a.status), size: int32(size), until: time.Since(s.started) + a.lifetime}
-	if a.source == fromDisk {
-		entry.source = fromMemory
-	}
-	entry.series = s.metrics.Series(string(route), entry.source, a.status)
-	if len(tallies) > 0 {
-		entry.tally, tallies = tallies[0], tallies[1:]
-	}
-	if len(tallies) > 0 || a.claim != nil {
-		entry.rare = &rarelyMemoized{tallies, a.claim}
-	}
-	v.memo.put(q, entry, budget)
-}
-
-func newMemo() *memo { return &memo{gets: map[string]memoized{}, others: map[question]memoized{}} }
-
-func (m *memo) put(q question, entry memoized, budget int64) {
+	entry.size = int32(size)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.size += int64(entry.size)
+	m.size += size
 	if q.method == http.MethodGet {
 		m.size -= int64(m.gets[q.uri].size)
 		m.gets[q.uri] = entry
@@ -132,13 +171,14 @@ func dropAny[K comparable](answers map[K]memoized) (size int64) {
 }
 
 // forget drops the answers that carry a claim, once that is settled.
-func (m *memo) forget(c claim) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	maps.DeleteFunc(m.gets, func(_ string, answer memoized) bool {
+func (m *memos) forget(c inuse.Claim) {
+	present := m.current()
+	present.mu.Lock()
+	defer present.mu.Unlock()
+	maps.DeleteFunc(present.gets, func(_ string, answer memoized) bool {
 		settled := answer.rare != nil && answer.rare.claim != nil && *answer.rare.claim == c
 		if settled {
-			m.size -= int64(answer.size)
+			present.size -= int64(answer.size)
 		}
 		return settled
 	})

@@ -1,10 +1,10 @@
 package proxy
 
 import (
+	"context"
+	"runtime/debug"
 	"runtime/metrics"
 	"time"
-
-	"github.com/schemacar/schemacar/internal/footprint"
 )
 
 const (
@@ -14,17 +14,36 @@ const (
 	worthFreeing = 2 << 20
 )
 
-// tidy shrinks the process after its start, a new release or a burst of misses.
+// A tidier gives memory back after the start, a new release or a burst of misses.
 // Hits allocate nothing, so without it no collection would come.
-func (s *sidecar) tidy() {
+type tidier chan struct{}
+
+// note says that something other than a hit has happened.
+func (t tidier) note() {
+	select {
+	case t <- struct{}{}:
+	default:
+	}
+}
+
+func (t tidier) run(ctx context.Context) {
 	allocated, freedAt := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}, uint64(0)
-	for s.sleep(forever, s.busy) {
-		if !s.sleep(calm, nil) || len(s.busy) > 0 && freedAt > 0 { // the start is tidied even if no calm follows it
-			continue
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-t:
 		}
-		if metrics.Read(allocated); allocated[0].Value.Uint64()-freedAt > worthFreeing {
-			footprint.Shrink()
-			freedAt = allocated[0].Value.Uint64()
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(calm):
+		}
+		metrics.Read(allocated)
+		isCalm := len(t) == 0 || freedAt == 0 // the start is tidied even if no calm follows it
+		if now := allocated[0].Value.Uint64(); isCalm && now-freedAt > worthFreeing {
+			debug.FreeOSMemory()
+			freedAt = now
 		}
 	}
 }

@@ -21,10 +21,10 @@ import (
 
 // adminWith serves the sidecar's own collectors, with uses that a real sidecar takes long to come by.
 func adminWith(t *testing.T, uses ...metrics.Use) string {
-	m := metrics.New(metrics.Config{State: func() metrics.State { return metrics.State{Bundled: func(metrics.Use) bool { return true }} }})
-	for _, use := range uses {
-		m.Usage.Add(metrics.Total{Use: use, Lookups: 1, LastUsed: time.Now()})
+	for i := range uses {
+		uses[i].Lookups, uses[i].LastUsed = 1, time.Now()
 	}
+	m := metrics.New(metrics.Config{State: func() metrics.State { return metrics.State{InUse: uses} }})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _ = m.Write(w) }))
 	t.Cleanup(server.Close)
 	return server.URL
@@ -100,11 +100,8 @@ func TestUsageInDoubtIsNotUnused(t *testing.T) {
 	for _, v := range story.Orders() {
 		registry.Register("orders-value", schema.Definition{Text: v.Text})
 	}
-	newest := metrics.Use{Subject: "orders-value", Version: 3, ID: 3, Via: "lookup"}
-	overflowing := []metrics.Use{newest}
-	for id := range 10_000 {
-		overflowing = append(overflowing, metrics.Use{Subject: "other", Version: id + 1, ID: id + 10, Via: "id"})
-	}
+	newest := metrics.Use{Subject: "orders-value", Version: 3, ID: "3", Via: "lookup"}
+	overflowing := []metrics.Use{newest, {Subject: "__overflow__"}}
 	for _, c := range []struct {
 		name        string
 		uses        []metrics.Use
@@ -116,11 +113,11 @@ func TestUsageInDoubtIsNotUnused(t *testing.T) {
 		{"no bundle", []metrics.Use{newest}, false, 0, "nothing shows whether it exists"},
 		{"no data", nil, true, 1, "no sidecar reports any use of this subject"},
 		{"overflow", overflowing, true, 1, "app has more uses than it can list (overflow)"},
-		{"an id that may be any version", []metrics.Use{newest, {ID: 1, Via: "id"}}, false, 1, "app uses id 1, whose version"},
-		{"an id that the registry places", []metrics.Use{newest, {ID: 1, Via: "id"}}, true, 1, "it is used by app"},
+		{"an id that may be any version", []metrics.Use{newest, {ID: "1", Via: "id"}}, false, 1, "app uses id 1, whose version"},
+		{"an id that the registry places", []metrics.Use{newest, {ID: "1", Via: "id"}}, true, 1, "it is used by app"},
 		{"a GUID that may be any version", []metrics.Use{newest, {Via: "id"}}, true, 1, "app uses a GUID, whose version"},
-		{"an id that is another's", []metrics.Use{newest, {ID: 50, Via: "id"}}, true, 0, "app uses id 50, whose"},
-		{"an id of another context", []metrics.Use{newest, {Subject: ":.eu:", ID: 1, Via: "id"}}, true, 0, "app uses id 1 in :.eu:, whose"},
+		{"an id that is another's", []metrics.Use{newest, {ID: "50", Via: "id"}}, true, 0, "app uses id 50, whose"},
+		{"an id of another context", []metrics.Use{newest, {Subject: ":.eu:", ID: "1", Via: "id"}}, true, 0, "app uses id 1 in :.eu:, whose"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			args := []string{"usage", "--sidecar", "app=" + adminWith(t, c.uses...), "--retire", "orders-value:1"}

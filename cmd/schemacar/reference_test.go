@@ -61,10 +61,9 @@ func TestEachCommandHasAnExampleAndEachSettingAVariable(t *testing.T) {
 // metricTable scrapes metrics in which every family has a series.
 func metricTable(t *testing.T) string {
 	one := []string{"x"}
-	m := metrics.New(metrics.Config{Routes: one, Sources: one, Reasons: one, Outcomes: one, State: func() metrics.State {
-		return metrics.State{HasUpstream: true, Bundles: []metrics.Bundle{{Expires: time.Now()}}, Bundled: func(metrics.Use) bool { return false }}
+	m := metrics.New(metrics.Config{Routes: one, Sources: one, Reasons: one, Doubts: one, Outcomes: one, State: func() metrics.State {
+		return metrics.State{HasUpstream: true, Bundles: []metrics.Bundle{{Expires: time.Now()}}, InUse: []metrics.Use{{}}, Unbundled: map[string]int{"x": 1}, Uncounted: one}
 	}})
-	m.Usage.Add(metrics.Total{Use: metrics.Use{Subject: "x", Version: 1, ID: 1, Via: "id"}})
 	var scrape, table strings.Builder
 	if err := m.Write(&scrape); err != nil {
 		t.Fatal(err)

@@ -20,9 +20,10 @@ type serveCmd struct {
 	AllowRemote bool   `group:"Listeners" env:"SCHEMACAR_ALLOW_REMOTE" help:"Allow a --listen address that is not loopback, and any Host header."`
 
 	upstreamFlags
-	Timeout    time.Duration `group:"Registry" env:"SCHEMACAR_TIMEOUT" default:"4s" help:"The time for one call to the registry, retries included."`
-	Revalidate time.Duration `group:"Registry" env:"SCHEMACAR_REVALIDATE" default:"1h" help:"Compare all that was served with the registry within this time."`
-	ReadOnly   bool          `group:"Registry" env:"SCHEMACAR_READ_ONLY" help:"Refuse every write. Registering a schema that the subject holds is a read."`
+	Timeout     time.Duration `group:"Registry" env:"SCHEMACAR_TIMEOUT" default:"4s" help:"The time for one call to the registry, retries included."`
+	ConfirmWait time.Duration `group:"Registry" env:"SCHEMACAR_CONFIRM_WAIT" default:"1s" help:"How long a held answer waits for the registry to confirm it. 0 answers first and confirms afterwards."`
+	Revalidate  time.Duration `group:"Registry" env:"SCHEMACAR_REVALIDATE" default:"1h" help:"Compare all that is in use with the registry within this time, so that a pod which asks nothing still raises the alarm."`
+	ReadOnly    bool          `group:"Registry" env:"SCHEMACAR_READ_ONLY" help:"Refuse every write. Registering a schema that the subject holds is a read."`
 
 	LendCredentials bool `group:"Credentials" env:"SCHEMACAR_LEND_CREDENTIALS" help:"Send our credentials with every write, such as a DELETE or a change of config. Otherwise they go only with reads, lookups, registrations and compatibility checks."`
 
@@ -35,7 +36,7 @@ type serveCmd struct {
 	CacheDir    string        `group:"Cache" env:"SCHEMACAR_CACHE_DIR" placeholder:"DIR" help:"Keeps cached schemas, usage and the last good bundles across restarts."`
 	CacheMemory byteSize      `group:"Cache" env:"SCHEMACAR_CACHE_MEMORY" default:"16MiB" help:"The most that cached answers take in memory."`
 	CacheDisk   byteSize      `group:"Cache" env:"SCHEMACAR_CACHE_DISK" default:"256MiB" help:"The most that cached answers take in --cache-dir."`
-	TTL         time.Duration `group:"Cache" env:"SCHEMACAR_TTL" default:"30s" help:"How long latest and lists are fresh."`
+	TTL         time.Duration `group:"Cache" env:"SCHEMACAR_TTL" default:"30s" help:"How long an answer goes out at once after the registry has confirmed it."`
 	MaxStale    time.Duration `group:"Cache" env:"SCHEMACAR_MAX_STALE" default:"168h" help:"The oldest latest or list that is served in an outage."`
 	NegativeTTL time.Duration `group:"Cache" env:"SCHEMACAR_NEGATIVE_TTL" default:"2s" help:"How long the registry's 404 is remembered."`
 
@@ -69,7 +70,7 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 		Upstream: s.config(), Registry: s.Registry, ReadOnly: s.ReadOnly,
 		Bundles: s.Bundle, OptionalBundles: s.OptionalBundle, Trust: s.Trust, MinSequence: s.MinSequence, Poll: s.Poll, Reload: reload,
 		CacheDir: s.CacheDir, CacheMemory: cacheMemory, CacheDisk: int64(s.CacheDisk),
-		TTL: s.TTL, MaxStale: s.MaxStale, NegativeTTL: s.NegativeTTL, Revalidate: s.Revalidate,
+		TTL: s.TTL, MaxStale: s.MaxStale, NegativeTTL: s.NegativeTTL, ConfirmWait: s.ConfirmWait, Revalidate: s.Revalidate,
 		MaxBody: int(s.MaxBody), MaxHeaders: int(s.MaxHeaders), MaxBundle: int64(s.MaxBundle),
 		Log: slog.New(slog.NewJSONHandler(c.err, &slog.HandlerOptions{Level: s.LogLevel})),
 	}

@@ -9,8 +9,9 @@ import (
 // Status is a sidecar at one moment.
 type Status struct {
 	Registry string `json:"registry"`
-	// Upstream is "up", "down" or "none".
+	// Upstream is "up", "down" or "none". A registry that has lost data is down.
 	Upstream string                `json:"upstream"`
+	DataLost bool                  `json:"dataLost,omitempty"`
 	Bundles  []Bundle              `json:"bundles"`
 	Sources  []bundle.SourceStatus `json:"sources"`
 	// Drift lists the bundled IDs that the registry binds to another schema.

@@ -45,7 +45,9 @@ func (b *Breaker) Up() bool { return b.streak.Load() == nil }
 // Do is Client.Do, except that it fails at once while the breaker is open.
 func (b *Breaker) Do(ctx context.Context, r Request) (Response, error) {
 	if s := b.streak.Load(); s != nil && s.count >= tripAfter {
-		return Response{}, s.last
+		refused := *s.last
+		refused.unsent = true
+		return Response{}, &refused
 	}
 	deadline := time.Now().Add(b.client.config.Timeout)
 	response, err := b.client.Do(ctx, r)

@@ -37,6 +37,9 @@ func throttled(err error) bool {
 	return failed && outage.Throttled()
 }
 
+// MayHaveWritten reports whether the registry may have done what it did not answer.
+func (o *Outage) MayHaveWritten() bool { return !o.unsent && !o.Throttled() }
+
 // NotImplemented reports whether the answer was 501, which no patience will change.
 func (o *Outage) NotImplemented() bool { return o.status == http.StatusNotImplemented }
 

@@ -1,6 +1,8 @@
 package serve_test
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -33,7 +35,7 @@ func TestRebuiltRegistryMakesAnIDAmbiguous(t *testing.T) {
 		sidecar.Get("/schemas/ids/3").Refused(t, unavailable, "ambiguous")
 		sidecar.Post("/subjects/other-value", harness.Body(other.Definition)).Refused(t, unavailable)
 		sidecar.Get("/schemas/ids/2").From(t, "bundle")
-		expect(t, "the ID in /status", sidecar.Status().Drift[0].ID, 3)
+		harness.Expect(t, "the ID in /status", sidecar.Status().Drift[0].ID, 3)
 	}
 	expectAmbiguous()
 	sidecar.Kill()
@@ -47,7 +49,7 @@ func TestRebuiltRegistryMakesAnIDAmbiguous(t *testing.T) {
 	sidecar.Get("/schemas/ids/3").Refused(t, unavailable)
 	harness.WriteFile(t, file, harness.ReadFile(t, harness.Pull(t, registry.URL, keys, "--supersede")))
 	harness.Eventually(t, "drift is cleared", func() bool { return sidecar.Metric("schemacar_drift") == 0 })
-	expect(t, "the schema", sidecar.Get("/schemas/ids/3").From(t, "bundle").Version().Text, other.Text)
+	harness.Expect(t, "the schema", sidecar.Get("/schemas/ids/3").From(t, "bundle").Version().Text, other.Text)
 }
 
 func TestDriftIsFoundWithNoRequestAndEndsWhenTheyAgree(t *testing.T) {
@@ -85,7 +87,7 @@ func TestOnlyARealOutageIsFollowedByAComparison(t *testing.T) {
 				return
 			}
 			time.Sleep(5 * time.Second) // the comparison would come within four
-			expect(t, "a comparison", compared(), false)
+			harness.Expect(t, "a comparison", compared(), false)
 		})
 	}
 }
@@ -101,7 +103,7 @@ func TestEmptyRegistryCostsNoCachedSchema(t *testing.T) {
 	registry.ForgetRequests()
 	harness.Eventually(t, "both were revalidated twice", func() bool { return calls(registry, "GET "+uris[0]) > 1 && calls(registry, "GET "+uris[1]) > 1 })
 	for _, uri := range append(uris, "/schemas/ids/2") {
-		expect(t, uri, sidecar.Get(uri).Status, http.StatusOK)
+		harness.Expect(t, uri, sidecar.Get(uri).Status, http.StatusOK)
 	}
 
 	other := registry.Register("other-value", harness.Record("Other"))
@@ -118,11 +120,11 @@ func TestBundledSchemaIsFoundBesideItsCachedPast(t *testing.T) {
 
 	registry.Delete("orders-value", 2, false)
 	registry.Delete("orders-value", 2, true)
-	expect(t, "the new ID", registry.Register("orders-value", order).ID, 4)
+	harness.Expect(t, "the new ID", registry.Register("orders-value", order).ID, 4)
 	bundle := bundled(t, registry)
 	registry.Stop()
 	order.Text += "// respelled"
-	expect(t, "the ID found", front(t, registry, cache, bundle).Post(orders, harness.Body(order)).From(t, "bundle").Version().ID, 4)
+	harness.Expect(t, "the ID found", front(t, registry, cache, bundle).Post(orders, harness.Body(order)).From(t, "bundle").Version().ID, 4)
 }
 
 func TestBundleThatHasAReusedNumberIsNotOverruledByIt(t *testing.T) {
@@ -132,9 +134,9 @@ func TestBundleThatHasAReusedNumberIsNotOverruledByIt(t *testing.T) {
 	old := bundled(t, registry)
 	registry.Delete("orders-value", 3, false)
 	registry.Delete("orders-value", 3, true)
-	expect(t, "the number", registry.Register("orders-value", harness.Order(t, 4)).Version, 3)
+	harness.Expect(t, "the number", registry.Register("orders-value", harness.Order(t, 4)).Version, 3)
 	current := bundled(t, registry)
-	expect(t, "the ID that is seen after the pull", before.Get(latest).Version().ID, 4)
+	harness.Expect(t, "the ID that is seen after the pull", before.Get(latest).Version().ID, 4)
 	before.Stop()
 
 	registry.Stop()
@@ -142,5 +144,62 @@ func TestBundleThatHasAReusedNumberIsNotOverruledByIt(t *testing.T) {
 		t.Fatal(err)
 	}
 	front(t, registry, old, with("--cache-dir", dir)).Get(orders+"/versions/3").Refused(t, unavailable)
-	expect(t, "the ID", front(t, registry, current, with("--cache-dir", dir)).Get(orders+"/versions/3").From(t, "bundle").Version().ID, 4)
+	harness.Expect(t, "the ID", front(t, registry, current, with("--cache-dir", dir)).Get(orders+"/versions/3").From(t, "bundle").Version().ID, 4)
+}
+
+func TestSupersedingReleaseEndsEarlierDrift(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "First")
+	s.release(nil)
+	sidecar := s.serve("--header", "From: sidecar")
+	s.Reset()
+	s.add("s", "Second")
+	s.expect(sidecar.Get("/subjects/s/versions/latest"), "503")
+	s.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Header.Get("From") == "sidecar" { // so that only the release can end the drift
+			registrytest.Hang(w, r, next)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+	s.Reset()
+	s.add("s", "Third")
+	s.release(sidecar, "--supersede")
+	s.Stop()
+	s.expect(sidecar.Get("/schemas/ids/1"), "Third")
+}
+
+func TestIDThatASupersedingReleaseDropsMayBeUsedAgain(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "A", "B")
+	s.release(nil)
+	sidecar := s.serve()
+	s.Reset()
+	s.add("s", "C")
+	s.release(sidecar, "--supersede")
+	s.add("s", "D")
+	s.release(sidecar)
+	s.expect(sidecar.Get("/schemas/ids/2"), "D")
+}
+
+func TestSupersededCopyIsNotRestoredAfterAFullDisk(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "Old")
+	s.release(nil)
+	folder := t.TempDir()
+	sidecar := s.serve("--cache-dir", folder)
+	s.pulled = func(path string) { // a folder in the copy's place makes its write fail
+		file, _ := os.ReadFile(path)
+		copies, _ := filepath.Glob(filepath.Join(folder, "bundles", "*"))
+		if err := os.Mkdir(filepath.Join(copies[0], fmt.Sprintf("%x.tar.gz", sha256.Sum256(file))), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s.Reset()
+	s.add("s", "New")
+	s.release(sidecar, "--supersede")
+	s.release(sidecar)
+	sidecar.Kill()
+	s.Stop()
+	s.expect(s.serve("--cache-dir", folder).Get("/schemas/ids/1"), "New")
 }

@@ -34,20 +34,20 @@ func TestLoopbackKeepsWebPagesOut(t *testing.T) {
 		"localhost:8081": 200, "LOCALHOST": 200, "127.0.0.1": 200, "[::1]:8081": 200,
 		"example.com": 403, "localhost.example.com": 403, "127.0.0.1.example.com:8081": 403,
 	} {
-		expect(t, "the status for "+host, statusOf(t, "tcp", address, host), want)
+		harness.Expect(t, "the status for "+host, statusOf(t, "tcp", address, host), want)
 	}
 	sidecar.Get("/schemas/ids/1", "Sec-Fetch-Site", "cross-site").Refused(t, 40301)
 	for _, origin := range []string{"https://example.com", "null"} {
 		sidecar.Do(http.MethodDelete, orders, "", "Origin", origin).Refused(t, 40301, "another site")
 	}
-	expect(t, "deletes upstream", registry.Count("DELETE"), 0)
+	harness.Expect(t, "deletes upstream", registry.Count("DELETE"), 0)
 
 	if probe, err := net.Listen("tcp", "[::1]:0"); err == nil { // not every machine has IPv6
 		probe.Close()
-		expect(t, "the status over IPv6", statusOf(t, "tcp", strings.Replace(address, "127.0.0.1", "[::1]", 1), "localhost"), 200)
+		harness.Expect(t, "the status over IPv6", statusOf(t, "tcp", strings.Replace(address, "127.0.0.1", "[::1]", 1), "localhost"), 200)
 	}
 	open := front(t, registry, with("--allow-remote"))
-	expect(t, "the status with --allow-remote", statusOf(t, "tcp", strings.TrimPrefix(open.URL, "http://"), "example.com"), 200)
+	harness.Expect(t, "the status with --allow-remote", statusOf(t, "tcp", strings.TrimPrefix(open.URL, "http://"), "example.com"), 200)
 }
 
 func TestUnixSocket(t *testing.T) {
@@ -61,7 +61,7 @@ func TestUnixSocket(t *testing.T) {
 	for range 2 { // the second finds the first one's file
 		sidecar := front(t, registry, with("--listen", "unix:"+socket))
 		harness.Run(t, "serve", "--upstream", registry.URL, "--listen", "unix:"+socket).Exits(t, 1, "in use")
-		expect(t, "the status", statusOf(t, "unix", socket, "registry"), 200)
+		harness.Expect(t, "the status", statusOf(t, "unix", socket, "registry"), 200)
 		sidecar.Kill()
 	}
 }
@@ -76,7 +76,7 @@ func TestAdminListenerShowsNoSchemaAndChangesNothing(t *testing.T) {
 		if got.Status != want || strings.Contains(got.Body, "total_cents") {
 			t.Errorf("%s gave %d: %s", path, got.Status, got.Body)
 		}
-		expect(t, "a POST's status", admin.Post(path, "{}").Status, http.StatusMethodNotAllowed)
+		harness.Expect(t, "a POST's status", admin.Post(path, "{}").Status, http.StatusMethodNotAllowed)
 	}
 }
 

@@ -60,13 +60,6 @@ func calls(registry *registrytest.Server, request string) int {
 	return len(slices.DeleteFunc(registry.Requests(), func(other string) bool { return other != request }))
 }
 
-func expect[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s is %v, want %v", what, got, want)
-	}
-}
-
 func awaitRecovery(t *testing.T, registry *registrytest.Server, sidecar *harness.Sidecar) {
 	t.Helper()
 	registry.Resume()

@@ -32,10 +32,10 @@ func TestBundlesAreTheWholeRegistry(t *testing.T) {
 		association:                  "[]",
 		"/subjects/shop.shipping.Carrier/versions/1/referencedby": "[7]",
 	} {
-		expect(t, uri, sidecar.Get(uri).From(t, "bundle").Body, want)
+		harness.Expect(t, uri, sidecar.Get(uri).From(t, "bundle").Body, want)
 	}
 	v3 := sidecar.Get(latest).From(t, "bundle").Version()
-	expect(t, "the text by GUID", sidecar.Get("/schemas/guids/"+v3.GUID).From(t, "bundle").Version().Text, harness.Order(t, 3).Text)
+	harness.Expect(t, "the text by GUID", sidecar.Get("/schemas/guids/"+v3.GUID).From(t, "bundle").Version().Text, harness.Order(t, 3).Text)
 
 	for uri, code := range map[string]int{
 		"/subjects/none/versions/1":     schema.CodeSubjectNotFound,
@@ -63,9 +63,9 @@ func TestCompatibilityWithoutARegistry(t *testing.T) {
 	check := func(path string, version int) harness.Response {
 		return sidecar.Post("/compatibility/subjects/"+path, harness.Body(harness.Order(t, version)))
 	}
-	expect(t, "version 3 against 1", check("orders-value/versions/1", 3).Body, `{"is_compatible":true}`)
-	expect(t, "version 4 against latest", check("orders-value/versions/latest", 4).Body, `{"is_compatible":false}`)
-	expect(t, "a first version", check("new-value/versions?verbose=true", 4).Body, `{"is_compatible":true,"messages":[]}`)
+	harness.Expect(t, "version 3 against 1", check("orders-value/versions/1", 3).Body, `{"is_compatible":true}`)
+	harness.Expect(t, "version 4 against latest", check("orders-value/versions/latest", 4).Body, `{"is_compatible":false}`)
+	harness.Expect(t, "a first version", check("new-value/versions?verbose=true", 4).Body, `{"is_compatible":true,"messages":[]}`)
 	harness.Contains(t, check("orders-value/versions?verbose=true", 4).Body, `"is_compatible":false`, "FIELD_SCALAR_KIND_CHANGED", "#/Order/4", "oldSchemaVersion: 3")
 	check("orders-value/versions/9", 3).Refused(t, schema.CodeVersionNotFound)
 	check("orders-value/versions/x", 3).Refused(t, schema.CodeInvalidVersion)

@@ -37,7 +37,7 @@ func TestNewPodWorksInAnOutage(t *testing.T) {
 	}
 
 	first := front(t, registry, bundle, cache)
-	expect(t, "the code with the registry up", codeOfVersion4(first), schema.CodeVersionNotFound)
+	harness.Expect(t, "the code with the registry up", codeOfVersion4(first), schema.CodeVersionNotFound)
 	if _, err := client(first).SchemaByID(t.Context(), late.ID); err != nil {
 		t.Fatal(err)
 	}
@@ -56,16 +56,16 @@ func TestNewPodWorksInAnOutage(t *testing.T) {
 			t.Errorf("version %d: by number %+v, by ID %+v, created %+v", version, byNumber, byID, created)
 		}
 		for _, via := range []string{"id", "version", "register"} {
-			expect(t, "in use via "+via, fresh.Metric("schemacar_schema_in_use", "subject", "orders-value", "version", strconv.Itoa(version), "via", via), 1)
+			harness.Expect(t, "in use via "+via, fresh.Metric("schemacar_schema_in_use", "subject", "orders-value", "version", strconv.Itoa(version), "via", via), 1)
 		}
 	}
-	expect(t, "the code with the registry down", codeOfVersion4(fresh), unavailable)
-	expect(t, "Retry-After", fresh.Get("/schemas/ids/4").Refused(t, unavailable, "connection refused").Header.Get("Retry-After"), "1")
-	expect(t, "readiness", fresh.AdminGet("/readyz").Status, http.StatusOK)
-	expect(t, "upstream_up", fresh.Metric("schemacar_upstream_up"), 0)
+	harness.Expect(t, "the code with the registry down", codeOfVersion4(fresh), unavailable)
+	harness.Expect(t, "Retry-After", fresh.Get("/schemas/ids/4").Refused(t, unavailable, "connection refused").Header.Get("Retry-After"), "1")
+	harness.Expect(t, "readiness", fresh.AdminGet("/readyz").Status, http.StatusOK)
+	harness.Expect(t, "upstream_up", fresh.Metric("schemacar_upstream_up"), 0)
 
 	restarted := front(t, registry, bundle, cache)
-	expect(t, "the cached schema", restarted.Get("/schemas/ids/4").From(t, "disk").Version().Text, late.Text)
+	harness.Expect(t, "the cached schema", restarted.Get("/schemas/ids/4").From(t, "disk").Version().Text, late.Text)
 	restarted.Get("/schemas/ids/4").From(t, "memory")
 }
 
@@ -76,13 +76,13 @@ func TestWhatWasLearnedServesOtherRoutesInAnOutage(t *testing.T) {
 	registry.Stop()
 
 	for _, uri := range []string{"/schemas/ids/2", "/schemas/ids/2?subject=orders-value", "/schemas/guids/" + learned.GUID, orders + "/versions/2?deleted=True"} {
-		expect(t, uri, sidecar.Get(uri).From(t, "memory").Version().Text, learned.Text)
+		harness.Expect(t, uri, sidecar.Get(uri).From(t, "memory").Version().Text, learned.Text)
 	}
-	expect(t, "the bare text", sidecar.Get(orders+"/versions/2/schema").From(t, "memory").Body, learned.Text)
+	harness.Expect(t, "the bare text", sidecar.Get(orders+"/versions/2/schema").From(t, "memory").Body, learned.Text)
 	descriptor := sidecar.Get("/schemas/ids/2?format=serialized").From(t, "memory").Version().Definition
 	for _, spelling := range []schema.Definition{harness.Order(t, 2), descriptor} {
-		expect(t, "the looked-up ID", sidecar.Post(orders, harness.Body(spelling)).From(t, "memory").Version().ID, 2)
-		expect(t, "the registered ID", sidecar.Post(orders+"/versions", harness.Body(spelling)).From(t, "memory").Version().ID, 2)
+		harness.Expect(t, "the looked-up ID", sidecar.Post(orders, harness.Body(spelling)).From(t, "memory").Version().ID, 2)
+		harness.Expect(t, "the registered ID", sidecar.Post(orders+"/versions", harness.Body(spelling)).From(t, "memory").Version().ID, 2)
 	}
 	sidecar.Post("/subjects/other-value/versions", harness.Body(harness.Order(t, 2))).Refused(t, unavailable)
 }
@@ -124,7 +124,7 @@ func TestDamagedCacheIsAMiss(t *testing.T) {
 	dir := t.TempDir()
 	sidecar := front(t, registry, with("--cache-dir", dir))
 	want := sidecar.Get("/schemas/ids/1").From(t, "upstream").Body
-	expect(t, "the exit status", sidecar.Stop(), 0)
+	harness.Expect(t, "the exit status", sidecar.Stop(), 0)
 	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			harness.WriteFile(t, path, strings.ReplaceAll(harness.ReadFile(t, path), "order", "older"))
@@ -138,7 +138,7 @@ func TestDamagedCacheIsAMiss(t *testing.T) {
 	sidecar = front(t, registry, with("--cache-dir", dir))
 	sidecar.Get("/schemas/ids/1").Refused(t, unavailable)
 	awaitRecovery(t, registry, sidecar)
-	expect(t, "the answer", sidecar.Get("/schemas/ids/1").From(t, "upstream").Body, want)
+	harness.Expect(t, "the answer", sidecar.Get("/schemas/ids/1").From(t, "upstream").Body, want)
 }
 
 func TestUnwritableCacheCostsOnlyPersistence(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/schemacar/schemacar/internal/testing/registrytest"
+	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
 )
 
@@ -29,10 +30,10 @@ func TestOneFailingRouteIsNoOutage(t *testing.T) {
 	sidecar.Get("/schemas/ids/1").From(t, "upstream") // whose versions are then asked for in the background
 	for range 4 {
 		sidecar.Get("/mode").Refused(t, unavailable, "500")
-		expect(t, "up", sidecar.Metric("schemacar_upstream_up"), 1)
+		harness.Expect(t, "up", sidecar.Metric("schemacar_upstream_up"), 1)
 	}
 	sidecar.Get("/schemas/ids/2").From(t, "upstream")
-	expect(t, "an outage in the log", strings.Contains(sidecar.Log(), "the registry is down"), false)
+	harness.Expect(t, "an outage in the log", strings.Contains(sidecar.Log(), "the registry is down"), false)
 }
 
 func TestRecoveryOfARegistryThatCannotListItsTypes(t *testing.T) {
@@ -51,4 +52,19 @@ func TestAssociationsOfARegistryWithPlain404s(t *testing.T) {
 	registry := startOrders(t)
 	registry.Intercept(lacking(http.StatusNotFound, "/schemas/types", "/associations"))
 	front(t, registry).Get(association).Refused(t, http.StatusNotFound)
+}
+
+func TestGatewaysNotFoundIsAnOutageWhileOtherNodesAnswer(t *testing.T) {
+	s := newIncident(t)
+	guid := s.Register("s", schema.Definition{Text: enumOf("A")}).GUID
+	s.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.URL.Path == "/schemas/types" {
+			next.ServeHTTP(w, r)
+			return
+		}
+		http.NotFound(w, r)
+	})
+	sidecar := s.serve()
+	s.expect(sidecar.Get("/schemas/guids/"+guid), "503")
+	s.expect(sidecar.Get("/subjects"), "503")
 }

@@ -128,7 +128,7 @@ func TestSameAnswersAsTheRegistry(t *testing.T) {
 func TestIDOfAnotherContextIsNeverGuessed(t *testing.T) {
 	registry := startOrders(t)
 	european := registry.Register(":.eu:only-value", harness.Record("Only"))
-	expect(t, "the repeated ID", european.ID, 1)
+	harness.Expect(t, "the repeated ID", european.ID, 1)
 	sidecar := front(t, registry, bundled(t, registry, "--subject", "orders-value"))
 	registry.Stop()
 	sidecar.Get("/schemas/ids/1").From(t, "bundle")
@@ -139,8 +139,8 @@ func TestIDOfAnotherContextIsNeverGuessed(t *testing.T) {
 	awaitRecovery(t, registry, sidecar)
 	sidecar.Get("/schemas/ids/1?subject=only-value").From(t, "upstream")
 	registry.Stop()
-	expect(t, "the schema", sidecar.Get("/schemas/ids/1?subject=only-value").From(t, "memory").Version().Text, european.Text)
-	expect(t, "drift", sidecar.Metric("schemacar_drift"), 0)
+	harness.Expect(t, "the schema", sidecar.Get("/schemas/ids/1?subject=only-value").From(t, "memory").Version().Text, european.Text)
+	harness.Expect(t, "drift", sidecar.Metric("schemacar_drift"), 0)
 }
 
 func TestOlderRegistriesGiveACompleteBundle(t *testing.T) {
@@ -158,14 +158,14 @@ func TestOlderRegistriesGiveACompleteBundle(t *testing.T) {
 			bundle, want := bundled(t, registry, "--pin"), harness.NewClient(t, registry.URL).Get(association)
 			registry.Stop()
 			sidecar := front(t, registry, bundle)
-			expect(t, "the associations", sidecar.Get(association).Body, want.Body)
-			expect(t, "latest", sidecar.Get(latest).From(t, "bundle").Version().Version, 3)
-			expect(t, "the subjects", sidecar.Get("/subjects").From(t, "stale").Body, `["first-value","orders-value"]`)
+			harness.Expect(t, "the associations", sidecar.Get(association).Body, want.Body)
+			harness.Expect(t, "latest", sidecar.Get(latest).From(t, "bundle").Version().Version, 3)
+			harness.Expect(t, "the subjects", sidecar.Get("/subjects").From(t, "stale").Body, `["first-value","orders-value"]`)
 			descriptor := sidecar.Get("/schemas/ids/3?subject=another-value&format=serialized").From(t, "bundle").Version().Definition
 			if strings.Contains(descriptor.Text, "message") {
 				t.Fatalf("format=serialized gave text: %s", descriptor.Text)
 			}
-			expect(t, "the descriptor's version", sidecar.Post(orders, harness.Body(descriptor)).From(t, "bundle").Version().Version, 2)
+			harness.Expect(t, "the descriptor's version", sidecar.Post(orders, harness.Body(descriptor)).From(t, "bundle").Version().Version, 2)
 		})
 	}
 }

@@ -42,7 +42,7 @@ func TestThousandMissesMakeOneCall(t *testing.T) {
 	harness.Eventually(t, "all are waiting", func() bool { return sidecar.Metric("go_goroutines") > 1000 })
 	release()
 	callers.Wait()
-	expect(t, "the number of calls", calls(registry, "GET /schemas/ids/2"), 1)
+	harness.Expect(t, "the number of calls", calls(registry, "GET /schemas/ids/2"), 1)
 }
 
 func TestTwoFailuresAreRetried(t *testing.T) {
@@ -57,7 +57,7 @@ func TestTwoFailuresAreRetried(t *testing.T) {
 	}))
 	sidecar := front(t, registry, with("--timeout", "1m"))
 	sidecar.Get("/schemas/ids/1").From(t, "upstream")
-	expect(t, "retries", sidecar.Metric("schemacar_upstream_retries_total"), 2)
+	harness.Expect(t, "retries", sidecar.Metric("schemacar_upstream_retries_total"), 2)
 }
 
 func TestSilentRegistry(t *testing.T) {
@@ -111,7 +111,7 @@ func TestRefusalsAreNeitherRetriedNorCached(t *testing.T) {
 		registry.Intercept(registrytest.Refuse(code))
 		sidecar.Get("/schemas/ids/1").Refused(t, code)
 	}
-	expect(t, "the number of calls", calls(registry, "GET /schemas/ids/1"), len(codes))
+	harness.Expect(t, "the number of calls", calls(registry, "GET /schemas/ids/1"), len(codes))
 	registry.Intercept(nil)
 	sidecar.Get("/schemas/ids/1").From(t, "upstream")
 }
@@ -122,11 +122,11 @@ func TestNotFoundIsRememberedForAWhile(t *testing.T) {
 	for range 3 {
 		long.Get("/schemas/ids/4").Refused(t, schema.CodeSchemaNotFound)
 	}
-	expect(t, "the number of calls", calls(registry, "GET /schemas/ids/4"), 1)
+	harness.Expect(t, "the number of calls", calls(registry, "GET /schemas/ids/4"), 1)
 	short.Get("/schemas/ids/4").Refused(t, schema.CodeSchemaNotFound)
 
 	long.Post("/subjects/new-value/versions", harness.Body(harness.Record("New"))).From(t, "upstream")
-	expect(t, "the status after a write", long.Get("/schemas/ids/4").Status, http.StatusOK)
+	harness.Expect(t, "the status after a write", long.Get("/schemas/ids/4").Status, http.StatusOK)
 	harness.Eventually(t, "the 404 is forgotten", func() bool { return short.Get("/schemas/ids/4").Status == http.StatusOK })
 }
 
@@ -148,8 +148,8 @@ func TestUnknownRoutesPassThrough(t *testing.T) {
 	sidecar := front(t, registry)
 	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodDelete, http.MethodPatch} {
 		got := sidecar.Do(method, "/dek-registry/v1/a%2Fb?x=1&x=%20", "[1]", "X-Question", "kept", "Authorization", "Bearer t")
-		expect(t, "the echo", got.Body, `"`+method+` /dek-registry/v1/a%2Fb?x=1&x=%20 kept Bearer t [1]"`)
-		expect(t, "the status and header", fmt.Sprint(got.Status, got.Header.Get("X-Answer")), "202kept")
+		harness.Expect(t, "the echo", got.Body, `"`+method+` /dek-registry/v1/a%2Fb?x=1&x=%20 kept Bearer t [1]"`)
+		harness.Expect(t, "the status and header", fmt.Sprint(got.Status, got.Header.Get("X-Answer")), "202kept")
 	}
 }
 
@@ -166,7 +166,7 @@ func TestAnotherLogicalRegistrySharesNothing(t *testing.T) {
 	for range 2 {
 		sidecar.Get("/schemas/ids/1").From(t, "bundle")
 		for _, uri := range []string{"/schemas/ids/1", "/schemas/ids/9"} {
-			expect(t, uri, sidecar.Get(uri, "Target-Sr-Cluster", "lsrc-2").From(t, "upstream").Version().Text, `"int"`)
+			harness.Expect(t, uri, sidecar.Get(uri, "Target-Sr-Cluster", "lsrc-2").From(t, "upstream").Version().Text, `"int"`)
 		}
 		sidecar.Get("/schemas/ids/9").Refused(t, schema.CodeSchemaNotFound)
 	}
@@ -182,11 +182,11 @@ func TestShutdownFinishesRequestsInFlight(t *testing.T) {
 		got, _ := sidecar.Try(http.MethodGet, "/schemas/ids/1", "")
 		answered <- got
 	}()
-	harness.Eventually(t, "the miss is upstream", func() bool { return len(registry.Requests()) > 0 })
+	harness.Eventually(t, "the miss is upstream", func() bool { return registry.Count("GET /schemas/ids/1") > 0 })
 	sidecar.Signal(syscall.SIGTERM)
 	sidecar.AwaitLog("stopping")
-	expect(t, "readiness", sidecar.AdminGet("/readyz").Status, http.StatusServiceUnavailable)
+	harness.Expect(t, "readiness", sidecar.AdminGet("/readyz").Status, http.StatusServiceUnavailable)
 	release()
 	(<-answered).From(t, "upstream")
-	expect(t, "the exit status", sidecar.Wait(), 0)
+	harness.Expect(t, "the exit status", sidecar.Wait(), 0)
 }

@@ -27,7 +27,7 @@ func TestIDIsCreditedToItsHolders(t *testing.T) {
 				})
 				sidecar.Get(uri)
 				sidecar.Get(uri)
-				expect(t, "lookups", sidecar.Metric("schemacar_schema_lookups_total", "subject", "copy-value"), 3)
+				harness.Expect(t, "lookups", sidecar.Metric("schemacar_schema_lookups_total", "subject", "copy-value"), 3)
 			})
 		}
 	}
@@ -82,9 +82,9 @@ func TestUsageOutlivesTheSidecar(t *testing.T) {
 	sidecar.Post(orders, harness.Body(harness.Order(t, 1)))
 	sidecar.Stop()
 	sidecar = front(t, registry, cache)
-	expect(t, "latest in use", sidecar.Metric(inUse, "version", "3", "via", "latest"), 1)
-	expect(t, "the lookup in use", sidecar.Metric(inUse, "version", "1", "via", "lookup"), 1)
-	expect(t, "unbundled versions", sidecar.Metric("schemacar_unbundled_in_use", "subject", "orders-value"), 2)
+	harness.Expect(t, "latest in use", sidecar.Metric(inUse, "version", "3", "via", "latest"), 1)
+	harness.Expect(t, "the lookup in use", sidecar.Metric(inUse, "version", "1", "via", "lookup"), 1)
+	harness.Expect(t, "unbundled versions", sidecar.Metric("schemacar_unbundled_in_use", "subject", "orders-value"), 2)
 }
 
 func TestUnknownNamesAddNoSeries(t *testing.T) {
@@ -97,8 +97,8 @@ func TestUnknownNamesAddNoSeries(t *testing.T) {
 		sidecar.Get(fmt.Sprintf("/subjects/s%d/versions/%d", i, i))
 		sidecar.Get(fmt.Sprintf("/route%d", i))
 	}
-	expect(t, "the number of series", series(), before)
-	expect(t, "rejections", sidecar.Metric("schemacar_rejections_total", "reason", "unknown_schema"), 300)
+	harness.Expect(t, "the number of series", series(), before)
+	harness.Expect(t, "rejections", sidecar.Metric("schemacar_rejections_total", "reason", "unknown_schema"), 300)
 }
 
 func TestPullWhatTheApplicationUsed(t *testing.T) {
@@ -124,6 +124,6 @@ func TestPullWhatTheApplicationUsed(t *testing.T) {
 	for _, uri := range uris {
 		sidecar.Get(uri).From(t, "bundle")
 	}
-	expect(t, "what is unbundled", fmt.Sprint(sidecar.Status().Unbundled), "{[] [] [] [] false}")
-	expect(t, "the subjects", harness.Serve(t, exact...).Get("/subjects").Body, `["by-guid","by-id","by-name","orders-value"]`)
+	harness.Expect(t, "what is unbundled", fmt.Sprint(sidecar.Status().Unbundled), "{[] [] [] [] false}")
+	harness.Expect(t, "the subjects", harness.Serve(t, exact...).Get("/subjects").Body, `["by-guid","by-id","by-name","orders-value"]`)
 }

@@ -23,10 +23,10 @@ func TestWriteDropsTheSubjectsAnswers(t *testing.T) {
 		sidecar.Get("/config/orders-value").Refused(t, schema.CodeNoSubjectConfig)
 	}
 	sidecar.Post(orders+"/versions", v4).From(t, "upstream")
-	expect(t, "latest", sidecar.Get(latest).Version().Version, 4)
-	expect(t, "the list", sidecar.Get(orders+"/versions").Body, "[1,2,3,4]")
-	expect(t, "version 4", sidecar.Get(orders+"/versions/4").Version().ID, 4)
-	expect(t, "the lookup", sidecar.Post(orders, v4).Version().ID, 4)
+	harness.Expect(t, "latest", sidecar.Get(latest).Version().Version, 4)
+	harness.Expect(t, "the list", sidecar.Get(orders+"/versions").Body, "[1,2,3,4]")
+	harness.Expect(t, "version 4", sidecar.Get(orders+"/versions/4").Version().ID, 4)
+	harness.Expect(t, "the lookup", sidecar.Post(orders, v4).Version().ID, 4)
 
 	sidecar.Post("/subjects/copy-value/versions", harness.Body(harness.Order(t, 1))).From(t, "upstream")
 	harness.Contains(t, sidecar.Get("/subjects").Body, "copy-value")
@@ -45,7 +45,7 @@ func TestDeletedVersionIsNoLongerAnsweredFromTheBundle(t *testing.T) {
 	sidecar.Do(http.MethodDelete, orders+"/versions/3", "").From(t, "upstream")
 	sidecar.Get(orders+"/versions/3").Refused(t, schema.CodeVersionNotFound)
 	sidecar.Post(orders, v3).Refused(t, schema.CodeSchemaNotFound)
-	expect(t, "latest", sidecar.Get(latest).Version().Version, 2)
+	harness.Expect(t, "latest", sidecar.Get(latest).Version().Version, 2)
 
 	sidecar.Kill()
 	registry.Stop()
@@ -59,7 +59,7 @@ func TestDeletedVersionIsNoLongerAnsweredFromTheBundle(t *testing.T) {
 	awaitRecovery(t, registry, sidecar)
 	sidecar.Do(http.MethodDelete, orders+"/versions/3?permanent=true", "").From(t, "upstream")
 	registry.Register("orders-value", harness.Order(t, 4))
-	expect(t, "the ID under the reused number", sidecar.Get(orders+"/versions/3?deleted=true").Version().ID, 4)
+	harness.Expect(t, "the ID under the reused number", sidecar.Get(orders+"/versions/3?deleted=true").Version().ID, 4)
 	sidecar.Get("/schemas/ids/3").From(t, "bundle")
 }
 
@@ -76,7 +76,7 @@ func TestDeleteByOthersIsFound(t *testing.T) {
 func TestReadOnly(t *testing.T) {
 	registry := startOrders(t)
 	sidecar := front(t, registry, with("--read-only"))
-	expect(t, "the ID of a held schema", sidecar.Post(orders+"/versions", harness.Body(harness.Order(t, 2))).Version().ID, 2)
+	harness.Expect(t, "the ID of a held schema", sidecar.Post(orders+"/versions", harness.Body(harness.Order(t, 2))).Version().ID, 2)
 	sidecar.Post(orders+"/versions", harness.Body(harness.Order(t, 4))).Refused(t, schema.CodeNotPermitted, "read-only")
 	sidecar.Do(http.MethodDelete, orders, "").Refused(t, schema.CodeNotPermitted)
 	sidecar.Do(http.MethodPut, "/config", "{}").Refused(t, schema.CodeNotPermitted)
@@ -97,12 +97,12 @@ func TestRegistrationGetsTheRulesOfTheConfig(t *testing.T) {
 		before := bundled(t, registry)
 		front(t, registry, before, with("--read-only")).Post(orders+"/versions", v3).Refused(t, schema.CodeNotPermitted)
 		sidecar := front(t, registry, before)
-		expect(t, "the lookup's ID", sidecar.Post(orders, v3).From(t, "bundle").Version().ID, 3)
-		expect(t, "the new ID", sidecar.Post(orders+"/versions", v3).From(t, "upstream").Version().ID, 4)
+		harness.Expect(t, "the lookup's ID", sidecar.Post(orders, v3).From(t, "bundle").Version().ID, 3)
+		harness.Expect(t, "the new ID", sidecar.Post(orders+"/versions", v3).From(t, "upstream").Version().ID, 4)
 
 		after := bundled(t, registry)
 		registry.Stop()
-		expect(t, "the bundled ID", front(t, registry, after).Post(orders+"/versions", v3).From(t, "bundle").Version().ID, 4)
+		harness.Expect(t, "the bundled ID", front(t, registry, after).Post(orders+"/versions", v3).From(t, "bundle").Version().ID, 4)
 		front(t, registry, before).Post(orders+"/versions", v3).Refused(t, unavailable)
 	})
 	t.Run("unless it is retired", func(t *testing.T) {
@@ -111,14 +111,14 @@ func TestRegistrationGetsTheRulesOfTheConfig(t *testing.T) {
 		harness.MustRun(t, "bundle", "reissue", harness.Pull(t, registry.URL, keys, "--rate", "10000"),
 			"--trust", keys.Public, "--retire", "orders-value:3", "--key", keys.Private, "--out", retired)
 		front(t, registry, with("--bundle", retired, "--trust", keys.Public)).Post(orders+"/versions", v3).Refused(t, schema.CodeNotPermitted, "retired")
-		expect(t, "the number of POSTs", registry.Count("POST"), 0)
+		harness.Expect(t, "the number of POSTs", registry.Count("POST"), 0)
 	})
 	t.Run("set through the sidecar", func(t *testing.T) {
 		registry := startOrders(t)
 		sidecar := front(t, registry)
-		expect(t, "the old ID", sidecar.Post(orders+"/versions", v3).Version().ID, 3)
+		harness.Expect(t, "the old ID", sidecar.Post(orders+"/versions", v3).Version().ID, 3)
 		sidecar.Do(http.MethodPut, "/config", encrypt).From(t, "upstream")
-		expect(t, "the new ID", sidecar.Post(orders+"/versions", v3).Version().ID, 4)
+		harness.Expect(t, "the new ID", sidecar.Post(orders+"/versions", v3).Version().ID, 4)
 	})
 	t.Run("set by others", func(t *testing.T) {
 		registry := startOrders(t)
@@ -137,13 +137,13 @@ func TestPostThatMeansTheLatestIsNotRemembered(t *testing.T) {
 		Text:       `{"type":"record","name":"Whole","fields":[{"name":"part","type":"Part"}]}`,
 		References: []schema.Reference{{Name: "Part", Subject: "part", Version: -1}},
 	})
-	expect(t, "the first ID", sidecar.Post("/subjects/whole/versions", whole).Version().ID, 5)
-	expect(t, "the lookup", sidecar.Post("/subjects/whole", whole).Version().ID, 5)
-	expect(t, "the ID for no schema", sidecar.Post(orders+"/versions", `{"schema":""}`).Version().ID, 3)
+	harness.Expect(t, "the first ID", sidecar.Post("/subjects/whole/versions", whole).Version().ID, 5)
+	harness.Expect(t, "the lookup", sidecar.Post("/subjects/whole", whole).Version().ID, 5)
+	harness.Expect(t, "the ID for no schema", sidecar.Post(orders+"/versions", `{"schema":""}`).Version().ID, 3)
 
 	registry.Register("part", schema.Definition{Text: `{"type":"record","name":"Part","fields":[{"name":"more","type":"int","default":0}]}`})
 	registry.Register("orders-value", harness.Order(t, 4))
-	expect(t, "the next ID for no schema", sidecar.Post(orders+"/versions", `{"schema":""}`).Version().ID, 7)
+	harness.Expect(t, "the next ID for no schema", sidecar.Post(orders+"/versions", `{"schema":""}`).Version().ID, 7)
 	sidecar.Post("/subjects/whole", whole).Refused(t, schema.CodeSchemaNotFound)
-	expect(t, "the next ID", sidecar.Post("/subjects/whole/versions", whole).Version().ID, 8)
+	harness.Expect(t, "the next ID", sidecar.Post("/subjects/whole/versions", whole).Version().ID, 8)
 }

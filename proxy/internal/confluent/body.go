@@ -1,0 +1,257 @@
+package confluent
+
+import (
+	"cmp"
+	"encoding/json"
+	"hash/maphash"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/registry"
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
+	"github.com/schemacar/schemacar/proxy/internal/query"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// API is a resolve.API and a stored.Codec.
+type API struct{}
+
+// A body is an answer's JSON, kept as it came so that unknown fields pass through.
+type body struct {
+	status int
+	// If text is set, it is a JSON string that goes into the object in json as
+	// its "schema". A bundle holds each text once, and an answer shares it.
+	json, text    string
+	textIsBundled bool
+	shape         query.Kind                    // of the question that it answers as it is
+	header        http.Header                   // the registry's, when its answer is relayed
+	open          func() (io.ReadCloser, error) // in place of json, for a list that is too long to hold
+
+	digested sync.Once
+	digest   uint64
+}
+
+func bodyOf(a query.Answer) *body {
+	if b, ok := a.Body.(*body); ok {
+		return b
+	}
+	return &body{}
+}
+
+func (b *body) whole() string {
+	if b.text == "" {
+		return b.json
+	}
+	return registryjson.With(b.json, "schema", b.text)
+}
+
+func (b *body) schemaText() string {
+	if b.text == "" {
+		return gjson.Get(b.json, "schema").Str
+	}
+	return gjson.Parse(b.text).Str
+}
+
+func (b *body) Size() int { return len(b.json) + len(b.text) }
+
+func (b *body) Definition() (d schema.Definition) {
+	_ = json.Unmarshal(bytesOf(b.json), &d) // it was checked when it came
+	if b.text != "" {
+		d.Text = b.schemaText()
+	}
+	return d
+}
+
+func (b *body) Properties() map[string]string {
+	properties := map[string]string{}
+	for key, value := range gjson.Get(b.json, "metadata.properties").Map() {
+		properties[key] = value.Str
+	}
+	return properties
+}
+
+var seed = maphash.MakeSeed()
+
+func (b *body) Digest() uint64 {
+	b.digested.Do(func() {
+		if b.shape.GivesSchema() {
+			b.digest = maphash.String(seed, b.schemaText())
+		} else {
+			b.digest = digestOf(gjson.Parse(b.json))
+		}
+	})
+	return b.digest
+}
+
+// digestOf ignores the order of an object's members, and of a list's items.
+func digestOf(value gjson.Result) uint64 { return digestTo(8, value) }
+
+// digestTo takes what lies deeper than some levels as it is spelled, since each level reads all below it again.
+func digestTo(levels int, value gjson.Result) (sum uint64) {
+	if value.Type != gjson.JSON || levels == 0 {
+		return maphash.Comparable(seed, [2]string{value.Type.String(), value.String()})
+	}
+	value.ForEach(func(name, item gjson.Result) bool {
+		sum += maphash.Comparable(seed, [2]uint64{maphash.String(seed, name.Str), digestTo(levels-1, item)})
+		return true
+	})
+	return sum
+}
+
+// Decode reads the registry's answer to a question, or with derived to a read by number.
+func (API) Decode(q query.Query, status int, text string, derived bool) query.Answer {
+	b := &body{status: status, json: text, shape: q.Kind}
+	if derived {
+		b.shape = query.ByNumber
+	}
+	a := query.Answer{Outcome: outcomeOf(q, status), Body: b}
+	switch {
+	case a.Outcome == query.Missing:
+		a.Reason = notFoundReason(int(gjson.Get(text, "error_code").Int()))
+	case a.Outcome != query.Found:
+	case q.Kind.GivesSchema() || q.Change.Adds:
+		decodeSchema(q, text, &a)
+	case q.Kind == query.Config:
+		a.Config, a.AddsRules = bytesOf(text), addsRules(text)
+	case q.Kind == query.Versions || q.Change.Deletes:
+		for _, number := range gjson.Parse(text).Array() {
+			a.Numbers = append(a.Numbers, int(number.Int()))
+		}
+	case q.Kind == query.Holders || q.Kind == query.GUIDIDs:
+		a.Places = decodePlaces(q, text)
+	}
+	return a
+}
+
+// outcomeOf takes any refusal of a read for one of the caller. Only a schema that is posted can be at fault itself.
+func outcomeOf(q query.Query, status int) query.Outcome {
+	switch {
+	case status < http.StatusMultipleChoices:
+		return query.Found
+	case status == http.StatusNotFound:
+		return query.Missing
+	case status == http.StatusUnauthorized || status == http.StatusForbidden || q.Kind.Kept() && q.Posted == nil:
+		return query.Denied
+	}
+	return query.Relayed
+}
+
+func decodeSchema(q query.Query, text string, a *query.Answer) {
+	fields := gjson.GetMany(text, "id", "subject", "version", "guid", "deleted", "references")
+	a.ID, a.Version, a.GUID, a.Deleted = q.ID, int(fields[2].Int()), fields[3].Str, fields[4].Bool()
+	if q.ID == "" && fields[0].Exists() {
+		a.ID = query.Numbered(int(fields[0].Int()))
+	}
+	if fields[1].Str != "" {
+		a.Subject = schema.Qualify(q.Context, strings.Clone(fields[1].Str)) // it may outlive the answer
+	}
+	// Some registries do not mark a deleted version.
+	a.Live = !a.Deleted && (!q.Deleted || q.Kind == query.Latest || fields[4].Exists())
+	if fields[5].Exists() {
+		_ = json.Unmarshal(bytesOf(fields[5].Raw), &a.References) // it was checked when it came
+	}
+}
+
+// decodePlaces reads a list of an ID's versions or subjects, or of a GUID's IDs.
+func decodePlaces(q query.Query, text string) (places []query.Place) {
+	for _, item := range gjson.Parse(text).Array() {
+		if subject := item.Get("subject").Str + item.Str; subject != "" {
+			places = append(places, query.Place{ID: q.ID, Subject: schema.Qualify(q.Context, subject), Version: int(item.Get("version").Int())})
+		} else if id := item.Get("id"); id.Exists() {
+			places = append(places, query.Place{Context: cmp.Or(item.Get("context").Str, schema.DefaultContext), ID: query.Numbered(int(id.Int()))})
+		}
+	}
+	return places
+}
+
+// Encode returns what Decode reads.
+func (API) Encode(a query.Answer) (status int, text string) {
+	return bodyOf(a).status, bodyOf(a).whole()
+}
+
+// Bundled returns a bundled version as the answer to a kind of question.
+func (API) Bundled(held *bundle.Version, kind query.Kind, descriptor bool) (a query.Answer) {
+	b := &body{status: http.StatusOK, json: held.Answer, text: held.Schema, textIsBundled: true, shape: query.ByNumber}
+	if kind.Identifies() {
+		b.json, b.shape = held.ByID, query.ByID
+	}
+	if kind == query.ByGUID {
+		b.json = registryjson.With(b.json, "guid", registryjson.Quote(held.GUID))
+	}
+	if descriptor {
+		b.text = held.Serialized
+	}
+	if references := gjson.Get(b.json, "references"); references.Exists() {
+		_ = json.Unmarshal(bytesOf(references.Raw), &a.References) // a bundle's references were resolved when it was made
+	}
+	a.Body = b
+	return a
+}
+
+// WithText returns an answer with another text for its schema.
+func (API) WithText(a query.Answer, text string) query.Answer {
+	b := bodyOf(a)
+	a.Body = &body{status: b.status, json: registryjson.Without(b.json, "schema"), text: registryjson.Quote(text), shape: b.shape}
+	return a
+}
+
+// Snapshot returns the bundles' record of a list, a config or a topic's associations.
+func (api API) Snapshot(set *bundle.Set, q query.Query) (a query.Answer, ok bool) {
+	var found *bundle.Snapshot
+	switch q.Kind {
+	case query.Holders:
+		found = holdersSnapshot(set, q)
+	case query.Associations:
+		found = associationsSnapshot(set, q)
+	default:
+		found = set.Snapshot(api.Key(q))
+	}
+	if found == nil {
+		return a, false
+	}
+	a = api.Decode(q, found.Status, found.Body, false)
+	a.Source, a.Name, a.Observed, a.Reason = query.FromBundle, found.URI, found.Observed, ""
+	if q.Kind == query.Holders {
+		a.Context, a.ID = q.Context, q.ID
+	}
+	return a, true
+}
+
+func holdersSnapshot(set *bundle.Set, q query.Query) (found *bundle.Snapshot) {
+	if q.Deleted || len(q.Options) > 0 {
+		return nil
+	}
+	for _, holder := range set.Holders(q.Context, q.ID.Number()) {
+		if holder.Holders != "" && (found == nil || !holder.Observed.Before(found.Observed)) {
+			uri := registry.Holders(holder.ID, schema.Qualify(q.Context, "")).URI
+			found = &bundle.Snapshot{URI: uri, Status: http.StatusOK, Body: holder.Holders, Observed: holder.Observed}
+		}
+	}
+	if found != nil && q.Resource == subjectsOfID {
+		var names []string
+		for _, subject := range gjson.Get(found.Body, "#.subject").Array() {
+			names = append(names, subject.Raw)
+		}
+		slices.Sort(names)
+		found.Body = "[" + strings.Join(slices.Compact(names), ",") + "]"
+	}
+	return found
+}
+
+// associationsSnapshot answers for any Kafka cluster from the snapshot of all of them, provided that it lists no other cluster's.
+func associationsSnapshot(set *bundle.Set, q query.Query) *bundle.Snapshot {
+	cluster := q.Resource
+	q.Resource = anyCluster
+	found := set.Snapshot(API{}.Key(q))
+	if found != nil && cluster != anyCluster && found.Status == http.StatusOK &&
+		slices.ContainsFunc(gjson.Parse(found.Body).Array(), func(association gjson.Result) bool { return association.Get("resourceNamespace").Str != cluster }) {
+		return nil
+	}
+	return found
+}

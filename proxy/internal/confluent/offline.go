@@ -1,0 +1,200 @@
+package confluent
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/proxy/internal/query"
+	"github.com/schemacar/schemacar/proxy/internal/resolve"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// Offline is the resolve.Source of a sidecar with no upstream, whose bundles are the whole registry.
+type Offline struct {
+	Registry string // its name
+}
+
+// Answer has nobody to wait for.
+func (o Offline) Answer(v *resolve.View, q query.Query, _ time.Time) query.Answer {
+	if q.Caller.Foreign != "" {
+		return query.Refusal(query.FromBundle, query.Unavailable,
+			"The request is for logical registry %q, the bundles are for %q, and there is no --upstream.", q.Caller.Foreign, o.Registry)
+	}
+	a, ok := whole{v}.find(q)
+	if !ok || a.Keeping != query.Firm {
+		a = whole{v}.answer(q)
+		if v.Incomplete && a.ID == "" && a.Reason != query.ReadOnly {
+			// What is missing, or a list, could be in the bundle that we lack.
+			return query.Refusal(query.FromBundle, query.Unavailable, "A bundle is not loaded, and there is no --upstream; /status on the admin listener says why.")
+		}
+	}
+	if a.Outcome == query.Found {
+		a.Lifetime = resolve.Forever
+	}
+	return a
+}
+
+// whole computes the answers of a registry that has just what the bundles have.
+type whole struct{ *resolve.View }
+
+// find leaves out a deleted version that is held only for those that refer to it, as the registry did.
+func (w whole) find(q query.Query) (query.Answer, bool) {
+	a, ok := w.Find(q)
+	return a, ok && (q.Kind != query.ByNumber || a.Live || q.Deleted)
+}
+
+func (w whole) answer(q query.Query) query.Answer {
+	switch {
+	case q.Kind.GivesSchema():
+		return w.schema(q)
+	case q.Kind == query.Write:
+		return resolve.ReadOnly(query.FromBundle, "it has no --upstream")
+	case q.Kind == query.Check:
+		return w.checkCompatibility(q)
+	case q.Kind == query.Associations:
+		return computed(q, []string{})
+	case q.Kind == query.Config:
+		return w.config(q)
+	case q.Kind == query.Other:
+		return w.other(q)
+	}
+	return lists{w}.answer(q)
+}
+
+func (w whole) schema(q query.Query) query.Answer {
+	if q.Options.Has("findTags") || q.Options.Has("fetchMaxId") || q.Options.Has("referenceFormat") {
+		return cannotCompute(q)
+	}
+	for _, subject := range w.searchOrder(q) {
+		if a, ok := w.in(subject, q); ok {
+			return a
+		}
+	}
+	plain := q
+	plain.Format = ""
+	switch {
+	case q.Format != "" && w.schema(plain).Outcome == query.Found:
+		return cannotCompute(q)
+	case q.Posted != nil && q.Posted.Unreadable != nil:
+		return Refuse(query.FromBundle, query.BadRequest, schema.CodeInvalidSchema, "Invalid schema: %v.", q.Posted.Unreadable)
+	case q.Posted != nil && q.Posted.Echoes != nil:
+		return Refuse(query.FromBundle, query.BadRequest, schema.CodeInvalidSchema, "Invalid schema: the body has a field that is unknown.")
+	case q.Kind == query.Register:
+		return resolve.ReadOnly(query.FromBundle, "it has no --upstream, and no bundled version of the subject is this schema")
+	}
+	return w.notFound(q)
+}
+
+// in answers from one subject. As a registry does, it ignores the parameters that mean nothing here.
+func (w whole) in(subject string, q query.Query) (query.Answer, bool) {
+	q.Subject, q.Options = subject, nil
+	q.Context, _ = schema.SplitSubject(subject)
+	if q.Kind != query.Latest && q.Kind != query.ByMetadata {
+		return w.find(q)
+	}
+	deleted := q.Deleted && q.Kind == query.ByMetadata
+	for _, held := range slices.Backward(w.versions(w.Target(subject), deleted)) {
+		a, ok := w.Find(query.Version(held.Subject, held.Version, q.Format, deleted))
+		if !ok || q.Kind == query.Latest || len(a.Body.Properties()) > 0 && resolve.HasProperties(a, q.Properties) {
+			return a, ok
+		}
+	}
+	return query.Answer{}, false
+}
+
+// searchOrder returns the subjects that the registry tries for the one requested.
+func (w whole) searchOrder(q query.Query) []string {
+	order := []string{q.Subject}
+	if q.Subject == "" || q.Context != schema.DefaultContext || q.Kind == query.Register {
+		return order
+	}
+	if !w.Set.SingleContext() {
+		for _, subject := range w.Set.Subjects() {
+			if _, name := schema.SplitSubject(subject); name == q.Subject && subject != q.Subject {
+				order = append(order, subject)
+			}
+		}
+	}
+	if q.ID != "" {
+		order = append(order, "") // the ID under any subject
+	}
+	return order
+}
+
+func (w whole) versions(subject string, includeDeleted bool) []*bundle.Version {
+	return slices.DeleteFunc(slices.Clone(w.Set.Versions(subject)), func(held *bundle.Version) bool { return !w.Visible(held, includeDeleted) })
+}
+
+func (w whole) notFound(q query.Query) query.Answer {
+	missing := func(code int, format string, args ...any) query.Answer {
+		return Refuse(query.FromBundle, notFoundReason(code), code, format+" in the bundles, and schemacar has no --upstream.", args...)
+	}
+	switch {
+	case q.ID != "":
+		return missing(schema.CodeSchemaNotFound, "Schema %s not found", q.ID)
+	case q.GUID != "":
+		return missing(schema.CodeSchemaNotFound, "Schema %q not found", q.GUID)
+	case len(w.versions(w.Target(q.Subject), q.Deleted && q.Kind != query.Latest)) == 0:
+		return missing(schema.CodeSubjectNotFound, "Subject %q not found", q.Subject)
+	case q.Version != 0:
+		return missing(schema.CodeVersionNotFound, "Version %d of subject %q not found", q.Version, q.Subject)
+	}
+	return missing(schema.CodeSchemaNotFound, "Schema not found under subject %q", q.Subject)
+}
+
+func cannotCompute(q query.Query) query.Answer {
+	asked := q.Options.Encode()
+	if q.Format != "" && asked != "" {
+		asked += "&"
+	}
+	if q.Format != "" {
+		asked += "format=" + q.Format
+	}
+	return Refuse(query.FromBundle, query.BadRequest, schema.CodeNotPermitted, "Only a registry can answer with %q, and schemacar has no --upstream.", asked)
+}
+
+type level struct {
+	Level string `json:"compatibilityLevel"`
+}
+
+func (w whole) config(q query.Query) query.Answer {
+	if record := cmp.Or(w.Set.Subject(q.Subject), &bundle.Subject{}); record.Compatibility != "" {
+		return computed(q, level{record.Compatibility})
+	}
+	if !q.Inherited {
+		return Refuse(query.FromBundle, "", schema.CodeNoSubjectConfig, "Subject %q has no config of its own in the bundles.", q.Subject)
+	}
+	return w.globalConfig()
+}
+
+func (w whole) globalConfig() query.Answer {
+	global := query.Of(query.Config, "")
+	if a, ok := (API{}).Snapshot(w.Set, global); ok {
+		return a
+	}
+	return computed(global, level{"BACKWARD"})
+}
+
+func (w whole) other(q query.Query) query.Answer {
+	switch s := spellingOf(q); {
+	case s.method != http.MethodGet:
+	case s.path.count == 0:
+		return computed(q, struct{}{})
+	case s.path.is("config"):
+		return w.globalConfig()
+	case s.path.is("mode"), s.path.is("mode/*"):
+		return computed(q, map[string]string{"mode": "READONLY"})
+	}
+	return Refuse(query.FromBundle, "", http.StatusNotFound, "schemacar does not answer this route itself, and has no --upstream to pass it to.")
+}
+
+func computed[T any](q query.Query, value T) query.Answer {
+	text, _ := json.Marshal(value)
+	a := API{}.Decode(q, http.StatusOK, string(text), false)
+	a.Source = query.FromBundle
+	return a
+}

@@ -1,0 +1,183 @@
+package confluent
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/registry"
+	"github.com/schemacar/schemacar/proxy/internal/query"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// lists computes the lists of a registry that has just what the bundles have.
+type lists struct{ whole }
+
+func (l lists) answer(q query.Query) query.Answer {
+	switch {
+	case q.Options.Has("ruleType") || q.Options.Has("aliases") || q.Options.Has("resourceType"):
+		return cannotCompute(q)
+	case q.Kind == query.Versions:
+		return l.numbers(q)
+	case q.Kind == query.Holders:
+		return l.holders(q)
+	case q.Kind == query.GUIDIDs:
+		return l.idsOfGUID(q)
+	case q.Resource == types:
+		return computed(q, []schema.Type{schema.JSON, schema.Protobuf, schema.Avro})
+	case q.Resource == contexts:
+		return l.contexts(q)
+	case q.Resource == subjects:
+		return page(q, slices.DeleteFunc(l.subjectsUnder(q), func(subject string) bool {
+			return len(l.listed(q, subject)) == 0 || q.Options.Has("deletedOnly") && len(l.versions(subject, false)) > 0
+		}))
+	case q.Resource == schemas:
+		return l.schemas(q)
+	}
+	return l.referrers(q)
+}
+
+// listed returns the versions of a subject that a list's parameters let through.
+func (l lists) listed(q query.Query, subject string) []*bundle.Version {
+	only := q.Options.Has("deletedOnly")
+	return slices.DeleteFunc(l.versions(subject, q.Deleted || only), func(held *bundle.Version) bool { return only && !held.Deleted })
+}
+
+func (l lists) numbers(q query.Query) query.Answer {
+	var numbers []int
+	for _, held := range l.listed(q, l.Target(q.Subject)) {
+		if held.Deleted && q.Options.Has("deletedAsNegative") {
+			numbers = append(numbers, -held.Version)
+		} else {
+			numbers = append(numbers, held.Version)
+		}
+	}
+	if len(numbers) == 0 {
+		return l.notFound(q)
+	}
+	return page(q, numbers)
+}
+
+func (l lists) contexts(q query.Query) query.Answer {
+	names := []string{schema.DefaultContext}
+	for _, subject := range l.Set.Subjects() {
+		context, _ := schema.SplitSubject(subject)
+		names = append(names, context)
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, q.Options.Get("contextPrefix")) })
+	slices.Sort(names)
+	return page(q, slices.Compact(names))
+}
+
+// subjectsUnder applies subjectPrefix, whose context may be the wildcard ":*:".
+func (l lists) subjectsUnder(q query.Query) []string {
+	prefix, everywhere := strings.CutPrefix(q.Options.Get("subjectPrefix"), ":*:")
+	everywhere = everywhere || !q.Options.Has("subjectPrefix") && q.Context == schema.DefaultContext && q.Resource == subjects
+	wanted, start := schema.SplitSubject(schema.Qualify(q.Context, prefix))
+	return slices.DeleteFunc(l.Set.Subjects(), func(subject string) bool {
+		context, name := schema.SplitSubject(subject)
+		return !everywhere && context != wanted || !strings.HasPrefix(name, start)
+	})
+}
+
+func (l lists) schemas(q query.Query) (a query.Answer) {
+	var all []*bundle.Version
+	for _, subject := range l.subjectsUnder(q) {
+		versions := l.listed(q, subject)
+		if q.Options.Has("latestOnly") {
+			versions = versions[max(0, len(versions)-1):]
+		}
+		all = append(all, versions...)
+	}
+	// The list may be as long as the bundles.
+	if err := q.Caller.MakeRoom(context.Background()); err != nil {
+		return failure(err)
+	}
+	answers := []json.RawMessage{}
+	for _, held := range paged(q, all) {
+		answers = append(answers, json.RawMessage(bodyOf(API{}.Bundled(held, query.ByNumber, false)).whole()))
+	}
+	return computed(q, answers)
+}
+
+func (l lists) holders(q query.Query) query.Answer {
+	hinted := q
+	for _, hinted.Subject = range l.searchOrder(q) {
+		held := l.Holder(hinted)
+		if held == nil {
+			continue
+		}
+		var versions []query.Place
+		var names []string
+		for _, holder := range l.Holders(query.Place{Context: query.Of(q.Kind, held.Subject).Context, ID: q.ID}) {
+			if l.Visible(holder, q.Deleted) {
+				versions, names = append(versions, query.Place{Subject: holder.Subject, Version: holder.Version}), append(names, holder.Subject)
+			}
+		}
+		if q.Resource == subjectsOfID {
+			slices.Sort(names)
+			return page(q, slices.Compact(names))
+		}
+		return page(q, versions)
+	}
+	return l.notFound(q)
+}
+
+func (l lists) idsOfGUID(q query.Query) query.Answer {
+	one := l.Set.ByGUID(q.GUID)
+	if one == nil {
+		return l.notFound(q)
+	}
+	var ids []query.Place
+	for _, subject := range l.Set.Subjects() {
+		context, _ := schema.SplitSubject(subject)
+		for _, held := range l.Set.Versions(subject) {
+			if held.GUID == one.GUID {
+				ids = append(ids, query.Place{Context: context, ID: query.Numbered(held.ID)})
+			}
+		}
+	}
+	slices.SortFunc(ids, query.Place.Compare)
+	return page(q, slices.Compact(ids))
+}
+
+func (l lists) referrers(q query.Query) query.Answer {
+	target, number := l.Target(q.Subject), q.Version
+	if live := l.versions(target, false); number == registry.Latest && len(live) > 0 {
+		number = live[len(live)-1].Version
+	}
+	if l.Set.Version(target, number) == nil {
+		return l.notFound(q)
+	}
+	var ids []int
+	for _, subject := range l.Set.Subjects() {
+		context, _ := schema.SplitSubject(subject)
+		refers := func(ref schema.Reference) bool {
+			return schema.Qualify(context, ref.Subject) == target && ref.Version == number
+		}
+		for _, held := range l.versions(subject, q.Deleted) {
+			if slices.ContainsFunc(API{}.Bundled(held, query.ByNumber, false).References, refers) {
+				ids = append(ids, held.ID)
+			}
+		}
+	}
+	slices.Sort(ids)
+	return page(q, slices.Compact(ids))
+}
+
+func page[T any](q query.Query, items []T) query.Answer {
+	return computed(q, append([]T{}, paged(q, items)...))
+}
+
+// paged applies offset and limit.
+func paged[T any](q query.Query, items []T) []T {
+	offset, _ := strconv.Atoi(q.Options.Get("offset"))
+	items = items[min(max(offset, 0), len(items)):]
+	if limit, _ := strconv.Atoi(q.Options.Get("limit")); limit > 0 {
+		items = items[:min(limit, len(items))]
+	}
+	return items
+}

@@ -1,0 +1,117 @@
+package confluent
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
+	"github.com/schemacar/schemacar/proxy/internal/query"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// ContentType is that of every answer of our own making.
+const ContentType = "application/vnd.schemaregistry.v1+json"
+
+// A Response is an answer, ready to send.
+type Response struct {
+	Status int
+	Header http.Header // besides the content type; may be nil
+	// The body is its three parts in a row. Shared is a slice of a bundle, so keeping it costs no memory.
+	Before, Shared, After string
+	Stream                io.ReadCloser // in place of those
+}
+
+// Refuse makes a refusal with one of the registry's codes, or an HTTP status.
+func Refuse(source query.Source, reason query.Reason, code int, format string, args ...any) query.Answer {
+	a := query.Refusal(source, reason, format, args...)
+	refusal := schema.Error{Code: code, Message: a.Message}
+	text, _ := json.Marshal(refusal)
+	a.Body = &body{status: refusal.Status(), json: string(text)}
+	if refusal.Status() == http.StatusNotFound {
+		a.Outcome = query.Missing
+	}
+	return a
+}
+
+func invalidVersion(text string) query.Answer {
+	return Refuse(query.FromMemory, query.BadRequest, schema.CodeInvalidVersion, "%q is no version: give a number from 1 up, or latest.", text)
+}
+
+func notFoundReason(code int) query.Reason {
+	return map[int]query.Reason{
+		schema.CodeSubjectNotFound: query.UnknownSubject, schema.CodeVersionNotFound: query.UnknownVersion, schema.CodeSchemaNotFound: query.UnknownSchema,
+	}[code]
+}
+
+// codeOf is never a 404, which a client would take for a corrupt record.
+func codeOf(reason query.Reason) int {
+	if reason == query.Candidate || reason == query.Retired || reason == query.ReadOnly {
+		return schema.CodeNotPermitted
+	}
+	return schema.CodeUnavailable
+}
+
+// Respond spells the answer to a question.
+func Respond(q query.Query, a query.Answer) Response {
+	b := bodyOf(a)
+	if b.open != nil {
+		stream, err := b.open()
+		if err == nil {
+			return Response{Status: http.StatusOK, Stream: stream}
+		}
+		a = failure(err)
+	}
+	if a.Body == nil {
+		b = bodyOf(Refuse(a.Source, a.Reason, codeOf(a.Reason), "%s", a.Message))
+	}
+	r := Response{Status: b.status, Header: headerOf(a, b), Before: b.json}
+	switch {
+	case a.Outcome != query.Found || !q.Kind.GivesSchema():
+	case spellingOf(q).bare:
+		r.Before = b.schemaText()
+		r.Header.Del("Content-Type")
+	case b.text == "":
+		r.Before = reshaped(q, a, b)
+	default:
+		r.Before, r.Shared, r.After = `{"schema":`, b.text, reshaped(q, a, b)[1:]
+		if r.After != "}" {
+			r.After = "," + r.After
+		}
+		if !b.textIsBundled {
+			r.Before, r.Shared = r.Before+r.Shared, ""
+		}
+	}
+	return r
+}
+
+// reshaped leaves out of one route's answer the fields that another's lacks.
+func reshaped(q query.Query, a query.Answer, b *body) string {
+	switch {
+	case q.Kind == query.ByID && a.Keeping == query.Derived && a.Subject == "", q.Kind == query.ByGUID && b.shape != query.ByGUID:
+		return registryjson.Without(b.json, "id", "subject", "version")
+	case q.Kind == query.ByID && b.shape != query.ByID:
+		return registryjson.Without(b.json, "id")
+	case q.Kind == query.Register && b.shape != query.Register:
+		return registryjson.Without(b.json, "subject")
+	}
+	return b.json
+}
+
+func headerOf(a query.Answer, b *body) http.Header {
+	header := http.Header{}
+	for name, values := range b.header {
+		if Relayed(name) && a.Source == query.FromUpstream {
+			header[name] = values
+		}
+	}
+	if a.Source == query.FromStale {
+		header.Set("Age", strconv.Itoa(max(0, int(time.Since(a.Observed).Seconds()))))
+	}
+	if b.status == http.StatusServiceUnavailable {
+		header.Set("Retry-After", strconv.Itoa(max(1, int(a.RetryAfter.Round(time.Second).Seconds()))))
+	}
+	return header
+}

@@ -1,0 +1,138 @@
+// Package inuse records what this pod has asked for, and tells whether a new pod would have it.
+// Clients keep a schema for life after one lookup, so no use ever expires.
+package inuse
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/schemacar/schemacar/proxy/internal/query"
+)
+
+const (
+	// maxSeries caps the uses that are counted. Later ones share one more series.
+	maxSeries = 10_000
+	// Wishes that got no answer have a limit of their own, so that a flood of them hides nothing real.
+	maxAnswered, maxUnanswered = 10_000, 1000
+	maxName                    = 512
+)
+
+// A Use is one thing that the pod has asked for. It is stored under these names.
+//
+// With Via, it is one way in which the pod came by one version, and is counted. Until an ID's
+// version is known, Version is 0 and Subject is empty, or only a context such as ":.eu:".
+// Without Via it is a wish: a topic, a GUID, an ID with its context, or a subject with a version or 0.
+type Use struct {
+	query.Place
+	Via   query.Kind `json:"via,omitempty"`
+	Topic string     `json:"topic,omitempty"`
+	GUID  string     `json:"guid,omitempty"`
+	// Uncounted says why the pod has read schemas that we cannot name.
+	Uncounted string `json:"uncounted,omitempty"`
+}
+
+// overflow stands for every use past maxSeries.
+var overflow = Use{Place: query.Place{Subject: "__overflow__"}}
+
+func (u Use) counted() bool { return u.Via != "" || u.Subject == overflow.Subject }
+
+// A Total is a use with its count and its time.
+type Total struct {
+	Use
+	Lookups  int64     `json:"lookups,omitempty"`
+	LastUsed time.Time `json:"lastUsed,omitzero"`
+}
+
+// A Tally is one use's count.
+type Tally struct{ lookups, lastUsed atomic.Int64 }
+
+// Count counts one more lookup.
+func (t *Tally) Count(at time.Time) { t.add(1, at) }
+
+func (t *Tally) add(lookups int64, at time.Time) {
+	t.lookups.Add(lookups)
+	if second := at.Unix(); second > t.lastUsed.Load() {
+		t.lastUsed.Store(second)
+	}
+}
+
+// A Record holds every use. It is safe for concurrent use.
+type Record struct {
+	news chan struct{} // has a value when a use is new
+
+	mu                           sync.Mutex
+	uses                         map[Use]*Tally // nil for a wish
+	series, answered, unanswered int
+	truncated                    bool
+}
+
+// NewRecord returns an empty record.
+func NewRecord() *Record { return &Record{news: make(chan struct{}, 1), uses: map[Use]*Tally{}} }
+
+// count adds lookups, and returns their tally.
+func (r *Record) count(total Total) *Tally {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.uses[total.Use] == nil && r.series >= maxSeries || total.Via == "" {
+		total.Use = overflow
+	}
+	t := r.uses[total.Use]
+	if t == nil {
+		t = new(Tally)
+		r.series++
+		r.put(total.Use, t)
+	}
+	t.add(total.Lookups, total.LastUsed)
+	return t
+}
+
+func (r *Record) wish(use Use, answered bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if _, known := r.uses[use]; known || len(use.Subject)+len(use.Context)+len(use.Topic)+len(use.GUID) > maxName {
+		return
+	}
+	switch {
+	case use.Uncounted != "": // there are few, and none may be left out
+	case answered && r.answered < maxAnswered:
+		r.answered++
+	case !answered && r.unanswered < maxUnanswered:
+		r.unanswered++
+	default:
+		r.truncated = true
+		return
+	}
+	r.put(use, nil)
+}
+
+func (r *Record) put(use Use, t *Tally) {
+	// A name is a slice of a bundle or a request, which it must not keep alive.
+	use.Subject, use.Context, use.Topic, use.GUID = strings.Clone(use.Subject), strings.Clone(use.Context), strings.Clone(use.Topic), strings.Clone(use.GUID)
+	r.uses[use] = t
+	select {
+	case r.news <- struct{}{}:
+	default:
+	}
+}
+
+// Totals returns every use, sorted, and whether some were left out.
+func (r *Record) Totals() (totals []Total, truncated bool) {
+	r.mu.Lock()
+	totals, truncated = make([]Total, 0, len(r.uses)), r.truncated || r.uses[overflow] != nil
+	for use, t := range r.uses {
+		total := Total{Use: use}
+		if t != nil {
+			total.Lookups, total.LastUsed = t.lookups.Load(), time.Unix(t.lastUsed.Load(), 0).UTC()
+		}
+		totals = append(totals, total)
+	}
+	r.mu.Unlock()
+	slices.SortFunc(totals, func(a, b Total) int {
+		return cmp.Or(a.Compare(b.Place), cmp.Compare(a.Via, b.Via), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.GUID, b.GUID), cmp.Compare(a.Uncounted, b.Uncounted))
+	})
+	return totals, truncated
+}

@@ -1,0 +1,210 @@
+package resolve
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/schemacar/schemacar/proxy/internal/facts"
+	"github.com/schemacar/schemacar/proxy/internal/query"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// learn caches the registry's answer, unless that is known already, and records what it
+// contradicts. It returns the answer, or a refusal if its schema cannot be squared with a bundle.
+func (l *learner) learn(v *View, q query.Query, a query.Answer, known bool) query.Answer {
+	if a.Outcome == query.Found && q.Kind.GivesSchema() {
+		return l.learnSchema(v, q, a, known)
+	}
+	switch {
+	case q.Kind == query.ByNumber:
+		l.learnAbsence(v, q, a.At)
+	case q.Kind == query.Config && a.AddsRules && v.facts.RulesSet(q.Subject) == 0:
+		v.facts.Record(facts.Of(facts.RulesConfigured, q.Subject, a.At-1))
+	case q.Kind == query.Holders:
+		a.Context, a.ID = q.Context, q.ID
+	case tellsLatest(q):
+		l.sawVersion(v, v.Target(q.Subject), sighting{number: highestIn(a), at: a.At, isLatest: true})
+	}
+	// That a subject has no config, or a topic no association, is an answer. Any other 404 only ends the old one.
+	_, answered := v.cached.exact(q)
+	if !known && (a.Outcome == query.Found || q.Kind == query.Config || q.Kind == query.Associations || answered && !q.Fixed()) {
+		v.cached.save(q, a, l.holdings.now(), false)
+	}
+	return a
+}
+
+func (l *learner) learnSchema(v *View, q query.Query, a query.Answer, known bool) query.Answer {
+	if failure, ok := l.compareWithBundle(v, q, a); !ok {
+		return failure
+	}
+	if q.Kind != query.ByGUID && q.Kind != query.Register && len(q.Options) == 0 {
+		l.learnID(v, q, a)
+		if q.Kind != query.ByID {
+			l.learnVersion(v, q, a)
+		}
+	}
+	if q.Kind == query.ByID && a.Version != 0 && !a.Deleted {
+		l.sawVersion(v, a.Subject, sighting{number: a.Version, at: a.At})
+	}
+	if known || q.Floats() {
+		return a
+	}
+	if ours, bundled := v.read(q); !bundled || !v.agrees(q, ours, a) {
+		v.cached.save(q, a, l.holdings.now(), false)
+	}
+	for _, ref := range referencesOf(a, a.Context) {
+		l.sawReference(v, ref.Place)
+	}
+	return a
+}
+
+// compareWithBundle compares an answer that has a bundled ID with the bundle. Only a plain
+// answer by ID can raise or clear drift, since routes and formats spell one schema
+// differently. Any other that hints at either makes us ask for that one before the caller gets anything.
+func (l *learner) compareWithBundle(v *View, q query.Query, a query.Answer) (failure query.Answer, ok bool) {
+	holders := v.Holders(a.Place)
+	if len(holders) == 0 {
+		return failure, true
+	}
+	ours := v.api.Bundled(holders[0], q.Kind, q.Format == "serialized" && holders[0].Serialized != "")
+	same := v.Parser.same(ours.Body, a.Body)
+	if q.Kind == query.ByID && q.Fixed() && q.Format == "" && a.Context != "" {
+		l.setDrift(v, a, !same)
+		return failure, true
+	}
+	if same && !v.Ambiguous(a.Place) {
+		return failure, true
+	}
+	failure = l.ask(query.OfID(query.ByID, cmp.Or(a.Context, schema.DefaultContext), a.ID).For(q), nil, false).theirs
+	if failure.Outcome == query.Found || failure.Outcome == query.Missing || failure.Reason == query.DataLost {
+		return failure, true
+	}
+	failure = query.Refusal(query.FromUpstream, query.Unavailable,
+		"The registry answered with id %s, which the bundle may bind to another schema, and then could not be asked about that id.", a.ID)
+	return failure, false
+}
+
+func (l *learner) setDrift(v *View, theirs query.Answer, differs bool) {
+	news := facts.OfID(facts.Drifted, theirs.Context, theirs.ID, theirs.At)
+	if differs {
+		news.Value = fingerprint(theirs.Body.Definition())
+	}
+	switch {
+	case news.Value == v.facts.Get(news.Key).Value:
+	case differs:
+		l.log.Error("drift: the registry binds a bundled id to another schema, so that id is refused", "context", theirs.Context, "id", theirs.ID)
+		l.rebound(v, theirs, news)
+	default:
+		l.log.Info("the registry and the bundle agree on an id again", "context", theirs.Context, "id", theirs.ID)
+		v.facts.Record(news)
+	}
+}
+
+// rebound records that an ID means another schema. Where one has moved, others have.
+func (l *learner) rebound(v *View, theirs query.Answer, more ...facts.Fact) {
+	v.facts.Record(append(more, facts.OfID(facts.Rebound, "", theirs.ID, theirs.At-1), facts.Of(facts.Rebuilt, "", theirs.At-1))...)
+	l.onRebound()
+}
+
+// learnID keeps the schema under its ID and GUID, and ends whatever was cached
+// while the ID meant another schema.
+func (l *learner) learnID(v *View, q query.Query, a query.Answer) {
+	byID := query.OfID(query.ByID, cmp.Or(a.Context, schema.DefaultContext), a.ID)
+	old, ok := v.cached.load(q)
+	rebound := ok && old.Outcome == query.Found && old.ID == a.ID && old.Context == a.Context && v.contradicts(old, a, true)
+	for _, byID.Format = range formats {
+		if old, ok := v.cached.load(byID); ok && a.Context != "" && old.At < a.At {
+			rebound = rebound || v.contradicts(old, a, byID.Format == q.Format)
+		}
+	}
+	if rebound {
+		l.log.Warn("the registry now binds a cached id to another schema; was it rebuilt?", "id", a.ID)
+		l.rebound(v, a)
+	}
+	byID.Format = q.Format
+	if a.Context == "" || len(v.Holders(a.Place)) > 0 || v.api.Key(byID) == v.api.Key(q) {
+		return
+	}
+	if q.Kind != query.ByID {
+		a.Keeping = query.Derived
+	}
+	v.cached.save(byID, a, l.holdings.now(), true)
+	if a.GUID != "" && a.Keeping == query.Derived {
+		v.cached.save(query.Query{Kind: query.ByGUID, Place: query.Place{Context: schema.DefaultContext}, GUID: a.GUID, Format: q.Format}, a, l.holdings.now(), true)
+	}
+}
+
+// contradicts reports whether two answers for one ID are different schemas.
+// Texts in different formats cannot be compared, but their GUIDs can.
+func (v *View) contradicts(old, got query.Answer, sameFormat bool) (differ bool) {
+	if old.GUID != "" && got.GUID != "" && old.GUID != got.GUID {
+		return true
+	}
+	if sameFormat {
+		v.Parser.Run(func() {
+			was, is := old.Body.Definition(), got.Body.Definition()
+			was.Metadata, was.RuleSet = is.Metadata, is.RuleSet // some registries leave these out of their answers by ID
+			differ = !schema.Same(was, is)
+		})
+	}
+	return differ
+}
+
+// learnVersion keeps the answer under its subject and number, and records a
+// number that was deleted, came back, or was used again for another schema.
+func (l *learner) learnVersion(v *View, q query.Query, a query.Answer) {
+	before := v.versionsAt(a.Subject, a.Version, true)
+	var news []facts.Fact
+	switch {
+	case slices.ContainsFunc(before, func(old query.Answer) bool { return old.ID != a.ID }):
+		l.log.Warn("the registry now has another schema under a version's number", "subject", a.Subject, "version", a.Version)
+		news = v.deletion(a.Subject, a.Version, facts.Replaced, a.At-1)
+	case a.Deleted && slices.ContainsFunc(before, func(old query.Answer) bool { return old.Live }):
+		news = v.deletion(a.Subject, a.Version, facts.Soft, a.At-1)
+	}
+	// Whatever was seen of this version before, it is there now.
+	state, seen := facts.Soft, v.facts.BundledDeletion(a.Place, a.At)
+	if held := v.Set.Version(a.Subject, a.Version); held != nil && placeOf(held) == a.Place {
+		seen = v.facts.BundledDeletion(a.Place, v.since(held.Observed))
+	}
+	if a.Live || !a.Deleted && seen == facts.Live {
+		state = facts.Live
+	}
+	if len(news) > 0 || seen != state && seen != facts.Live {
+		news = append(news, facts.State(a.Place, state, a.At))
+	}
+	if len(news) > 0 {
+		v.facts.Record(news...)
+	}
+	l.learnSubject(v, q, a)
+}
+
+// learnSubject notes what an answer says of its subject as a whole, and of the one that was asked for.
+func (l *learner) learnSubject(v *View, q query.Query, a query.Answer) {
+	byNumber := query.Version(a.Subject, a.Version, q.Format, !a.Live)
+	_, bundled := v.read(byNumber)
+	l.sawVersion(v, a.Subject, sighting{number: a.Version, id: a.ID, at: a.At, isLatest: q.Kind == query.Latest, cached: !bundled || q.Kind == query.Latest, deleted: !a.Live})
+	switch namesake := isNamesake(q.Subject, a.Subject); {
+	case namesake && q.Kind == query.Latest:
+		l.sawVersion(v, q.Subject, sighting{at: a.At, isLatest: true, cached: true})
+	case namesake && q.Kind == query.ByNumber:
+		l.learnAbsence(v, q, a.At)
+	case !namesake:
+		l.sawTarget(v, q.Subject, a)
+	}
+	if known, ok := v.cached.exact(byNumber); !bundled && (!ok || known.Place != a.Place || v.suspect(known)) {
+		v.cached.save(byNumber, a, l.holdings.now(), false)
+	}
+}
+
+// learnAbsence ends a version that we hold and the registry does not give.
+func (l *learner) learnAbsence(v *View, q query.Query, at int64) {
+	how := facts.Soft
+	if q.Deleted {
+		how = facts.Hard
+	}
+	if len(q.Options) == 0 && slices.ContainsFunc(v.versionsAt(q.Subject, q.Version, q.Deleted), func(held query.Answer) bool { return held.At < at }) {
+		l.log.Warn("a version that was served is deleted in the registry", "subject", q.Subject, "version", q.Version)
+		v.facts.Record(v.deletion(q.Subject, q.Version, how, at-1)...)
+	}
+}

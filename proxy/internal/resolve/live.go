@@ -1,0 +1,224 @@
+package resolve
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/schemacar/schemacar/proxy/internal/facts"
+	"github.com/schemacar/schemacar/proxy/internal/query"
+)
+
+// Settings are the flags of the same names.
+type Settings struct {
+	TTL, MaxStale, NegativeTTL, ConfirmWait time.Duration
+	ReadOnly                                bool
+	Log                                     *slog.Logger
+	// OnRebound hears that an ID has come to mean another schema.
+	OnRebound func()
+}
+
+// Live is the Source of a sidecar that has a registry. A client keeps an answer
+// for life, so while the registry is up, it confirms what we hold before that goes out.
+type Live struct {
+	settings  Settings
+	holdings  *Holdings
+	registry  Registry
+	learner   *learner
+	calls     *calls
+	confirmed *confirmations
+	recent    recent
+	refusal   refusal
+}
+
+// NewLive returns a source whose calls end with ctx.
+func NewLive(ctx context.Context, holdings *Holdings, registry Registry, settings Settings) *Live {
+	l := &Live{settings: settings, holdings: holdings, registry: registry, calls: newCalls(settings.Log), confirmed: newConfirmations()}
+	lost := &loss{ctx: ctx, registry: registry, log: settings.Log, onChange: l.EndConfirmations}
+	l.learner = &learner{ctx: ctx, holdings: holdings, registry: registry, loss: lost, log: settings.Log, onRebound: settings.OnRebound}
+	return l
+}
+
+// Answer is the table of rules in docs/serving.md.
+func (l *Live) Answer(v *View, q query.Query, until time.Time) query.Answer {
+	if !q.Kind.Kept() || q.Caller.Foreign != "" {
+		return l.write(v, q)
+	}
+	held, ok := v.Find(q)
+	if !ok {
+		return l.miss(v, q)
+	}
+	if held.Lifetime = l.confirmed.left(v, q, held); held.Lifetime > 0 {
+		return held
+	}
+	_, unfit := l.unfit(v, q, held)
+	word := l.confirm(v, q, held, !unfit, until)
+	switch {
+	case word.upholds(held):
+		held.Lifetime = l.confirmed.left(v, q, held)
+		return held
+	case word.doubt == "" && q.Kind == query.Register:
+		return l.register(v, q)
+	case word.doubt == "":
+		return l.unovertaken(v, q, word.theirs)
+	}
+	// The registry has given no word. On the way, it may still have taught us something.
+	if still, ok := v.Find(q); !ok {
+		return l.miss(v, q)
+	} else if gistOf(q, still) != gistOf(q, held) {
+		held = still
+	}
+	switch refusal, unfit := l.unfit(v, q, held); {
+	case !unfit:
+		return l.unconfirmed(held, word.doubt)
+	case refusal.Outcome == query.Refused:
+		return refusal
+	case word.theirs.Source == "": // it has only just become too old
+		return l.miss(v, q)
+	}
+	return word.theirs
+}
+
+// miss asks the registry, and waits for as long as a call may take.
+func (l *Live) miss(v *View, q query.Query) query.Answer {
+	if q.Kind == query.Register {
+		return l.register(v, q)
+	}
+	return l.unovertaken(v, q, l.start(v, q, nil, false).result().theirs)
+}
+
+// unovertaken asks again for a "latest" that a newer answer has overtaken, which another caller may have seen by now.
+func (l *Live) unovertaken(v *View, q query.Query, a query.Answer) query.Answer {
+	if q.Kind == query.Latest && a.Outcome == query.Found && a.At <= changedAt(v.facts, q, a) {
+		return l.start(v, q, nil, false).result().theirs
+	}
+	return a
+}
+
+// unfit reports whether a held answer must not go out unconfirmed. If there is more
+// to say than that the registry has failed, it returns that refusal.
+func (l *Live) unfit(v *View, q query.Query, held query.Answer) (refusal query.Answer, unfit bool) {
+	if held.Keeping == query.Perishable && time.Since(held.Observed) > l.settings.MaxStale {
+		return refusal, true
+	}
+	if v.suspect(held) && !v.Ambiguous(held.Place) && !l.confirmed.sinceRebind(v, q, held) {
+		return query.Refusal(held.Source, query.Drift, "The registry was seen to bind an id to another schema, and has not confirmed this answer since. "+
+			"It cannot now, so the answer is in doubt. If the registry was rebuilt, release a bundle with --supersede."), true
+	}
+	return v.brokenReference(held)
+}
+
+// confirm puts the caller's question to the registry. If the held answer can do
+// without, the caller waits only until a time, and not at all where that is known to be in vain.
+func (l *Live) confirm(v *View, q query.Query, held query.Answer, fit bool, until time.Time) verdict {
+	if !fit {
+		return l.start(v, q, &held, false).result()
+	}
+	switch {
+	case !l.registry.Up():
+		return verdict{doubt: query.Down}
+	case l.calls.pause() > 0:
+		return verdict{doubt: query.Throttled}
+	case l.settings.ConfirmWait == 0 && held.Keeping != query.Firm:
+		return l.start(v, q, &held, false).result()
+	case l.settings.ConfirmWait == 0:
+		l.startBehind(v, q, held)
+		return verdict{doubt: query.NotAwaited}
+	case l.calls.slow():
+		l.startBehind(v, q, held)
+		return verdict{doubt: query.Slow}
+	}
+	return l.calls.await(l.start(v, q, &held, true), until)
+}
+
+func (l *Live) startBehind(v *View, q query.Query, held query.Answer) {
+	if !l.calls.crowded() {
+		l.start(v, q, &held, true)
+	}
+}
+
+func (l *Live) unconfirmed(held query.Answer, doubt query.Doubt) query.Answer {
+	held.Doubt = doubt
+	switch {
+	case held.Keeping == query.Perishable:
+		held.Source = query.FromStale
+	case doubt == query.Down:
+		held.Lifetime = Forever // the recovery is a change
+	case doubt == query.Throttled:
+		held.Lifetime = l.calls.pause()
+	}
+	return held
+}
+
+// Forever is the lifetime of an answer that only a change can end.
+const Forever = 1000 * time.Hour
+
+// start begins a call, or joins the one that another caller of the same identity has
+// begun. After a change it joins none from before, so a read sees the write that it follows.
+func (l *Live) start(v *View, q query.Query, held *query.Answer, yield bool) *call {
+	question := fmt.Sprint(l.holdings.changes.Load(), v.name(q, query.Answer{}))
+	ofCaller := question + "\n" + identity(q)
+	key := fmt.Sprint(ofCaller, "\n", yield)
+	if held != nil {
+		key += fmt.Sprint(gistOf(q, *held))
+	}
+	return l.calls.start(key, q.Caller, func() verdict {
+		remembered := question // a 404 is the same for all callers, and a refusal is not
+		if held != nil {
+			remembered = ofCaller
+		}
+		if result, ok := l.recent.get(remembered); ok && q.Caller != nil {
+			return result
+		}
+		// An earlier call may have ended since this caller looked.
+		if now, ok := l.holdings.View().Find(q); ok && q.Caller != nil && l.confirmed.left(v, q, now) > 0 {
+			return verdict{theirs: now, agreed: held != nil && gistOf(q, now) == gistOf(q, *held)}
+		}
+		result := l.check(q, held, yield)
+		if held == nil && result.theirs.Outcome == query.Missing || held != nil && result.doubt == query.TurnedAway {
+			l.recent.put(remembered, result, l.settings.NegativeTTL)
+		}
+		return result
+	})
+}
+
+// check asks the registry, and notes what it has confirmed.
+func (l *Live) check(q query.Query, held *query.Answer, yield bool) verdict {
+	sent := time.Now()
+	result := l.learner.ask(q, held, yield)
+	switch theirs := result.theirs; {
+	case held != nil && result.upholds(*held):
+		l.confirmed.add(l.holdings.View(), q, *held, theirs.At, sent.Add(l.settings.TTL))
+	case theirs.Outcome == query.Found && q.Kind != query.Register:
+		l.confirmed.add(l.holdings.View(), q, theirs, theirs.At, sent.Add(l.settings.TTL))
+	case theirs.Outcome == query.Missing && !q.Kind.GivesSchema():
+		l.confirmed.add(l.holdings.View(), q, theirs, theirs.At, sent.Add(l.settings.NegativeTTL))
+	}
+	if held != nil {
+		l.refusal.note(q, l.holdings.api.Key(q), result)
+	}
+	return result
+}
+
+func identity(q query.Query) string {
+	if q.Caller == nil {
+		return "background"
+	}
+	return q.Caller.Identity
+}
+
+// EndConfirmations is for when an outage begins or ends: the registry that comes back may be another.
+func (l *Live) EndConfirmations() {
+	l.confirmed.end(l.holdings.now())
+	l.holdings.changed()
+}
+
+// suspect reports whether a held answer is from before the registry was seen to rebind an ID.
+func (v *View) suspect(held query.Answer) bool {
+	rebuilt := v.facts.At(facts.Rebuilt, "")
+	if held.Source != query.FromBundle {
+		return held.At <= rebuilt
+	}
+	return rebuilt != 0 && (held.At <= rebuilt || len(v.Drift()) > 0) && v.facts.Get(facts.OfID(facts.Agreed, held.Context, held.ID, 0).Key).At <= rebuilt
+}

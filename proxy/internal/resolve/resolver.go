@@ -1,0 +1,180 @@
+// Package resolve decides what answers a question: which source, whether the
+// registry must confirm it first, and what a release's pins and states allow.
+// It knows no HTTP, URI or JSON, and its sources are handed in.
+//
+// A question goes from Resolver.Resolve to Source.Answer, and its answer comes back the same way.
+package resolve
+
+import (
+	"slices"
+	"time"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/proxy/internal/query"
+)
+
+// A Resolver applies the rules that hold whatever the source.
+type Resolver struct {
+	Source      Source
+	ConfirmWait time.Duration // for all the confirmations of one question together
+}
+
+// Resolve answers a question from one release.
+func (r Resolver) Resolve(v *View, q query.Query) query.Answer {
+	t := task{r.Source, v, time.Now().Add(r.ConfirmWait)}
+	if q.Caller.Foreign != "" { // its IDs have nothing to do with ours
+		return t.answer(q)
+	}
+	if v.Incomplete && q.Chooses() {
+		return query.Refusal(query.FromBundle, query.Unavailable,
+			"A bundle is not loaded, and it may pin this subject or forbid a version; /status on the admin listener says why.")
+	}
+	var a query.Answer
+	switch q.Kind {
+	case query.Latest:
+		a = t.latest(q)
+	case query.ByMetadata:
+		a = t.writable(q, t.answer(q))
+	case query.Register:
+		a = t.register(q)
+	default:
+		a = t.answer(q)
+	}
+	if refusal, refused := t.forbids(q, a); refused {
+		return refusal
+	}
+	return a
+}
+
+// A task is one question on its way.
+type task struct {
+	source Source
+	view   *View
+	until  time.Time
+}
+
+func (t task) answer(q query.Query) query.Answer { return t.source.Answer(t.view, q, t.until) }
+
+func (t task) latest(q query.Query) query.Answer {
+	if pin := t.view.pin(q.Subject); pin != nil {
+		return t.pinned(q, pin)
+	}
+	// Through an alias or another context, only the answer shows whose "latest" it is.
+	a := t.answer(q)
+	if pin := t.view.pin(a.Subject); pin != nil && a.Outcome == query.Found {
+		return joined(t.pinned(q, pin), a)
+	}
+	return t.writable(q, a)
+}
+
+// pinned gives the pin whatever has become of its version, provided that its ID still means its schema.
+func (t task) pinned(q query.Query, pin *bundle.Version) query.Answer {
+	place := placeOf(pin)
+	byID := t.answer(query.OfID(query.ByID, place.Context, place.ID).For(q))
+	if byID.Outcome != query.Found || t.view.Ambiguous(place) {
+		return byID
+	}
+	if a, ok := t.view.Bundled.answer(pin, q); ok && len(q.Options) == 0 {
+		a.Lifetime = byID.Lifetime
+		return joined(a, byID)
+	}
+	byNumber := query.Version(pin.Subject, pin.Version, q.Format, q.Deleted).For(q)
+	byNumber.Options = q.Options
+	a := t.answer(byNumber)
+	if a.Outcome == query.Found && a.Place != place {
+		return query.Refusal(query.FromUpstream, query.Drift,
+			"This release pins version %d of subject %q, and the registry now has another schema under that number.", pin.Version, pin.Subject)
+	}
+	return joined(a, byID)
+}
+
+// writable steps down from a version that the release lets nobody choose, to the highest that it allows.
+func (t task) writable(q query.Query, found query.Answer) query.Answer {
+	pin := t.view.pin(found.Subject)
+	allowed := func(p query.Place) bool { return t.view.state(p) == "" && (pin == nil || p.Version <= pin.Version) }
+	if found.Outcome != query.Found || allowed(found.Place) {
+		return found
+	}
+	deleted := q.Deleted && q.Kind == query.ByMetadata
+	versions := query.Of(query.Versions, found.Subject).For(q)
+	versions.Deleted = deleted
+	list := t.answer(versions)
+	if list.Outcome != query.Found {
+		return list
+	}
+	for _, number := range slices.Backward(slices.Sorted(slices.Values(list.Numbers))) {
+		if number >= found.Version {
+			continue
+		}
+		a := t.answer(query.Version(found.Subject, number, q.Format, deleted).For(q))
+		if a.Outcome != query.Found && a.Outcome != query.Missing {
+			return a
+		}
+		if a.Outcome == query.Found && a.Subject == found.Subject && allowed(a.Place) && HasProperties(a, q.Properties) {
+			return joined(joined(a, list), found)
+		}
+	}
+	reason := query.Reason(t.view.state(found.Place))
+	if reason == "" {
+		reason = query.Candidate // it lies above the pin
+	}
+	return query.Refusal(query.FromBundle, reason,
+		"Version %d of subject %q may not be written with in this release, and no lower version can take its place.", found.Version, found.Subject)
+}
+
+// joined returns an answer that is no surer, and lasts no longer, than another that it rests on.
+func joined(a, basis query.Answer) query.Answer {
+	if a.Outcome != query.Found {
+		return a
+	}
+	a.Lifetime = min(a.Lifetime, basis.Lifetime)
+	if a.Doubt == "" {
+		a.Doubt = basis.Doubt
+	}
+	if basis.Source == query.FromStale && a.Keeping != query.Perishable {
+		a.Source, a.Observed = basis.Source, basis.Observed
+	}
+	return a
+}
+
+// register refuses a forbidden schema before the registry hears of it, since
+// there new rules, or a delete, would make a new version of it.
+func (t task) register(q query.Query) query.Answer {
+	if place, ok := t.view.forbiddenTwin(q); ok {
+		refusal, _ := t.forbids(q, query.Answer{Outcome: query.Found, Place: place})
+		return refusal
+	}
+	return t.answer(q)
+}
+
+// forbids refuses a schema that was found but must not be used.
+func (t task) forbids(q query.Query, a query.Answer) (query.Answer, bool) {
+	if a.Outcome != query.Found {
+		return a, false
+	}
+	if t.view.Ambiguous(a.Place) {
+		return query.Refusal(query.FromBundle, query.Drift,
+			"Id %s is ambiguous: the bundle and the registry bind it to different schemas. It is refused until they agree; if the registry was rebuilt, release a bundle with --supersede.", a.ID), true
+	}
+	state := t.view.state(a.Place)
+	if state == "" || !q.Chooses() || q.Kind == query.Latest {
+		return a, false
+	}
+	words := map[bundle.State]string{bundle.Candidate: "only a candidate", bundle.Retired: "retired"}
+	return query.Refusal(query.FromBundle, query.Reason(state),
+		"Version %d of subject %q is %s in this release: it may be read, but not written with.", a.Version, a.Subject, words[state]), true
+}
+
+// HasProperties reports whether a schema's metadata has all of some properties.
+func HasProperties(a query.Answer, wanted map[string]string) bool {
+	if len(wanted) == 0 {
+		return true
+	}
+	held := a.Body.Properties()
+	for key, value := range wanted {
+		if got, ok := held[key]; !ok || got != value {
+			return false
+		}
+	}
+	return true
+}

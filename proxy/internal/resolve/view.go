@@ -1,0 +1,166 @@
+package resolve
+
+import (
+	"slices"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/proxy/internal/facts"
+	"github.com/schemacar/schemacar/proxy/internal/query"
+)
+
+// A View is the holdings with one release. A question is answered from one view,
+// so its answer never mixes two releases. The cache and the facts behind it move on.
+type View struct {
+	*Bundled
+	// Incomplete means that a required bundle is not loaded, so its pins and states are unknown.
+	Incomplete bool
+	cached     cached
+}
+
+// formats are those in which clients read schemas.
+var formats = []string{"", "serialized"}
+
+// Find returns the answer that we hold to a question: from a bundle, else from the cache.
+func (v *View) Find(q query.Query) (query.Answer, bool) {
+	for _, find := range []func(query.Query) (query.Answer, bool){v.standing, v.remembered, v.derived, v.reference} {
+		if a, ok := find(q); ok && v.facts.RefutedAt(v.name(q, a)) < max(a.At, 1) {
+			return a, true
+		}
+	}
+	return query.Answer{}, false
+}
+
+// Cached returns the registry's last answer to a question, whatever has happened since.
+func (v *View) Cached(q query.Query) (query.Answer, bool) { return v.cached.load(q) }
+
+// name returns the name under which an answer to a question is refuted, shared and confirmed.
+func (v *View) name(q query.Query, a query.Answer) string {
+	if a.Name != "" {
+		return a.Name
+	}
+	if q.Deleted && q.Kind == query.ByNumber { // which is kept once for both
+		return v.api.Key(q) + " deleted"
+	}
+	return v.api.Key(q)
+}
+
+// standing returns an answer that does not rest on the registry's having answered this very question.
+func (v *View) standing(q query.Query) (query.Answer, bool) {
+	switch q.Kind {
+	case query.Lookup, query.Register:
+		return v.match(q)
+	case query.Config, query.Associations, query.Holders:
+		return v.currentSnapshot(q)
+	}
+	return v.read(q)
+}
+
+func (v *View) currentSnapshot(q query.Query) (query.Answer, bool) {
+	a, ok := v.snapshot(q)
+	return a, ok && max(changedAt(v.facts, q, a), v.facts.RefutedAt(v.name(q, a))) < max(a.At, 1)
+}
+
+// remembered returns the registry's last answer that we know of, which for "latest" or a list may be a bundle's.
+func (v *View) remembered(q query.Query) (query.Answer, bool) {
+	a, ok := v.cached.exact(q)
+	if q.Fixed() {
+		return a, ok
+	}
+	// That a subject had no config, or a topic no association, is an answer. No other 404 is.
+	ok = ok && v.uncontradicted(q, a) && (a.Outcome == query.Found || q.Kind == query.Config || q.Kind == query.Associations)
+	snapshot, has := v.currentSnapshot(q)
+	if has = has && v.uncontradicted(q, snapshot) && snapshot.Outcome == query.Found; has && (!ok || snapshot.At > a.At && gistOf(q, snapshot) != gistOf(q, a)) {
+		return snapshot, true
+	}
+	return a, ok
+}
+
+// uncontradicted reports whether a "latest" or a list of live versions lacks no version that we know of.
+// We cannot tell whether a bundle is older or newer than what we saw before loading it, so the higher version counts.
+func (v *View) uncontradicted(q query.Query, a query.Answer) bool {
+	if !tellsLatest(q) {
+		return true
+	}
+	subject, highest := a.Subject, highestIn(a)
+	if subject == "" {
+		subject = v.Target(q.Subject)
+	}
+	known := v.cached.Subject(subject)
+	if a.Source == query.FromBundle {
+		return known.Highest <= highest || v.Set.Version(subject, known.Highest) != nil || v.facts.DeletedSince(subject, known.Highest, known.LatestAt) != facts.Live
+	}
+	if known.Created == 0 || known.Created > a.At { // what was known of the subject is lost, and may have had a higher one
+		return false
+	}
+	return !slices.ContainsFunc(v.Set.Versions(subject), func(held *bundle.Version) bool {
+		return v.since(held.Observed) > a.At && held.Version > highest && v.Visible(held, false)
+	})
+}
+
+// tellsLatest reports whether the answer to a question shows a subject's highest live version.
+func tellsLatest(q query.Query) bool {
+	return len(q.Options) == 0 && (q.Kind == query.Latest || q.Kind == query.Versions && !q.Deleted)
+}
+
+func highestIn(a query.Answer) int { return slices.Max(append(slices.Clip(a.Numbers), a.Version)) }
+
+// derived makes an answer from one that was cached for another question or in another format.
+func (v *View) derived(q query.Query) (a query.Answer, ok bool) {
+	if !q.Fixed() {
+		return a, false
+	}
+	if a, ok = v.cached.inFormat(q, q.Format); !ok && q.Format != "" {
+		if a, ok = v.cached.inFormat(q, ""); ok && (a.Context != "" || len(a.References) == 0) {
+			a, ok = v.reformat(a, q.Format, v.definition)
+		} else {
+			ok = false
+		}
+	}
+	a.Keeping = query.Derived
+	return a, ok
+}
+
+// reference returns a version that a held schema refers to, even if it was deleted: that schema is useless without it.
+func (v *View) reference(q query.Query) (query.Answer, bool) {
+	if q.Kind != query.ByNumber || !q.Fixed() || !v.isReferenced(q.Subject, q.Version) {
+		return query.Answer{}, false
+	}
+	if held := v.Set.Version(v.Target(q.Subject), q.Version); held != nil {
+		a, ok := v.answer(held, q)
+		a.Name = unrefuted
+		return a, ok && v.deletionOf(held) != facts.Replaced
+	}
+	for _, format := range []string{q.Format, ""} {
+		a, ok := v.cached.load(query.Version(q.Subject, q.Version, format, true))
+		if !ok || isNamesake(q.Subject, a.Subject) || v.facts.DeletedSince(a.Subject, a.Version, a.At) == facts.Replaced {
+			continue
+		}
+		if a.Name = unrefuted; format == q.Format {
+			return a, true
+		}
+		return v.reformat(a, q.Format, v.definition)
+	}
+	return query.Answer{}, false
+}
+
+// unrefuted is the name of an answer that holds even where the registry gives none.
+const unrefuted = "reference"
+
+func (v *View) isReferenced(subject string, number int) bool {
+	return slices.Contains(v.cached.Subject(subject).Referenced, number) || v.referenced()[query.Place{Subject: subject, Version: number}]
+}
+
+// brokenReference refuses a held schema if the number of one of its references has since been given to another schema.
+func (v *View) brokenReference(a query.Answer) (refusal query.Answer, refused bool) {
+	for _, ref := range referencesOf(a, a.Context) {
+		how := v.facts.DeletedSince(ref.Subject, ref.Version, a.At)
+		if held := v.Set.Version(ref.Subject, ref.Version); held != nil && a.Source == query.FromBundle {
+			how = v.deletionOf(held)
+		}
+		if how == facts.Replaced {
+			return query.Refusal(a.Source, query.Drift,
+				"This schema refers to version %d of subject %q, and the registry has given that number to another schema.", ref.Version, ref.Subject), true
+		}
+	}
+	return refusal, false
+}

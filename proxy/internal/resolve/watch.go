@@ -1,0 +1,80 @@
+package resolve
+
+import (
+	"sync"
+	"time"
+
+	"github.com/schemacar/schemacar/proxy/internal/query"
+)
+
+// Health is how the registry is, as far as confirming goes.
+type Health struct {
+	Up       bool // it answers, though it may have lost data
+	DataLost bool
+	Refusing bool // it has turned a caller's confirmation away, and accepted none like it since
+}
+
+// Health never waits for the registry.
+func (l *Live) Health() Health {
+	return Health{Up: l.registry.Up(), DataLost: l.learner.loss.lost.Load(), Refusing: l.refusal.stands()}
+}
+
+// Warm readies the connection and the token, so that an outage is known before the application asks.
+func (l *Live) Warm() {
+	probe := l.calls.start("probe", nil, func() verdict { return verdict{theirs: l.registry.Probe(l.learner.ctx)} })
+	l.calls.await(probe, time.Now().Add(l.settings.ConfirmWait))
+}
+
+// Recheck compares what we hold for a question with the registry, if we hold anything. It reports whether the registry answered.
+func (l *Live) Recheck(q query.Query) bool {
+	v := l.holdings.View()
+	held, ok := v.Find(q)
+	if !ok {
+		return true
+	}
+	return l.start(v, q, &held, true).result().theirs.Outcome != query.Failed
+}
+
+// Fetch asks the registry a question of the sidecar's own.
+func (l *Live) Fetch(q query.Query) query.Answer {
+	return l.start(l.holdings.View(), q, nil, true).result().theirs
+}
+
+// CheckRelease looks for the signs of a registry that is not the one which the
+// bundles were made from: lost data, and a rebound ID. It reports whether the registry answered.
+func (l *Live) CheckRelease() bool {
+	v := l.holdings.View()
+	if _, known := l.learner.loss.check(v, nil); !known {
+		return false
+	}
+	for _, ids := range v.newestIDs() {
+		return l.Recheck(ids[0]) // the last to be given out is the first to be given out again
+	}
+	return true
+}
+
+// Wait returns when no call is under way, which is soon after their context ends.
+func (l *Live) Wait() { l.calls.running.Wait() }
+
+// A refusal remembers the last confirmation that the registry turned away.
+type refusal struct {
+	mu                 sync.Mutex
+	identity, question string // the question is empty if there is none
+}
+
+func (r *refusal) note(q query.Query, question string, result verdict) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case result.doubt == query.TurnedAway && q.Caller != nil:
+		r.identity, r.question = identity(q), question
+	case result.doubt == "" && (q.Caller == nil || identity(q) == r.identity || question == r.question):
+		r.identity, r.question = "", ""
+	}
+}
+
+func (r *refusal) stands() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.question != ""
+}

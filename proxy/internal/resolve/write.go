@@ -1,0 +1,124 @@
+package resolve
+
+import (
+	"slices"
+	"time"
+
+	"github.com/schemacar/schemacar/proxy/internal/facts"
+	"github.com/schemacar/schemacar/proxy/internal/query"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// ReadOnly refuses a write.
+func ReadOnly(source query.Source, why string) query.Answer {
+	return query.Refusal(source, query.ReadOnly, "This would change the registry, and schemacar is read-only: %s.", why)
+}
+
+// write passes on a request that we keep no answer to. A write is never queued.
+func (l *Live) write(v *View, q query.Query) query.Answer {
+	if l.settings.ReadOnly && (q.Kind == query.Write || q.Kind == query.Register) {
+		return ReadOnly(query.FromMemory, "--read-only is set")
+	}
+	a := l.learner.put(q, Asking{})
+	// A delete or a config whose answer was lost may have happened. If not, the registry's next answers say so.
+	if done := a.Outcome == query.Found || a.Sent && !q.Change.Adds; done && q.Caller.Foreign == "" {
+		v.facts.Record(v.consequences(q, a, l.holdings.now())...)
+	}
+	return a
+}
+
+// register forwards a registration that may write.
+func (l *Live) register(v *View, q query.Query) query.Answer {
+	if l.settings.ReadOnly {
+		return l.registerNothing(v, q)
+	}
+	switch lost, known := l.learner.loss.check(v, q.Caller); {
+	case lost:
+		return dataLost()
+	case !known:
+		return query.Refusal(query.FromUpstream, query.Unavailable,
+			"schemacar holds no version that is this schema, and the registry is unavailable: it did not answer whether it still has the bundled ids, so the registration was not sent.")
+	}
+	sent := time.Now()
+	a := l.write(v, q)
+	if a.Outcome != query.Found {
+		return a
+	}
+	// The answer never names its subject, which may be behind an alias, and an old registry's has no version or text either.
+	if looked := l.learner.ask(q.AsLookup(), nil, false).theirs; looked.Outcome == query.Found && looked.ID == a.ID {
+		a.Place = looked.Place
+		l.confirmed.add(v, q, looked, looked.At, sent.Add(l.settings.TTL))
+	}
+	l.confirmed.add(v, q, a, a.At, sent.Add(l.settings.TTL))
+	a = l.learner.learn(v, q, a, false)
+	if ours, ok := v.standing(q); ok && ours.Place != a.Place {
+		v.facts.Record(facts.Of(facts.Refuted, v.name(q, ours), a.At-1))
+	} else if ok && v.facts.RefutedAt(v.name(q, ours)) != 0 {
+		v.facts.Record(facts.Withdrawal(v.name(q, ours), l.holdings.now()))
+	}
+	return a
+}
+
+// registerNothing looks a registration up, since registering a schema that the subject holds is a read.
+func (l *Live) registerNothing(v *View, q query.Query) query.Answer {
+	if v.mayAddRules(v.Target(q.Subject)) {
+		return ReadOnly(query.FromMemory, "--read-only is set, and the subject's config may add metadata or rules to this schema")
+	}
+	a := l.miss(v, q.AsLookup())
+	// A lookup may end in another context, where a registration would not look.
+	if a.Outcome == query.Missing || a.Outcome == query.Found && a.Context != q.Context {
+		return ReadOnly(query.FromMemory, "--read-only is set, and the subject does not hold this schema")
+	}
+	return a
+}
+
+// consequences returns what a write has changed.
+func (v *View) consequences(q query.Query, a query.Answer, now int64) (news []facts.Fact) {
+	change := q.Change
+	if change.Adds || change.Deletes {
+		for _, subject := range slices.Compact([]string{q.Subject, v.Target(q.Subject), v.cached.Subject(q.Subject).Target}) {
+			if subject != "" {
+				news = append(news, v.versionChanges(q, subject, a, now)...)
+			}
+		}
+	}
+	if change.Configures {
+		subject := q.Subject
+		if _, name := schema.SplitSubject(subject); name == "" {
+			subject = "" // a context's config is inherited like the global one
+		}
+		news = append(news, facts.Of(facts.ConfigChanged, subject, now))
+		if change.AddsRules {
+			news = append(news, facts.Of(facts.RulesConfigured, subject, now))
+		}
+		if change.Aliases && subject != "" {
+			news = append(news, facts.Deleted(subject, 0, facts.Hard, now)...) // its numbers now mean the target's versions
+		}
+	}
+	if change.Associates {
+		news = append(news, facts.Of(facts.AssociationsChanged, "", now))
+	}
+	if change.Associates || change.Lists {
+		news = append(news, facts.Of(facts.ListsChanged, "", now))
+	}
+	return news
+}
+
+func (v *View) versionChanges(q query.Query, subject string, a query.Answer, now int64) []facts.Fact {
+	if q.Change.Adds { // a new version changes no older one, so those stay cached
+		return []facts.Fact{facts.Of(facts.VersionsChanged, subject, now), facts.Of(facts.ListsChanged, "", now), facts.OfID(facts.HoldersChanged, "", a.ID, now)}
+	}
+	how := facts.Soft
+	if q.Change.Purges {
+		how = facts.Hard
+	}
+	number := q.Version
+	if number < 0 { // "latest": the answer names it; if there is none, doubt them all
+		number = highestIn(a)
+	}
+	news := v.deletion(subject, number, how, now)
+	if number == 0 {
+		news = append(news, facts.Of(facts.ConfigChanged, subject, now))
+	}
+	return news
+}

@@ -1,0 +1,64 @@
+package proxy
+
+import (
+	"io"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/schemacar/schemacar/proxy/internal/confluent"
+	"github.com/schemacar/schemacar/proxy/internal/query"
+)
+
+// writeBuffer lets most answers leave in one write. A longer one is never copied whole.
+const writeBuffer = 16 << 10
+
+// writeResponse reports whether the body goes out after the handler has returned. If so, sent is called then.
+func writeResponse(ctx *fasthttp.RequestCtx, source query.Source, r confluent.Response, sent func()) (later bool) {
+	later = writeAnswer(ctx, r.Status, source, r.Before, r.Shared, r.After, sent)
+	for name, values := range r.Header {
+		for _, value := range values {
+			ctx.Response.Header.Add(name, value)
+		}
+	}
+	if r.Stream != nil {
+		ctx.Response.SetBodyStream(r.Stream, -1)
+	}
+	return later
+}
+
+func writeAnswer(ctx *fasthttp.RequestCtx, status int, source query.Source, before, shared, after string, sent func()) (later bool) {
+	response := &ctx.Response
+	response.SetStatusCode(status)
+	response.Header.SetContentType(confluent.ContentType)
+	response.Header.SetCanonical([]byte("Schemacar-Source"), []byte(source))
+	if len(before)+len(shared)+len(after) > writeBuffer {
+		writeLong(ctx, sent, before, shared, after)
+		return true
+	}
+	response.SetBodyString(before)
+	response.AppendBodyString(shared)
+	response.AppendBodyString(after)
+	return false
+}
+
+// writeLong gives a caller only so long to read a body, whose memory others may be waiting for.
+func writeLong(ctx *fasthttp.RequestCtx, sent func(), parts ...string) {
+	readers, size := make([]io.Reader, len(parts)), 0
+	for i, part := range parts {
+		readers[i], size = strings.NewReader(part), size+len(part)
+	}
+	_ = ctx.SetWriteDeadline(time.Now().Add(patience)) // a connection that is gone fails the write anyway
+	ctx.Response.SetBodyStream(longBody{io.MultiReader(readers...), sent}, size)
+}
+
+type longBody struct {
+	io.Reader
+	sent func()
+}
+
+func (b longBody) Close() error {
+	b.sent()
+	return nil
+}
