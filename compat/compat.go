@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/schemacar/schemacar/compat/internal/protobuf"
 	"github.com/schemacar/schemacar/compat/internal/verdict"
+	"github.com/schemacar/schemacar/internal/syntax/protofile"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -19,6 +19,9 @@ type Options struct {
 	Mode Mode // empty is Backward
 	// OtherDirection asks for Result.OtherDirection.
 	OtherDirection bool
+	// RegistryOnly leaves out the data verdict, which is then Unknown, and the
+	// Protobuf level. Such a check holds only two parsed schemas at a time.
+	RegistryOnly bool
 	// Level is for Protobuf: wire, wire-json, package or file. Empty is wire.
 	Level string
 	// The rest are for JSON Schema.
@@ -69,10 +72,13 @@ type comparison[S document] struct {
 
 func (r rules[S]) check(source schema.Source, older []schema.Source, o Options) (Result, error) {
 	candidate, unsupported := r.parse(source)
-	if unsupported != nil && !errors.Is(unsupported, protobuf.ErrUnsupported) {
+	if unsupported != nil && !errors.Is(unsupported, protofile.ErrUnsupported) {
 		return Result{}, unparsable(source, "the new schema", unsupported)
 	}
 	c := comparison[S]{rules: r, source: source, candidate: candidate, older: older, parsed: map[int]S{}}
+	if o.RegistryOnly {
+		c.data, c.level, c.breaking, c.reused = nil, "", nil, nil
+	}
 	result, err := c.in(o.Mode, unsupported)
 	if reversed := o.Mode.reversed(); err == nil && o.OtherDirection && reversed != o.Mode && len(older) > 0 {
 		c.level, c.breaking, c.reused = "", nil, nil // these have no direction
@@ -85,6 +91,9 @@ func (r rules[S]) check(source schema.Source, older []schema.Source, o Options) 
 // in gives the verdicts of a mode. The candidate is missing if it is unsupported.
 func (c *comparison[S]) in(mode Mode, unsupported error) (Result, error) {
 	c.result = newResult(mode, typeOf(c.source))
+	if c.data == nil {
+		c.result.Data.Verdict = Unknown
+	}
 	if mode == None {
 		return c.result, nil
 	}
@@ -101,7 +110,7 @@ func (c *comparison[S]) in(mode Mode, unsupported error) (Result, error) {
 		if err := c.against(i); err != nil {
 			return Result{}, err
 		}
-		if !mode.transitive() {
+		if !mode.Transitive() {
 			break
 		}
 	}
@@ -109,11 +118,11 @@ func (c *comparison[S]) in(mode Mode, unsupported error) (Result, error) {
 	return c.result, nil
 }
 
-// old parses an older version, once.
+// old parses an older version. Only the search for reused numbers needs them all at once.
 func (c *comparison[S]) old(i int) (old S, err error) {
 	old, ok := c.parsed[i]
 	if !ok {
-		if old, err = c.parse(c.older[i]); err == nil {
+		if old, err = c.parse(c.older[i]); err == nil && c.reused != nil {
 			c.parsed[i] = old
 		}
 	}
@@ -131,7 +140,7 @@ func (c *comparison[S]) against(i int) error {
 		return nil
 	}
 	old, err := c.old(i)
-	if errors.Is(err, protobuf.ErrUnsupported) {
+	if errors.Is(err, protofile.ErrUnsupported) {
 		c.unsupported(i, err)
 		return nil
 	} else if err != nil {
@@ -149,8 +158,10 @@ func (c *comparison[S]) against(i int) error {
 			found := c.findings(i, readers, c.registry(reader, writer)...)
 			refusals, backwardFails = append(refusals, found...), readers == NewReaders && len(found) > 0
 		}
-		data := c.data(reader, writer)
-		c.result.Data.add(Outcome(data.Outcome), c.findings(i, readers, data.Findings...))
+		if c.data != nil {
+			data := c.data(reader, writer)
+			c.result.Data.add(Outcome(data.Outcome), c.findings(i, readers, data.Findings...))
+		}
 	}
 	c.refuse(i, refusals, backwardFails || len(c.result.Mode.readers()) == 1)
 	if c.breaking != nil {
@@ -164,8 +175,9 @@ func (c *comparison[S]) refuse(i int, findings []Finding, quoteOld bool) {
 	if len(findings) == 0 || !c.result.Registry.Compatible {
 		return
 	}
-	c.result.Registry = RegistryVerdict{Findings: findings}
-	if quoteOld {
+	refuses := slices.ContainsFunc(findings, func(f Finding) bool { return !f.Stopped() })
+	c.result.Registry = RegistryVerdict{Unknown: !refuses, Findings: findings}
+	if quoteOld && refuses {
 		c.result.oldVersion, c.result.oldText = cmp.Or(c.older[i].Version, i+1), c.older[i].Text
 	}
 }
@@ -189,7 +201,7 @@ func (c *comparison[S]) history() {
 		old, ok := c.parsed[i]
 		if !ok {
 			// A transitive mode has already reported every version that it could not compare.
-			if c.result.Mode.transitive() || i == len(c.older)-1 || typeOf(source) != typeOf(c.source) {
+			if c.result.Mode.Transitive() || i == len(c.older)-1 || typeOf(source) != typeOf(c.source) {
 				continue
 			}
 			var err error

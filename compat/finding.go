@@ -45,6 +45,9 @@ func newFinding(f verdict.Finding, readers Readers) Finding {
 	return Finding{Type: f.Type, Path: f.Path, Message: f.Message, Fix: f.Fix, Witness: f.Witness, File: place.File, Line: place.Line, Readers: readers}
 }
 
+// Stopped reports whether the finding says that a check ended at a limit on its work.
+func (f Finding) Stopped() bool { return f.Type == verdict.TooComplex }
+
 // String returns one line that is safe to print: where, who breaks, what, the witness and the fix.
 func (f Finding) String() string {
 	var line strings.Builder

@@ -3,11 +3,13 @@ package compat
 import (
 	"cmp"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/schemacar/schemacar/compat/internal/avro"
 	"github.com/schemacar/schemacar/compat/internal/jsonschema"
 	"github.com/schemacar/schemacar/compat/internal/protobuf"
 	"github.com/schemacar/schemacar/compat/internal/verdict"
+	"github.com/schemacar/schemacar/internal/text/textfile"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -65,6 +67,9 @@ func (r rules[S]) validator(source schema.Source) (func([]byte) []Finding, error
 		return nil, unparsable(source, "the schema", err)
 	}
 	return func(document []byte) []Finding {
+		if !utf8.Valid(document) {
+			return []Finding{{Type: "INVALID_DOCUMENT", Path: "#", Message: textfile.ErrNotUTF8.Error()}}
+		}
 		var findings []Finding
 		for _, f := range parsed.Validate(document) {
 			findings = append(findings, newFinding(f, ""))

@@ -30,7 +30,8 @@ func ParseMode(name string) (Mode, error) {
 	return "", fmt.Errorf("unknown compatibility mode %q: use NONE, BACKWARD, FORWARD or FULL, the last three with or without _TRANSITIVE", name)
 }
 
-func (m Mode) transitive() bool { return strings.HasSuffix(string(m), "_TRANSITIVE") }
+// Transitive reports whether the mode compares every older version, and not only the latest.
+func (m Mode) Transitive() bool { return strings.HasSuffix(string(m), "_TRANSITIVE") }
 
 // reversed swaps backward and forward, and leaves the other modes as they are.
 func (m Mode) reversed() Mode {

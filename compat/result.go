@@ -28,13 +28,18 @@ type Result struct {
 type RegistryVerdict struct {
 	Compatible bool `json:"compatible"`
 	// Unknown is set, and Compatible is not, when a schema uses a form of its
-	// language that this package cannot compile.
+	// language that this package cannot compile, or the check stopped at its limit.
 	Unknown  bool      `json:"unknown,omitempty"`
 	Findings []Finding `json:"findings"`
 }
 
 // Refuses reports whether the registry is known to refuse the candidate.
 func (v RegistryVerdict) Refuses() bool { return !v.Compatible && !v.Unknown }
+
+// Fails reports whether the registry refuses, or the check stopped before it could tell.
+func (v RegistryVerdict) Fails() bool {
+	return v.Refuses() || slices.ContainsFunc(v.Findings, Finding.Stopped)
+}
 
 // An Outcome says what happens to data.
 type Outcome string
@@ -50,6 +55,11 @@ const (
 type DataVerdict struct {
 	Verdict  Outcome   `json:"verdict"`
 	Findings []Finding `json:"findings"`
+}
+
+// Fails reports whether the data breaks, or the check stopped before it could tell.
+func (v DataVerdict) Fails() bool {
+	return v.Verdict == Breaks || slices.ContainsFunc(v.Findings, Finding.Stopped)
 }
 
 func (v *DataVerdict) add(outcome Outcome, findings []Finding) {
@@ -90,9 +100,10 @@ func newResult(mode Mode, language schema.Type) Result {
 }
 
 // Failed reports whether the registry would refuse, the data breaks, or the
-// Protobuf level forbids a change. What is unknown does not fail.
+// Protobuf level forbids a change. What is unknown fails only if the check
+// stopped at a limit on its work, since a break may lie in what it did not reach.
 func (r Result) Failed() bool {
-	return r.Registry.Refuses() || r.Data.Verdict == Breaks || r.Level != nil && len(r.Level.Findings) > 0
+	return r.Registry.Fails() || r.Data.Fails() || r.Level != nil && len(r.Level.Findings) > 0
 }
 
 const maxQuotedSchema = 10_240 // characters, as in the registry

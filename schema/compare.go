@@ -20,7 +20,7 @@ func Same(a, b Definition) bool {
 		return false
 	}
 	if (!bytes.Equal(a.Metadata, b.Metadata) || !bytes.Equal(a.RuleSet, b.RuleSet)) &&
-		a.contract().Unversioned().Form() != b.contract().Unversioned().Form() {
+		a.contract().Unversioned().Print() != b.contract().Unversioned().Print() {
 		return false
 	}
 	if a.Text == b.Text {
@@ -28,7 +28,7 @@ func Same(a, b Definition) bool {
 	}
 	// Without a Finder, doubt means an imported type with a short name in one
 	// text and a full name in the other.
-	return Lookup{Asked: a}.comparer()(Version{Definition: b}) != unlike
+	return Lookup{Asked: a}.start().compare(Version{Definition: b}) != unlike
 }
 
 // sameReference takes an unqualified subject to be in the other's context,
@@ -55,112 +55,86 @@ func alikeIf(equal bool) likeness {
 	return unlike
 }
 
-// comparer returns a function that compares the asked text with a version's.
-// The version has the asked references, or the request names none.
-func (l Lookup) comparer() func(Version) likeness {
-	l.Find = remember(l.Find)
-	switch l.Asked.Language() {
-	case Avro:
-		return l.avroComparer()
-	case Protobuf:
-		return l.protobufComparer()
-	case JSON:
-		return l.formComparer(canon.JSONSchema)
-	}
-	return func(v Version) likeness { return alikeIf(v.Text == l.Asked.Text) }
+// A search is a lookup under way.
+type search struct {
+	Lookup
+	// own remembers what was read of the asked text. It is apart from Prints, so
+	// that no number of requests can push a held version out of that.
+	own      *Prints
+	asked    func() reading
+	unlinked func() (canon.Unlinked, error)
 }
 
-// remember asks find once for each version.
-func remember(find Finder) Finder {
-	answers := map[Reference]func() (Definition, error){}
-	return func(subject string, version int) (Definition, error) {
-		if find == nil {
-			return Definition{}, errors.ErrUnsupported
-		}
-		key := Reference{Subject: subject, Version: version}
-		if answers[key] == nil {
-			answers[key] = sync.OnceValues(func() (Definition, error) { return find(subject, version) })
-		}
-		return answers[key]()
+func (l Lookup) start() search {
+	own := NewPrints()
+	l.Prints = cmp.Or(l.Prints, own)
+	if l.Find == nil {
+		l.Find = func(string, int) (Definition, error) { return Definition{}, errors.ErrUnsupported }
+	}
+	return search{
+		Lookup: l, own: own,
+		asked:    sync.OnceValue(func() reading { return own.text(l.Asked) }),
+		unlinked: sync.OnceValues(func() (canon.Unlinked, error) { return canon.ParseUnlinked(l.Asked.Text) }),
 	}
 }
 
-func (l Lookup) resolve(v Version) (Source, error) {
-	return Resolve(cmp.Or(v.Subject, l.Subject), v.Definition, l.Find)
-}
-
-func (l Lookup) formComparer(form func(text string) (string, error)) func(Version) likeness {
-	asked, askedErr := form(l.Asked.Text)
-	return func(v Version) likeness {
-		if askedErr != nil {
-			return alikeIf(v.Text == l.Asked.Text)
-		}
-		held, err := form(v.Text)
-		return alikeIf(err == nil && held == asked)
+// compare compares the asked text with a version's. The version has the asked
+// references, or the request names none.
+func (s search) compare(v Version) likeness {
+	switch {
+	case v.Language() == Avro && len(s.Asked.References) == 0 && len(v.References) > 0:
+		return s.compareInlined(v)
+	case v.Text == s.Asked.Text:
+		return alike
+	case !s.asked().valid || !s.asked().sameForm(s.Prints.text(v.Definition)):
+		return unlike
+	case v.Language() == Protobuf:
+		return s.compareLinked(v)
 	}
+	return alike
 }
 
-func (l Lookup) avroComparer() func(Version) likeness {
-	asWritten := l.formComparer(canon.Avro)
-	inlined := sync.OnceValues(func() (string, error) { return canon.AvroInlined(l.Asked.Text, nil) })
-	return func(v Version) likeness {
-		if len(l.Asked.References) > 0 || len(v.References) == 0 {
-			return asWritten(v)
-		}
-		// The registry refuses a request that names a type and does not define it.
-		asked, err := inlined()
-		if err != nil {
-			return unlike
-		}
-		source, err := l.resolve(v)
-		if err != nil {
-			return inDoubt
-		}
-		held, err := canon.AvroInlined(v.Text, source.importTexts())
-		return alikeIf(err == nil && held == asked)
+func (s search) resolve(v Version) (Source, error) {
+	return Resolve(cmp.Or(v.Subject, s.Subject), v.Definition, s.Find)
+}
+
+func (s search) compareInlined(v Version) likeness {
+	// The registry refuses a request that names a type and does not define it.
+	asked := s.own.inlined(Source{Text: s.Asked.Text})
+	if !asked.valid {
+		return unlike
 	}
-}
-
-func (l Lookup) protobufComparer() func(Version) likeness {
-	asked, askedErr := canon.ParseUnlinked(l.Asked.Text)
-	return func(v Version) likeness {
-		if v.Text == l.Asked.Text {
-			return alike
-		}
-		if askedErr != nil {
-			return unlike
-		}
-		held, err := canon.ParseUnlinked(v.Text)
-		if err != nil || !asked.SameOutline(held) {
-			return unlike
-		}
-		if equal, err := l.compareLinked(v); err == nil {
-			return alikeIf(equal)
-		}
-		surely, likely := asked.Compare(held)
-		if likely && !surely {
-			return inDoubt
-		}
-		return alikeIf(surely)
-	}
-}
-
-// compareLinked compiles both texts against the version's imports. It fails if
-// the version does not compile.
-func (l Lookup) compareLinked(v Version) (bool, error) {
-	source, err := l.resolve(v)
+	source, err := s.resolve(v)
 	if err != nil {
-		return false, err
+		return inDoubt
 	}
-	held, err := source.protobufForm(false)
+	return alikeIf(asked.sameForm(s.Prints.inlined(source)))
+}
+
+// compareLinked compiles both texts against the version's imports.
+func (s search) compareLinked(v Version) likeness {
+	source, err := s.resolve(v)
 	if err != nil {
-		return false, err
+		return s.compareUnlinked(v)
 	}
-	source.Text = l.Asked.Text
-	equal := func(normalize bool) bool {
-		asked, err := source.protobufForm(normalize)
-		return err == nil && asked == held
+	held := s.Prints.linked(source, false)
+	if !held.valid {
+		return s.compareUnlinked(v)
 	}
+	source.Text = s.Asked.Text
 	// The registry normalizes the request, never what it has stored.
-	return equal(false) || l.Normalize && equal(true), nil
+	return alikeIf(held.sameForm(s.own.linked(source, false)) || s.Normalize && held.sameForm(s.own.linked(source, true)))
+}
+
+func (s search) compareUnlinked(v Version) likeness {
+	asked, askedErr := s.unlinked()
+	held, err := canon.ParseUnlinked(v.Text)
+	if askedErr != nil || err != nil {
+		return unlike
+	}
+	surely, likely := asked.Compare(held)
+	if likely && !surely {
+		return inDoubt
+	}
+	return alikeIf(surely)
 }

@@ -28,27 +28,30 @@ func (s Source) Digest() (string, error) {
 	}
 	var imports []string
 	for i, imported := range s.Imports {
-		imports = append(imports, fmt.Sprintf("%d:%s %x\n", len(imported.Name), imported.Name, sha256.Sum256([]byte(forms[i]))))
+		imports = append(imports, fmt.Sprintf("%d:%s %x\n", len(imported.Name), imported.Name, forms[i]))
 	}
 	slices.Sort(imports)
-	whole := fmt.Appendf(nil, "1 %s %x\n%s", s.Type, sha256.Sum256([]byte(forms[len(s.Imports)])), strings.Join(slices.Compact(imports), ""))
+	whole := fmt.Appendf(nil, "1 %s %x\n%s", s.Type, forms[len(s.Imports)], strings.Join(slices.Compact(imports), ""))
 	return fmt.Sprintf("sha256:%x", sha256.Sum256(whole)), nil
 }
 
 // forms validates the source and returns the form of each import, then its own.
-func (s Source) forms() ([]string, error) {
-	var form func(Source) (string, error)
+func (s Source) forms() ([]canon.Print, error) {
+	var form func(Source) (canon.Print, error)
 	switch s.Type {
 	case Avro:
-		form = func(part Source) (string, error) { return canon.Avro(part.Text) }
+		form = func(part Source) (canon.Print, error) { return canon.Avro(part.Text) }
 	case JSON:
-		form = func(part Source) (string, error) { return canon.JSONSchema(part.Text) }
+		form = func(part Source) (canon.Print, error) {
+			traits, err := canon.JSONSchema(part.Text)
+			return traits.Form, err
+		}
 	case Protobuf:
 		form = s.protobufPartForm()
 	default:
 		return nil, fmt.Errorf("schema type %q is not one of AVRO, PROTOBUF and JSON", s.Type)
 	}
-	var forms []string
+	var forms []canon.Print
 	for _, part := range append(slices.Clone(s.Imports), s) {
 		if strings.TrimSpace(part.Text) == "" {
 			return nil, part.blame(errors.New("the schema is empty"))
@@ -122,11 +125,8 @@ func (d Definition) GUID() string {
 	for _, r := range d.References {
 		input = binary.BigEndian.AppendUint32(append(input, r.Name+r.Subject...), uint32(r.Version))
 	}
-	contract := d.contract().Form()
-	for _, part := range []string{contract.Metadata, contract.RuleSet} {
-		if part != "" {
-			input = append(append(input, 1), part...)
-		}
+	for _, form := range d.contract().Forms() {
+		input = append(append(input, 1), form...)
 	}
 	sum := md5.Sum(input)
 	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:])

@@ -1,6 +1,7 @@
 package schema_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -142,6 +143,41 @@ func TestReferenceDepthLimit(t *testing.T) {
 		if _, err := schema.Resolve("s", link(65), find); err == nil || !strings.Contains(err.Error(), "limit of 64") {
 			t.Errorf("%s: got %v", name, err)
 		}
+	}
+}
+
+func TestLimitsOnAllReferences(t *testing.T) {
+	list := func(n int) (references []schema.Reference) {
+		for i := range n {
+			references = append(references, ref("s", i+1))
+		}
+		return references
+	}
+	for _, c := range []struct {
+		references, size int
+		refused          bool
+	}{{10_000, 1, false}, {10_001, 1, true}, {7, 1 << 20, false}, {8, 1 << 20, true}} {
+		d, found := referring(avro(`"int"`), list(c.references)...), avro(strings.Repeat(" ", c.size))
+		_, err := schema.Resolve("s", d, func(string, int) (schema.Definition, error) { return found, nil })
+		if (err != nil) != c.refused {
+			t.Errorf("%+v: got %v", c, err)
+		}
+		body, _ := json.Marshal(d)
+		if err := json.Unmarshal(body, new(schema.Version)); (err != nil) != (c.references > 10_000) {
+			t.Errorf("decoding %d references: got %v", c.references, err)
+		}
+	}
+}
+
+func TestALongNamespaceIsRefusedWhereItMultiplies(t *testing.T) {
+	uses := func(n int) schema.Definition {
+		return avro(`{"type":"record","name":"R","namespace":"` + strings.Repeat("n", 100_000) + `","fields":[{"name":"f","type":[` + strings.Repeat(`"R",`, n) + `"null"]}]}`)
+	}
+	if _, err := digest(uses(1)); err != nil {
+		t.Errorf("one use: %.200v", err)
+	}
+	if _, err := digest(uses(2000)); err == nil || !strings.Contains(err.Error(), "limit of 4 MiB") {
+		t.Errorf("2000 uses: %.200v", err)
 	}
 }
 

@@ -33,42 +33,43 @@ type Lookup struct {
 // text does, newest version first, and is not parsed. A looser match must have
 // exactly one candidate schema, once the request's own spelling is preferred.
 // In doubt there is no match, so false does not mean that the registry lacks the schema.
-func (l Lookup) Match(held []Version) (Version, bool) {
+func (l Lookup) Match(held []Version) (Version, bool) { return l.start().match(held) }
+
+func (s search) match(held []Version) (Version, bool) {
 	floating := func(r Reference) bool { return r.Version < 1 }
-	if strings.TrimSpace(l.Asked.Text) == "" || slices.ContainsFunc(l.Asked.References, floating) {
+	if strings.TrimSpace(s.Asked.Text) == "" || slices.ContainsFunc(s.Asked.References, floating) {
 		return Version{}, false
 	}
-	config, configOK := canon.ParseConfig(l.Config)
-	l.Normalize = l.Normalize || config.Normalize
-	fit := l.contractFit(config, configOK)
+	config, _ := canon.ParseConfig(s.Config)
+	s.Normalize = s.Normalize || config.Normalize
+	fit := s.contractFit(config)
 
 	var exact, sameReferences, moreReferences []candidate
-	asked := l.references(l.Subject, l.Asked)
+	asked := s.references(s.Subject, s.Asked)
 	for _, v := range slices.Backward(held) {
 		c := candidate{v, fit(v.Definition)}
 		switch {
-		case v.Language() != l.Asked.Language() || c.fit == noFit:
-		case slices.Equal(asked, l.references(v.Subject, v.Definition)):
+		case v.Language() != s.Asked.Language() || c.fit == noFit:
+		case slices.Equal(asked, s.references(v.Subject, v.Definition)):
 			sameReferences = append(sameReferences, c)
-			if v.Text == l.Asked.Text {
+			if v.Text == s.Asked.Text {
 				exact = append(exact, c)
 			}
 		case len(asked) == 0 && !slices.ContainsFunc(v.References, floating):
 			moreReferences = append(moreReferences, c)
 		}
 	}
-	if v, ok := l.normalizedTwin(sameReferences); ok {
+	if v, ok := s.normalizedTwin(sameReferences); ok {
 		return v, true
 	}
 	if len(exact) > 0 {
 		return bestFit(exact).Version, true
 	}
 
-	compare := l.comparer()
 	for _, candidates := range [][]candidate{sameReferences, moreReferences} {
 		var same []candidate
 		for _, c := range candidates {
-			switch compare(c.Version) {
+			switch s.compare(c.Version) {
 			case alike:
 				same = append(same, c)
 			case inDoubt:
@@ -76,7 +77,7 @@ func (l Lookup) Match(held []Version) (Version, bool) {
 			}
 		}
 		if len(same) > 0 {
-			return l.onlyOne(l.spelledAsAsked(same))
+			return s.onlyOne(s.spelledAsAsked(same))
 		}
 	}
 	return Version{}, false
@@ -104,16 +105,16 @@ func bestFit(newestFirst []candidate) candidate {
 
 // onlyOne picks among loose matches. The fit decides only between versions with
 // one text: of two texts, the registry may take just one for the asked schema.
-func (l Lookup) onlyOne(same []candidate) (Version, bool) {
+func (s search) onlyOne(same []candidate) (Version, bool) {
 	best := bestFit(same)
 	for _, c := range same {
-		if c.ID != best.ID && (c.fit == best.fit || c.Text != best.Text) && !l.isRepeat(c.Version, best.Version) {
+		if c.ID != best.ID && (c.fit == best.fit || c.Text != best.Text) && !s.isRepeat(c.Version, best.Version) {
 			return Version{}, false
 		}
 	}
 	// A request that leaves its references out fits the latest version too, held or not.
-	if len(l.Asked.References) < len(best.References) && l.Latest != nil && l.Latest.Text == best.Text &&
-		!slices.Equal(l.references(best.Subject, *l.Latest), l.references(best.Subject, best.Definition)) {
+	if len(s.Asked.References) < len(best.References) && s.Latest != nil && s.Latest.Text == best.Text &&
+		!slices.Equal(s.references(best.Subject, *s.Latest), s.references(best.Subject, best.Definition)) {
 		return Version{}, false
 	}
 	return best.Version, true
@@ -121,29 +122,28 @@ func (l Lookup) onlyOne(same []candidate) (Version, bool) {
 
 // isRepeat reports whether two versions are one schema to the letter, as when it was
 // registered again after a hard delete. The newest then wins, as it does for its exact text.
-func (l Lookup) isRepeat(a, b Version) bool {
-	return a.Text == b.Text && a.contract().Form() == b.contract().Form() &&
-		slices.Equal(l.references(a.Subject, a.Definition), l.references(b.Subject, b.Definition))
+func (s search) isRepeat(a, b Version) bool {
+	return a.Text == b.Text && a.contract().Print() == b.contract().Print() &&
+		slices.Equal(s.references(a.Subject, a.Definition), s.references(b.Subject, b.Definition))
 }
 
-func (l Lookup) contractFit(config canon.Config, configOK bool) func(Definition) fit {
+func (s search) contractFit(config canon.Config) func(Definition) fit {
 	var latest *canon.Contract
-	if l.Latest != nil {
-		latest = new(l.Latest.contract())
+	if s.Latest != nil {
+		latest = new(s.Latest.contract())
 	}
-	asked := l.Asked.contract()
+	asked := s.Asked.contract()
 	inherited, inheritedOK := asked.Inherit(latest, config)
-	askedForm, inheritedForm := asked.Form(), inherited.Form()
-	asGiven := !l.Register || !config.Adds()
+	askedForm, inheritedForm := asked.Print(), inherited.Print()
+	asGiven := !s.Register || !config.Adds()
 	return func(d Definition) fit {
-		contract := d.contract()
-		stored, unversioned := contract.Form(), contract.Unversioned().Form()
+		stored, unversioned := s.Prints.contract(d)
 		switch {
 		case asGiven && askedForm == stored:
 			return fitsAsGiven
 		case asGiven && askedForm == unversioned:
 			return fitsUnversioned
-		case configOK && inheritedOK && (inheritedForm == stored || inheritedForm == unversioned):
+		case inheritedOK && (inheritedForm == stored || inheritedForm == unversioned):
 			return fitsInherited
 		}
 		return noFit
@@ -152,19 +152,29 @@ func (l Lookup) contractFit(config canon.Config, configOK bool) func(Definition)
 
 func (d Definition) contract() canon.Contract { return canon.ParseContract(d.Metadata, d.RuleSet) }
 
+// A placed is a reference whose subject is split from its context. Qualifying
+// each would copy the context, which a request can make long.
+type placed struct {
+	Reference
+	context string
+}
+
 // references returns those of a definition in a form that can be compared. An
 // empty subject means the lookup's.
-func (l Lookup) references(subject string, d Definition) []Reference {
-	context, _ := SplitSubject(cmp.Or(subject, l.Subject))
-	references := slices.Clone(d.References)
-	for i := range references {
-		references[i].Subject = Qualify(context, references[i].Subject)
+func (s search) references(subject string, d Definition) []placed {
+	context, _ := SplitSubject(cmp.Or(subject, s.Subject))
+	references := make([]placed, len(d.References))
+	for i, r := range d.References {
+		references[i] = placed{r, context}
+		if strings.HasPrefix(r.Subject, ":.") {
+			references[i].context, references[i].Subject = SplitSubject(r.Subject)
+		}
 	}
-	if !l.Normalize {
+	if !s.Normalize {
 		return references
 	}
-	slices.SortFunc(references, func(a, b Reference) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Version, b.Version))
+	slices.SortFunc(references, func(a, b placed) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Version, b.Version), cmp.Compare(a.context, b.context))
 	})
 	return slices.Compact(references)
 }

@@ -2,6 +2,7 @@ package schema_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/schemacar/schemacar/schema"
@@ -31,8 +32,11 @@ func TestMatch(t *testing.T) {
 		mapped   = proto3(`message M { map<string, int32> m = 1; }`)
 		entry    = proto3(`message M { repeated .p.M.MEntry m = 1; message MEntry { option map_entry = true; string key = 1; int32 value = 2; } }`)
 
+		huge = `{"sensitive":[` + strings.Repeat(`"a",`, 1<<16) + `"b"]}`
+
 		ab, ba = jsonSchema(`{"a":1,"b":2,"c":3}`), jsonSchema(`{"b":2,"a":1,"c":3}`)
 	)
+	prints := schema.NewPrints() // of all cases, which must not disturb each other
 	for _, c := range []struct {
 		name      string
 		asked     schema.Definition
@@ -94,6 +98,8 @@ func TestMatch(t *testing.T) {
 		{name: "its override beats latest", asked: number, held: all{owned}, latest: &owned, config: `{"overrideMetadata":{"properties":{"owner":"b"}}}`},
 		{name: "rules merge by name", asked: withRules(number, `{"domainRules":[{"name":"a","expr":"1"},{"name":"b","expr":"old"}]}`), held: all{ruled}, latest: &number,
 			config: `{"overrideRuleSet":{"domainRules":[{"name":"b","expr":"2"}]}}`, want: 1},
+		{name: "metadata past the limit matches its own bytes", asked: withMetadata(spaced, huge), held: all{withMetadata(number, huge)}, want: 1},
+		{name: "and is not lost under an override", asked: withMetadata(number, huge), held: all{owned}, latest: &number, config: `{"overrideMetadata":{"properties":{"owner":"a"}}}`},
 		{name: "an unreadable config inherits nothing", asked: number, held: all{owned}, latest: &owned, config: `<html>`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -105,8 +111,10 @@ func TestMatch(t *testing.T) {
 			for i, d := range c.held {
 				held = append(held, schema.Version{Subject: lookup.Subject, Version: i + 1, ID: i + 1, Definition: d})
 			}
-			if got, ok := lookup.Match(held); got.ID != c.want || ok != (c.want != 0) {
-				t.Errorf("got ID %d (%t), want %d", got.ID, ok, c.want)
+			for _, lookup.Prints = range []*schema.Prints{nil, prints, prints} {
+				if got, ok := lookup.Match(held); got.ID != c.want || ok != (c.want != 0) {
+					t.Errorf("got ID %d (%t), want %d", got.ID, ok, c.want)
+				}
 			}
 		})
 	}

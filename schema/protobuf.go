@@ -17,17 +17,17 @@ func (s Source) compile() (protoreflect.FileDescriptor, error) {
 	return protofile.Compile(s.protoFile(), imports)
 }
 
-func (s Source) protobufForm(normalize bool) (string, error) {
+func (s Source) protobufForm(normalize bool) (canon.Print, error) {
 	file, err := s.compile()
 	if err != nil {
-		return "", err
+		return canon.Print{}, err
 	}
 	return canon.Protobuf(file, normalize)
 }
 
 // protobufPartForm returns a function that gives the form of the source or of
 // one of its imports. One compilation serves for all the files that it reaches.
-func (s Source) protobufPartForm() func(Source) (string, error) {
+func (s Source) protobufPartForm() func(Source) (canon.Print, error) {
 	texts := map[string]string{}
 	for _, imported := range s.Imports {
 		if _, ok := texts[imported.Name]; !ok {
@@ -52,7 +52,7 @@ func (s Source) protobufPartForm() func(Source) (string, error) {
 	if root, err := s.compile(); err == nil {
 		keep(s.protoFile(), root)
 	}
-	return func(part Source) (string, error) {
+	return func(part Source) (canon.Print, error) {
 		if file := compiled[part.protoFile()]; file != nil {
 			return canon.Protobuf(file, false)
 		}

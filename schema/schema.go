@@ -3,7 +3,12 @@
 // same schema.
 package schema
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/tidwall/gjson"
+)
 
 // Type is a schema language, spelled as the registry spells it.
 type Type string
@@ -24,11 +29,22 @@ type Reference struct {
 	Version int    `json:"version"`
 }
 
+// References are those of one schema.
+type References []Reference
+
+// UnmarshalJSON refuses a list that is past the limit before it spends memory on it.
+func (r *References) UnmarshalJSON(data []byte) error {
+	if gjson.GetBytes(data, "#").Int() > maxReferences {
+		return fmt.Errorf("the schema is past the limit of %d references", maxReferences)
+	}
+	return json.Unmarshal(data, (*[]Reference)(r))
+}
+
 // A Definition is everything that an ID stands for. It is also the body of a
 // lookup or a registration.
 type Definition struct {
 	Type       Type            `json:"schemaType,omitempty"` // empty means Avro: read it with Language
-	References []Reference     `json:"references,omitempty"`
+	References References      `json:"references,omitempty"`
 	Metadata   json.RawMessage `json:"metadata,omitempty"`
 	RuleSet    json.RawMessage `json:"ruleSet,omitempty"`
 	Text       string          `json:"schema"`

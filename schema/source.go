@@ -6,7 +6,12 @@ import (
 	"iter"
 )
 
-const maxReferenceDepth = 64
+// The limits on the direct and indirect references of one schema.
+const (
+	maxReferenceDepth = 64
+	maxReferences     = 10_000
+	maxReferredBytes  = 8 << 20
+)
 
 // A Source is a schema's text together with the text of all that it refers to,
 // so it can be parsed with no registry, disk or network.
@@ -41,10 +46,12 @@ func (s Source) Texts() iter.Seq2[string, string] {
 type Finder func(subject string, version int) (Definition, error)
 
 // Resolve gathers the references of a definition that belongs to subject.
-// It refuses a chain deeper than 64 references, which includes every cycle.
+// It refuses a chain deeper than 64 references, which includes every cycle,
+// and more than 10,000 references or 8 MiB of them.
 func Resolve(subject string, d Definition, find Finder) (Source, error) {
 	root := Source{Type: d.Language(), Text: d.Text, Subject: subject}
 	done := map[Reference]bool{}
+	count, size := 0, 0
 	var visit func(parent string, references []Reference, depth int) error
 	visit = func(parent string, references []Reference, depth int) error {
 		context, _ := SplitSubject(parent)
@@ -54,11 +61,15 @@ func Resolve(subject string, d Definition, find Finder) (Source, error) {
 				continue
 			}
 			if depth > maxReferenceDepth {
-				return fmt.Errorf("reference %q is past the limit of %d levels of references, or part of a cycle", ref.Name, maxReferenceDepth)
+				return fmt.Errorf("reference %.200q is past the limit of %d levels of references, or part of a cycle", ref.Name, maxReferenceDepth)
 			}
 			found, err := find(ref.Subject, ref.Version)
 			if err != nil {
-				return fmt.Errorf("reference %q (subject %q, version %d): %w", ref.Name, ref.Subject, ref.Version, err)
+				return fmt.Errorf("reference %.200q (subject %.200q, version %d): %w", ref.Name, ref.Subject, ref.Version, err)
+			}
+			count, size = count+1, size+len(ref.Name)+len(ref.Subject)+len(found.Text)
+			if count > maxReferences || size > maxReferredBytes {
+				return fmt.Errorf("with those of its references, the schema is past the limit of %d references or %d MiB of them", maxReferences, maxReferredBytes>>20)
 			}
 			if err := visit(ref.Subject, found.References, depth+1); err != nil {
 				return err

@@ -307,3 +307,109 @@ func TestCompatEndsOnSchemasBuiltToExplode(t *testing.T) {
 		expectCall(t, in, "compat "+file+" "+file, 2, "256")
 	}
 }
+
+func TestCompatGivesEachSideItsOwnImports(t *testing.T) {
+	in := schemaFolder(t,
+		"old/p.proto", protoOrder, "old/lib/shop/money.proto", protoMoney("int64"),
+		"new/p.proto", protoOrder, "new/lib/shop/money.proto", protoMoney("int32"),
+		"lib1/shop/money.proto", protoMoney("int64"), "lib2/shop/money.proto", protoMoney("int32"),
+	)
+	const call = "compat new/p.proto old/p.proto "
+	expectCall(t, in, call+"-I new/lib -I old/lib", 1, "FIELD_TYPE_NARROWED")
+	expectCall(t, in, call+"-I old/lib -I new/lib", 1, "FIELD_TYPE_NARROWED")
+	expectCall(t, in, call+"-I new/lib", 2, "old/lib/shop/money.proto differs", "--old-ref")
+	expectCall(t, in, call+"-I old/lib", 2, "new/lib/shop/money.proto differs")
+	expectCall(t, in, call+"-I lib2 -I lib1", 2, "lib1/shop/money.proto differs")
+	expectCall(t, in, call+"-I lib2 -I lib1 --old-ref shop/money.proto=lib1/shop/money.proto", 1, "FIELD_TYPE_NARROWED")
+	expectCall(t, in, call+"-I lib1", 0, "Data: safe")
+}
+
+func TestCompatAgainstGitNeverTakesANewFileForAnOldOne(t *testing.T) {
+	in := schemaFolder(t,
+		"a.proto", protoMessage("int64 a = 1;"), "b.proto", protoMessage("int32 a = 1;"),
+		"order.proto", protoOrder, "lib/shop/money.proto", protoMoney("int64"), "uses.proto", `import "dep.proto";`,
+	)
+	in.Env = []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1"}
+	in.Script(t, `git init -q; git add -A; git -c user.name=test -c user.email=test@example.invalid commit -qm first
+		cp b.proto a.proto; mv lib vendor; sed -i.bak s/int64/int32/ vendor/shop/money.proto; cp b.proto vendor/dep.proto`)
+	expectCall(t, in, "compat a.proto b.proto --against git:HEAD", 2, "one file in each call")
+	expectCall(t, in, "compat a.proto a.proto --against git:HEAD", 1, "FIELD_TYPE_NARROWED")
+	expectCall(t, in, "compat order.proto -I vendor --against git:HEAD", 2, "HEAD has it as lib/shop/money.proto")
+	expectCall(t, in, "compat order.proto -I vendor -I lib --against git:HEAD", 1, "FIELD_TYPE_NARROWED")
+	expectCall(t, in, "compat uses.proto -I vendor --against git:HEAD", 0, "Data: safe")
+}
+
+func TestCompatFindsABreakAmongManyChanges(t *testing.T) {
+	version := func(n int, field, unit string) string {
+		return avroRecord("R", numbered(n, field, ",")+`, {"name": "at", "type": {"type": "long", "logicalType": "timestamp-`+unit+`"}}`)
+	}
+	const dropped, added = `{"name": "was%", "type": ["null", "string"], "default": null}`, `{"name": "is%", "type": ["null", "long"], "default": null}`
+	for _, n := range []int{100, 2000} {
+		in := schemaFolder(t, "old.avsc", version(n, dropped, "millis"), "new.avsc", version(n, added, "micros"), "same.avsc", version(n, added, "millis"))
+		expectCall(t, in, "compat new.avsc old.avsc", 1, "Data: breaks", "TIME_UNIT_CHANGED")
+		if n == 100 {
+			expectCall(t, in, "compat same.avsc old.avsc", 0, "Data: safe")
+		}
+	}
+}
+
+func TestCompatFailsACheckThatRanOutOfSteps(t *testing.T) {
+	ring := func(name string, n int) string {
+		return `syntax = "proto3";` + numbered(n, "message "+name+"% { "+name+"+ next = 1; }", "") + fmt.Sprintf("message %s%d { %[1]s1 next = 1; }", name, n+1)
+	}
+	const holder = `syntax = "proto3"; import "a.proto"; import "b.proto"; message M { %s1 ring = 1; }`
+	fanOut := func(leaf string) string {
+		return `{"$ref": "#/definitions/d1", "definitions": {` +
+			numbered(60, `"d%": {"allOf": [{"$ref": "#/definitions/d+"}, {"$ref": "#/definitions/d+"}]}`, ",") + `, "d61": {"patternProperties": {"a": ` + leaf + `}}}}`
+	}
+	deep := numbered(2100, `"d%": {"items": {"$ref": "#/definitions/d+"}}`, ",")
+	in := schemaFolder(t,
+		"old.avsc", avroRecord("R", numbered(3000, `{"name": "was%", "type": "string"}`, ",")),
+		"new.avsc", avroRecord("R", numbered(3000, `{"name": "is%", "type": "int", "default": 0}`, ",")),
+		"untried-old.avsc", avroRecord("R", `{"name": "f", "type": {"type": "fixed", "name": "F", "size": 999999}}, {"name": "n", "type": "long"}`),
+		"untried-new.avsc", avroRecord("R", `{"name": "n", "type": "float"}`),
+		"a.proto", ring("A", 498), "b.proto", ring("B", 502), "old.proto", fmt.Sprintf(holder, "A"), "new.proto", fmt.Sprintf(holder, "B"),
+		"old.json", fanOut(`{"type": "number"}`), "new.json", fanOut(`{"type": "integer"}`),
+		"deep.json", `{"$ref": "#/definitions/d1", "definitions": {`+deep+`, "d2101": true}}`,
+		"deeper.json", `{"$ref": "#/definitions/d1", "definitions": {`+deep+`, "d2101": {"title": "end"}}}`,
+	)
+	for _, pair := range []string{"new.avsc old.avsc", "untried-new.avsc untried-old.avsc", "new.json old.json"} {
+		expectCall(t, in, "compat "+pair, 1, "Data: unknown", "TOO_COMPLEX", "FAIL: the check stopped")
+		expectCall(t, in, "compat --gate registry "+pair, 0, "only because the gate")
+	}
+	expectCall(t, in, "compat --github new.proto old.proto", 1, "::error file=new.proto,line=1,title=Data TOO_COMPLEX")
+	expectCall(t, in, "compat --gate registry deeper.json deep.json", 1, "Registry: may or may not accept", "FAIL: the check stopped")
+}
+
+func TestARelativeReferenceUnderAURN(t *testing.T) {
+	const code = `"properties": {"code": {"$ref": "./code.json"}}`
+	in := schemaFolder(t,
+		"root.json", `{"$id": "urn:x:y", `+code+`}`, "code.json", `{"type": "string"}`,
+		"nested.json", `{"allOf": [{"$id": "urn:x:y", `+code+`}]}`, "draft4.json", `{"$schema": "draft-04", "id": "tag:x,2024:y", `+code+`}`,
+		"inline.json", `{"$id": "urn:x:y", "definitions": {"c": {"$id": "code.json", "type": "string"}}, `+code+`}`,
+	)
+	in.Stdin = `{"code": "a"}` + "\n" + `{"code": 1}`
+	for _, file := range []string{"root.json", "nested.json", "draft4.json"} {
+		expectCall(t, in, "compat "+file+" "+file, 2, `"./code.json" is not among the schema's references`)
+		expectCall(t, in, "compat --ref code.json=code.json "+file+" "+file, 0, "Data: safe")
+		expectCall(t, in, "validate --ref code.json=code.json --schema "+file, 1, "stdin:2: at #/code", "1 valid, 1 invalid")
+	}
+	expectCall(t, in, "validate --schema inline.json", 1, "stdin:2: at #/code", "1 valid, 1 invalid")
+}
+
+func TestTextThatIsNotUTF8IsRefused(t *testing.T) {
+	const cafe = "caf\xe9"
+	in := schemaFolder(t,
+		"bad.avsc", "{\"type\": \"string\",\n\"doc\": \""+cafe+`"}`, "bad.json", "{\n\"title\": \""+cafe+`"}`, "bad.proto", "\n// "+cafe,
+		"good.avsc", avroRecord("R", `{"name": "a", "type": "string"}`), "good.json", "{}", "good.proto", protoMessage("string a = 1;"),
+		"schema/schemacar.yaml", "name: n\nsubjects:\n  s:\n    versions:\n      - {version: 1, file: ../bad.avsc}\n", "manifest/schemacar.yaml", "\nname: "+cafe,
+	)
+	in.Stdin = `{"a": "` + cafe + `"}`
+	for _, ending := range []string{".avsc", ".json", ".proto"} {
+		expectCall(t, in, "compat bad"+ending, 2, "bad"+ending+":2: the text is not UTF-8")
+		expectCall(t, in, "validate --schema good"+ending, 1, "stdin:1: at #: the text is not UTF-8")
+	}
+	for _, folder := range []string{"schema", "manifest"} {
+		expectCall(t, in, "bundle build "+folder+" --out b.tar.gz --key "+harness.Keys(t).Private, 2, ":2: the text is not UTF-8")
+	}
+}

@@ -103,6 +103,22 @@ func TestDecodeShowsAMessage(t *testing.T) {
 	}
 }
 
+func TestDecodeReadsNoLengthUnderTheSchemaBytes(t *testing.T) {
+	registry := registrytest.Start(t, registrytest.Options{})
+	for text, shown := range map[string]string{
+		`"bytes"`: `"\u0004hi"`,
+		`{"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}`: `"2888.73"`,
+		`["bytes"]`: "", // in a union, 4 is the index of a branch
+		`"string"`:  `"hi"`,
+	} {
+		id := registry.Register("s"+strconv.Itoa(len(text)), schema.Definition{Text: text}).ID
+		result := harness.With{Stdin: framed(id, nil, "\x04hi")}.Run(t, "decode", "--upstream", registry.URL)
+		if got := strings.TrimSpace(result.Stdout); got != shown || (result.Code == 0) != (shown != "") {
+			t.Errorf("%s: got %+v, want %s", text, result, shown)
+		}
+	}
+}
+
 func TestDecodeReportsInJSON(t *testing.T) {
 	t.Parallel()
 	f := newDecodeFixture(t)

@@ -214,13 +214,13 @@ func expectServedUnparsed(t *testing.T, large schema.Definition, limit string) {
 func TestLimitOfProtobufTokens(t *testing.T) {
 	t.Parallel()
 	const limit = "limit of 100000 tokens"
-	// With 19,998 members, of 5 tokens each, this has 100,000 and its end.
+	// With 19,997 members of 5 tokens each, and 4 for a brace that opens, this has 99,999 and its end.
 	oneof := func(members int, end string) string {
 		text := []byte("message M { oneof o {")
 		for i := range members {
 			text = fmt.Appendf(text, "int64 f%d = %[1]d;\n", 20_000+i)
 		}
-		return string(text) + "}};;" + end
+		return string(text) + "}}" + end
 	}
 	check := func(text string) harness.Result {
 		path := filepath.Join(t.TempDir(), "wide.proto")
@@ -229,15 +229,15 @@ func TestLimitOfProtobufTokens(t *testing.T) {
 		}
 		return capped.Run(t, "compat", path)
 	}
-	if result := check(oneof(19_998, "")); result.Code != 0 {
+	if result := check(oneof(19_997, ";")); result.Code != 0 {
 		t.Errorf("at the limit: %+v", result)
 	}
-	for _, text := range []string{oneof(19_998, ";"), oneof(300_000, ""), strings.Repeat("//\n", 2_000_000)} {
+	for _, text := range []string{oneof(19_997, ";;"), oneof(150_000, ""), strings.Repeat("//\n", 400_000)} {
 		if result := check(text); result.Code != 2 || !strings.Contains(result.Stderr, limit) {
 			t.Errorf("%d bytes: status %d, %.300s", len(text), result.Code, result.Stderr)
 		}
 	}
-	expectServedUnparsed(t, schema.Definition{Type: schema.Protobuf, Text: oneof(19_998, ";")}, limit)
+	expectServedUnparsed(t, schema.Definition{Type: schema.Protobuf, Text: oneof(19_997, ";;")}, limit)
 }
 
 func TestLimitOfReferences(t *testing.T) {

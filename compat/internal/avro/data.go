@@ -1,6 +1,7 @@
 package avro
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/schemacar/schemacar/compat/internal/verdict"
@@ -25,25 +26,27 @@ func Data(reader, writer *Schema) verdict.Data {
 		c.compare(c.queue[i])
 	}
 	c.javaRenames(root, writer)
-	if c.budget < 0 {
-		c.doubts = append(c.doubts, tooComplex(reader, writer))
+	complete := c.budget >= 0
+	// Guessing at renames comes last and has its own budget, so that it cannot hide a certain break.
+	c.budget = maxRenameSteps
+	for _, search := range c.renameSearches {
+		search()
 	}
-	data := verdict.Data{Outcome: verdict.Safe, Findings: append(c.breaks, c.doubts...)}
-	if len(c.breaks) > 0 {
-		data.Outcome = verdict.Breaks
-	} else if len(c.doubts) > 0 {
-		data.Outcome = verdict.Unknown
+	if !complete || c.budget < 0 || c.untried && !c.Broken() {
+		c.Doubt(tooComplex(reader, writer))
 	}
-	return data
+	return c.Data()
 }
 
 type dataCheck struct {
+	verdict.Tally
 	lab              *lab
 	java             *javaView
 	budget, defaults avrofile.Budget
 	seen             map[pair]bool
 	queue            []*site
-	breaks, doubts   []verdict.Finding
+	renameSearches   []func()
+	untried          bool // a suspected break was too large to try
 }
 
 // wordingCost is the share of the budget that a finding takes, besides its path.
@@ -51,24 +54,23 @@ const wordingCost = 50
 
 func (c *dataCheck) doubt(at *site, f verdict.Finding) {
 	c.budget.Spend(wordingCost + at.depth)
-	if len(c.doubts) < maxFindings {
-		c.doubts = append(c.doubts, f)
-	}
+	c.Doubt(f)
 }
 
 // suspect records f as a break if the experiment confirms it, and else as a doubt.
 func (c *dataCheck) suspect(f verdict.Finding, e experiment) {
-	if !c.budget.Spend(wordingCost+e.at.depth) || len(c.breaks) == maxFindings {
+	if !c.budget.Spend(wordingCost+e.at.depth) || c.Full() {
 		return
 	}
 	witness, seen, err := c.lab.confirm(e)
 	if err != nil {
 		f.Message += fmt.Sprintf(", but %v", err)
+		c.untried = c.untried || errors.Is(err, errTooLarge) || errors.Is(err, errSchemaTooLarge) || errors.Is(err, errLabSpent)
 		c.doubt(e.at, f)
 		return
 	}
 	f.Witness, f.Message = witness, f.Message+": "+seen
-	c.breaks = append(c.breaks, f)
+	c.Break(f)
 }
 
 func (c *dataCheck) visit(at *site) {

@@ -39,7 +39,9 @@ func (c *dataCheck) record(at *site) {
 		}
 	}
 	c.javaFields(at, readBy)
-	c.renames(at, readBy, defaulted)
+	if len(defaulted) > 0 {
+		c.renameSearches = append(c.renameSearches, func() { c.renames(at, readBy, defaulted) })
+	}
 }
 
 func (c *dataCheck) checkDefault(at *site, rf *field) {
@@ -100,7 +102,7 @@ func (c *dataCheck) renames(at *site, readBy map[*field]*field, defaulted []*fie
 		}},
 	} {
 		defaulted = slices.DeleteFunc(defaulted, func(rf *field) bool {
-			j := slices.IndexFunc(dropped, func(wf *field) bool { return !c.budget.Spend(1) || sign.shows(rf, wf) })
+			j := slices.IndexFunc(dropped, func(wf *field) bool { return !c.budget.Spend(1+(len(rf.Name)+len(wf.Name))/64) || sign.shows(rf, wf) })
 			if j < 0 || c.budget < 0 {
 				return false
 			}

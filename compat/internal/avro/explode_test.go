@@ -76,7 +76,7 @@ func TestSchemasBuiltToExplode(t *testing.T) {
 			reader, writer := avsc(t, c.schema("'int'")), avsc(t, c.schema("'long'"))
 			bounded(t, func() {
 				findings := append(Registry(reader, writer), verdict.Finding{})
-				if findings[0].Type != c.registry || len(findings) > maxFindings+1 {
+				if findings[0].Type != c.registry || len(findings) > verdict.MaxFindings+1 {
 					t.Errorf("the registry gives %d findings, first %.300v", len(findings)-1, findings[0])
 				}
 				if data := Data(reader, writer); data.Outcome != c.data {

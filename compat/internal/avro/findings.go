@@ -74,6 +74,7 @@ func ambiguousField(kind string, at *site, rf *field, sources []*field) verdict.
 
 func tooComplex(reader, writer *Schema) verdict.Finding {
 	at := site{pair: pair{reader.root, writer.root}}
-	return at.finding("TOO_COMPLEX", "/",
-		fmt.Sprintf("the comparison stopped at the limit of %d steps or %d levels of types", maxSteps, maxDepth), "split the schema")
+	return at.finding(verdict.TooComplex, "/",
+		fmt.Sprintf("the comparison stopped at a limit: %d steps, %d levels of types, or the size of a value to try", maxSteps, maxDepth),
+		"split the schema, or make the change in smaller steps")
 }

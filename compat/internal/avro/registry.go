@@ -61,7 +61,7 @@ func (f *fault) findings() (all []verdict.Finding) {
 	seen := map[*fault]bool{nil: true}
 	var visit func(*fault)
 	visit = func(f *fault) {
-		if seen[f] || len(all) == maxFindings {
+		if seen[f] || len(all) == verdict.MaxFindings {
 			return
 		}
 		seen[f] = true

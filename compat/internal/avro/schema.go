@@ -9,9 +9,9 @@ import (
 
 // The limits on one check. They count work, so a verdict does not depend on the machine.
 const (
-	maxSteps    = 250_000 // pairs of types, fields, symbols and branches looked at
-	maxDepth    = 2048    // types within types, through their names too
-	maxFindings = 100
+	maxSteps       = 250_000   // pairs of types, fields, symbols and branches looked at
+	maxDepth       = 2048      // types within types, through their names too
+	maxRenameSteps = 5_000_000 // enough for 400 dropped and 400 added fields in one record
 )
 
 type (

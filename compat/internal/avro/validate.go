@@ -32,7 +32,7 @@ func (s *Schema) Validate(document []byte) []verdict.Finding {
 	v := validation{budget: maxValidationSteps, report: true, tried: map[attempt]int{}}
 	v.check(&spot{value: value, place: s.root.Place}, s.root)
 	if v.budget < 0 {
-		return whole("TOO_COMPLEX", fmt.Sprintf("the check stopped at the limit of %d steps; wrap the values of unions to name their branch", maxValidationSteps))
+		return whole(verdict.TooComplex, fmt.Sprintf("the check stopped at the limit of %d steps; wrap the values of unions to name their branch", maxValidationSteps))
 	}
 	return v.findings
 }
@@ -72,7 +72,7 @@ type validation struct {
 
 // fail returns 1, for the count of failures.
 func (v *validation) fail(kind string, at *spot, format string, args ...any) int {
-	if v.report && len(v.findings) < maxFindings {
+	if v.report && len(v.findings) < verdict.MaxFindings {
 		v.findings = append(v.findings, verdict.Finding{
 			Type: kind, Path: at.path(), Message: fmt.Sprintf(format, args...), Reader: verdict.Place(at.place),
 		})

@@ -16,6 +16,8 @@ import (
 
 const maxLabWork = 4 << 20 // bytes of schemas and values, over all experiments of one check
 
+var errLabSpent = errors.New("the limit on trying values was reached")
+
 // An experiment tries to show that the reader gets a value wrong.
 type experiment struct {
 	at    *site
@@ -64,7 +66,7 @@ func newLab(reader, writer *Schema) *lab {
 func (l *lab) confirm(e experiment) (witness json.RawMessage, seen string, err error) {
 	for variant := range 2 {
 		if l.budget < 0 {
-			return nil, "", errors.New("the limit on trying values was reached")
+			return nil, "", errLabSpent
 		}
 		s := sampler{variant: variant, budget: maxWitnessSize, open: map[*node]bool{}}
 		value, err := s.witness(e)

@@ -8,6 +8,8 @@ import (
 
 	lib "github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+
+	"github.com/schemacar/schemacar/compat/internal/verdict"
 )
 
 // A complaint is one of the validator's errors in plain words.
@@ -126,7 +128,7 @@ func describe(k lib.ErrorKind, value any) []complaint {
 // missing complains of properties that are required, always or beside another.
 func missing(names []string, beside string, keyword func(name string) []string) []complaint {
 	var all []complaint
-	for _, name := range names[:min(len(names), maxFindings)] {
+	for _, name := range names[:min(len(names), verdict.MaxFindings)] {
 		c := complaint{name: "REQUIRED_PROPERTY_MISSING", keyword: keyword(name), text: "lacks the required property " + brief(name),
 			fix: fmt.Sprintf("keep %s optional for the reader while any writer may leave it out; validators do not fill in a default", brief(name))}
 		if beside != "" {
@@ -139,7 +141,7 @@ func missing(names []string, beside string, keyword func(name string) []string) 
 
 func undeclared(names []string) []complaint {
 	var all []complaint
-	for _, name := range slices.Sorted(slices.Values(names))[:min(len(names), maxFindings)] {
+	for _, name := range slices.Sorted(slices.Values(names))[:min(len(names), verdict.MaxFindings)] {
 		all = append(all, complaint{name: "PROPERTY_NOT_ALLOWED", keyword: []string{"additionalProperties"}, member: []string{name},
 			text: fmt.Sprintf("has the property %s, which is not declared, in an object that allows no others", brief(name)),
 			fix:  fmt.Sprintf("declare %s in the reader before any writer sends it, or let the reader allow other properties", brief(name))})

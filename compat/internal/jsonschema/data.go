@@ -38,6 +38,8 @@ func Data(reader, writer *Schema) verdict.Data {
 	switch {
 	case len(c.breaks) > 0:
 		return verdict.Data{Outcome: verdict.Breaks, Findings: c.breaks}
+	case c.budget.Spent() || c.validations.Spent():
+		return verdict.Data{Outcome: verdict.Unknown, Findings: []verdict.Finding{tooComplex(reader, writer)}}
 	case reader.hasUnbound() || writer.hasUnbound():
 		// The search took such a reference for a plain one. That can find a witness, and proves nothing.
 		return c.undecided(solver.Result{Reason: "a $dynamicRef or $recursiveRef has a target that depends on the way to it"})
@@ -46,8 +48,6 @@ func Data(reader, writer *Schema) verdict.Data {
 	case actual.Impossible:
 		return c.unknown("FORMAT_NOT_ASSERTED", "the pair is safe as long as `format` is not asserted, and validators for drafts up to 07 often assert it",
 			"check again with formats asserted, or keep the writer's formats in the reader")
-	case c.budget.Spent() || c.validations.Spent():
-		return verdict.Data{Outcome: verdict.Unknown, Findings: []verdict.Finding{tooComplex(reader, writer)}}
 	}
 	return c.undecided(actual)
 }
@@ -129,7 +129,7 @@ func (c *dataCheck) confirm(candidate *solver.Value) {
 		return
 	}
 	witness := json.RawMessage(candidate.JSON())
-	d, err := decode(witness, false)
+	d, err := decode(witness)
 	if !c.validations.Spend(len(witness)/8) || err != nil {
 		return
 	}

@@ -1,154 +1,72 @@
 package jsonschema
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
+	"math"
 	"strconv"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 )
 
 const (
-	maxNesting = 256
+	maxNesting = jsontree.MaxNesting
 	// maxDigits bounds both the length of a number and its exponent, since exact arithmetic writes the number out.
 	maxDigits = 1000
 	// maxExponents bounds their sum in a schema, whose numbers the compiler writes out with no meter.
 	maxExponents = 2_000_000
 )
 
-// A position is the line of a JSON value, with the positions of its members.
-type position struct {
-	line    int
-	members map[string]*position // by name or index
-	node    *node                // set where the value is a schema in use
-}
-
 // A document is decoded JSON in the form that the validator takes.
 type document struct {
-	value  any
-	at     *position // of schemas only
-	size   int       // in bytes
-	depth  int
-	digits int // of its longest number, written out
+	value     any
+	size      int // in bytes
+	depth     int
+	digits    int // of its longest number, written out
+	exponents int // the sum of them
 }
 
-// A syntaxError is text that is not JSON, or is past a limit.
-type syntaxError struct {
-	line   int
-	reason string
-}
-
-func (e *syntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.reason) }
-
-type decoder struct {
-	document
-	tokens    *json.Decoder
-	text      []byte
-	positions bool
-	line      int
-	exponents int
-	counted   int // the offset up to which line counts
-}
-
-func decode(text []byte, positions bool) (document, *syntaxError) {
-	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
-	d := decoder{tokens: json.NewDecoder(bytes.NewReader(text)), text: text, positions: positions, line: 1}
-	if !utf8.Valid(text) {
-		offset := 0
-		for r, size := utf8.DecodeRune(text); r != utf8.RuneError || size > 1; r, size = utf8.DecodeRune(text[offset:]) {
-			offset += size
-		}
-		return document{}, &syntaxError{d.lineAt(offset), "the text is not UTF-8"}
-	}
-	d.tokens.UseNumber()
-	d.size = len(text)
-	var err error
-	if d.value, d.at, err = d.next(0); err == nil {
-		if _, err = d.tokens.Token(); errors.Is(err, io.EOF) {
-			return d.document, nil
-		}
-		err = errors.New("more text follows the JSON value")
-	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = errors.New("the JSON ends too early")
-	}
-	return document{}, &syntaxError{d.lineAt(int(d.tokens.InputOffset())), err.Error()}
-}
-
-func (d *decoder) lineAt(offset int) int {
-	d.line += bytes.Count(d.text[d.counted:offset], []byte("\n"))
-	d.counted = offset
-	return d.line
-}
-
-func (d *decoder) next(depth int) (any, *position, error) {
-	token, err := d.tokens.Token()
+func decode(text []byte) (d document, err error) {
+	tree, err := (&jsontree.Reader{Limit: math.MaxInt}).Read(string(text))
 	if err != nil {
-		return nil, nil, err
+		return d, err
 	}
-	var at *position
-	if d.positions {
-		at = &position{line: d.lineAt(int(d.tokens.InputOffset()))}
-	}
-	switch token := token.(type) {
-	case json.Delim:
-		if depth == maxNesting {
-			return nil, nil, fmt.Errorf("the JSON is nested past the limit of %d levels", maxNesting)
-		}
-		d.depth = max(d.depth, depth+1)
-		value, err := d.members(token == '{', at, depth+1)
-		return value, at, err
-	case json.Number:
-		digits, ok := digitsOf(token)
-		if !ok {
-			return nil, nil, fmt.Errorf("a number is past the limit of %d for its digits and its exponent", maxDigits)
-		}
-		d.digits = max(d.digits, digits)
-		if d.exponents += digits - len(token); d.positions && d.exponents > maxExponents {
-			return nil, nil, fmt.Errorf("the numbers' exponents together are past the limit of %d", maxExponents)
-		}
-	}
-	return token, at, nil
+	d.size = len(text)
+	d.value, err = d.convert(tree, 1)
+	return d, err
 }
 
-// members reads the rest of an object or array.
-func (d *decoder) members(named bool, at *position, depth int) (any, error) {
-	object, array := map[string]any{}, []any{}
-	for d.tokens.More() {
-		var name string
-		if named {
-			token, err := d.tokens.Token()
-			if err != nil {
-				return nil, err
-			}
-			name, _ = token.(string)
-		} else if at != nil {
-			name = strconv.Itoa(len(array))
+// convert returns a value as the validator takes it. Its error is a jsontree.Error.
+func (d *document) convert(v *jsontree.Value, depth int) (_ any, err error) {
+	switch v.Shape {
+	case jsontree.Object:
+		d.depth = max(d.depth, depth)
+		object := make(map[string]any, len(v.Items))
+		for i := 0; i < len(v.Items) && err == nil; i++ {
+			object[v.Items[i].Key], err = d.convert(v.Items[i], depth+1)
 		}
-		value, member, err := d.next(depth)
-		if err != nil {
-			return nil, err
-		}
-		if named {
-			object[name] = value
-		} else {
-			array = append(array, value)
-		}
-		if at != nil {
-			if at.members == nil {
-				at.members = map[string]*position{}
-			}
-			at.members[name] = member
-		}
-	}
-	_, err := d.tokens.Token()
-	if named {
 		return object, err
+	case jsontree.Array:
+		d.depth = max(d.depth, depth)
+		array := make([]any, len(v.Items))
+		for i := 0; i < len(v.Items) && err == nil; i++ {
+			array[i], err = d.convert(v.Items[i], depth+1)
+		}
+		return array, err
+	case jsontree.Number:
+		digits, ok := digitsOf(json.Number(v.Text))
+		if !ok {
+			return nil, jsontree.Error{Line: int(v.Line), Cause: fmt.Errorf("a number is past the limit of %d for its digits and its exponent", maxDigits)}
+		}
+		d.digits, d.exponents = max(d.digits, digits), d.exponents+digits-len(v.Text)
+		return json.Number(v.Text), nil
+	case jsontree.String:
+		return v.Text, nil
+	case jsontree.Boolean:
+		return v.Text == "true", nil
 	}
-	return array, err
+	return nil, nil
 }
 
 // digitsOf returns about how long a number is when written out, and whether it is within the limit.
@@ -163,9 +81,9 @@ func digitsOf(number json.Number) (int, bool) {
 	return len(number) + exponent, len(number) <= maxDigits && exponent <= maxDigits
 }
 
-// find returns the value that tokens lead to, and its position if the document has positions.
-func (d document) find(tokens []string) (any, *position) {
-	value, at := d.value, d.at
+// find returns the value that tokens lead to, or nil.
+func (d document) find(tokens []string) any {
+	value := d.value
 	for _, token := range tokens {
 		switch parent := value.(type) {
 		case map[string]any:
@@ -173,17 +91,26 @@ func (d document) find(tokens []string) (any, *position) {
 		case []any:
 			i, err := strconv.Atoi(token)
 			if err != nil || i < 0 || i >= len(parent) {
-				return nil, nil
+				return nil
 			}
-			value, token = parent[i], strconv.Itoa(i)
+			value = parent[i]
 		default:
-			return nil, nil
-		}
-		if at != nil {
-			at = at.members[token]
+			return nil
 		}
 	}
-	return value, at
+	return value
+}
+
+// nearest returns the value that tokens lead to, or the last one on the way.
+func nearest(at *jsontree.Value, tokens []string) (_ *jsontree.Value, whole bool) {
+	for _, token := range tokens {
+		next := at.Find(token)
+		if next == nil {
+			return at, false
+		}
+		at = next
+	}
+	return at, true
 }
 
 var (

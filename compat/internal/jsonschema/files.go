@@ -11,6 +11,8 @@ import (
 
 	lib "github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/schemacar/schemacar/compat/internal/verdict"
+	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -20,21 +22,29 @@ const (
 	rootName = "(root)"
 	// maxCompileCost allows about 8,000 subschemas. The compiler's time grows with the square of their number.
 	maxCompileCost = 64_000_000
+	maxChecks      = 50_000
+	// maxValues is for a schema with its imports. Two such schemas fit the sidecar's memory.
+	maxValues = 100_000
+	// maxURL bounds the name of an import and each $id, which every reference below it copies.
+	maxURL = 1024
 )
 
-var errNotImported = errors.New("not imported")
+var (
+	errNotImported = errors.New("not imported")
+	longURL        = fmt.Sprintf("the name of a reference, or an $id, is past the limit of %d bytes", maxURL)
+)
 
 // A file is the text of the root or of an import.
 type file struct {
-	document
-	name  string // the same in every version: what others call it, or rootName
-	label string // for messages
-	url   string
+	tree     *jsontree.Value // sorted
+	document                 // once the compiler has asked for it
+	name     string          // the same in every version: what others call it, or rootName
+	label    string          // for messages
+	url      string
 
 	references []reference
 	anchors    []string // pointers to each $dynamicAnchor
 	schemas    int      // how many of its values could be subschemas
-	rescans    int      // how many times it makes the compiler go over all of them
 }
 
 type reference struct {
@@ -44,14 +54,21 @@ type reference struct {
 
 // files gives the compiler the root and its imports, and nothing else.
 type files struct {
-	root             *file
-	byName, byURL    map[string]*file
-	loaded           []*file
-	schemas, rescans int
+	draft         *lib.Draft // of a file that names none
+	root          *file
+	byName, byURL map[string]*file
+	loaded        []*file
+
+	// What the loaded files cost.
+	schemas   int
+	rescans   int // how many times they make the compiler go over all the schemas
+	checks    int // of values against the metaschema, each of which may leave errors in memory
+	exponents int
 }
 
 func readFiles(source schema.Source, draft *lib.Draft) (*files, error) {
-	fs := &files{byName: map[string]*file{}, byURL: map[string]*file{}}
+	reader := jsontree.Reader{Limit: maxValues}
+	fs := &files{draft: draft, byName: map[string]*file{}, byURL: map[string]*file{}}
 	var all []*file
 	texts := map[string]string{}
 	base := origin
@@ -63,13 +80,17 @@ func readFiles(source schema.Source, draft *lib.Draft) (*files, error) {
 			}
 			continue
 		}
-		var err *syntaxError
-		if f.document, err = decode([]byte(s.Text), true); err != nil {
-			return nil, f.errorAt(err.line, err.reason)
+		var err error
+		if f.tree, err = reader.Read(s.Text); err != nil {
+			return nil, f.blame(err)
 		}
+		f.tree.Sort()
 		f.url = resolve(base, cmp.Or(f.name, rootName))
 		if f.url == "" || fs.byURL[f.url] != nil {
 			f.url = origin + "(" + strconv.Itoa(i) + ")"
+		}
+		if len(f.url) > maxURL || len(f.base()) > maxURL {
+			return nil, f.errorAt(0, longURL)
 		}
 		fs.byURL[f.url], fs.byName[f.name] = f, f
 		if i == 0 {
@@ -83,15 +104,16 @@ func readFiles(source schema.Source, draft *lib.Draft) (*files, error) {
 		if fs.byURL[f.base()] == nil {
 			fs.byURL[f.base()] = f
 		}
-		s := survey{files: fs, file: f, base: f.base(), knowsDefs: f.settleDraft(draft), seen: map[string]bool{}}
-		s.visit(f.value, f.at, nil, 0, ofKeywords)
 	}
 	return fs, nil
 }
 
 // resolve returns the URL that a reference means, with no fragment, or "" if it cannot be one.
+// A base such as urn:x:y has no path for a relative reference to start from, so that starts at origin.
 func resolve(base, ref string) string {
-	ref, _, _ = strings.Cut(ref, "#")
+	if ref, _, _ = strings.Cut(ref, "#"); ref != "" && pathless(base) {
+		base = origin
+	}
 	u, err := url.Parse(base)
 	if err != nil {
 		return ""
@@ -102,28 +124,31 @@ func resolve(base, ref string) string {
 	return u.String()
 }
 
+func pathless(base string) bool {
+	u, err := url.Parse(base)
+	return err == nil && u.Opaque != ""
+}
+
 // base returns the URL that the file's relative references start from.
 func (f *file) base() string {
-	object, _ := f.value.(map[string]any)
-	id, ok := object["$id"].(string)
+	id, ok := f.tree.GetString("$id")
 	if !ok {
-		id, _ = object["id"].(string)
+		id, _ = f.tree.GetString("id")
 	}
 	return cmp.Or(resolve(f.url, id), f.url)
 }
 
-// settleDraft respells $schema for the compiler, and reports whether the draft has $defs.
-func (f *file) settleDraft(draft *lib.Draft) bool {
-	object, _ := f.value.(map[string]any)
-	if declared, ok := object["$schema"].(string); ok {
-		if named, err := draftOf(declared); err == nil {
+// settleDraft respells $schema for the compiler, and returns the file's draft.
+func (f *file) settleDraft(draft *lib.Draft) *lib.Draft {
+	if declared := f.tree.Find("$schema"); declared != nil && declared.Shape == jsontree.String {
+		if named, err := draftOf(declared.Text); err == nil {
 			draft = named
-			object["$schema"] = draft.String()
-		} else if dialectNoise.ReplaceAllString(declared, "") == "" {
-			object["$schema"] = draft.String() // json-schema.org/schema names no draft
+			declared.Text = draft.String()
+		} else if dialectNoise.ReplaceAllString(declared.Text, "") == "" {
+			declared.Text = draft.String() // json-schema.org/schema names no draft
 		}
 	}
-	return draft == lib.Draft2019 || draft == lib.Draft2020
+	return draft
 }
 
 // Load is called by the compiler for each file that it needs.
@@ -132,13 +157,31 @@ func (fs *files) Load(address string) (any, error) {
 	if f == nil {
 		return nil, errNotImported
 	}
-	fs.loaded = append(fs.loaded, f)
-	fs.schemas += f.schemas
-	fs.rescans += f.rescans
-	if int64(fs.schemas)*int64(fs.schemas+2*fs.rescans) > maxCompileCost {
-		return nil, f.errorAt(0, "the schema is past the limit on its number of subschemas and references")
+	if f.value != nil { // by its other address; the survey must not respell it twice
+		fs.schemas += f.schemas
+		return f.value, fs.tooLarge(f)
+	}
+	s := survey{files: fs, file: f, draft: f.settleDraft(fs.draft), seen: map[string]bool{}}
+	before := fs.schemas
+	if err := s.visit(f.tree, f.url, nil, len(f.url), ofKeywords); err != nil {
+		return nil, err
+	}
+	var err error
+	if f.value, err = f.convert(f.tree, 1); err != nil {
+		return nil, f.blame(err)
+	}
+	fs.loaded, f.schemas, fs.exponents = append(fs.loaded, f), fs.schemas-before, fs.exponents+f.exponents
+	if fs.exponents > maxExponents {
+		return nil, f.errorAt(0, fmt.Sprintf("the numbers' exponents together are past the limit of %d", maxExponents))
 	}
 	return f.value, nil
+}
+
+func (fs *files) tooLarge(f *file) error {
+	if int64(fs.schemas)*int64(fs.schemas+2*fs.rescans) > maxCompileCost || fs.checks > maxChecks {
+		return f.errorAt(0, "the schema is past the limit on its number of subschemas, keywords and references")
+	}
+	return nil
 }
 
 func (fs *files) dynamicAnchors() []string {
@@ -189,18 +232,19 @@ func (f *file) errorAt(line int, reason string) error {
 	case f.label != "":
 		return fmt.Errorf("%s: %s", f.label, reason)
 	case line > 0:
-		return &syntaxError{line, reason}
+		return fmt.Errorf("line %d: %s", line, reason)
 	}
 	return errors.New(reason)
 }
 
-// nearest returns the line that tokens lead to, or the last one on the way.
-func (at *position) nearest(tokens []string) int {
-	for _, token := range tokens {
-		if at.members[token] == nil {
-			break
-		}
-		at = at.members[token]
-	}
-	return at.line
+// blame names the file in a jsontree.Error.
+func (f *file) blame(err error) error {
+	at, _ := errors.AsType[jsontree.Error](err)
+	return f.errorAt(at.Line, at.Cause.Error())
+}
+
+// place returns the line that tokens lead to from a value of the file, or the last one on the way.
+func (f *file) place(from *jsontree.Value, tokens []string) verdict.Place {
+	at, _ := nearest(from, tokens)
+	return verdict.Place{File: f.label, Line: int(at.Line)}
 }

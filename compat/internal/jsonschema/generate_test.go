@@ -87,7 +87,7 @@ func (g generator) addKeyword(s map[string]any, depth, theme int, inMember bool)
 	case "type":
 		s[keyword] = several(g, someTypes)
 	case "enum", "const":
-		d, _ := decode([]byte(someValues), false)
+		d, _ := decode([]byte(someValues))
 		values := several(g, d.value.([]any))
 		if s[keyword] = values; keyword == "const" {
 			s[keyword] = json.RawMessage(brief(values[0]))

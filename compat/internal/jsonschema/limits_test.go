@@ -46,7 +46,7 @@ type explosive struct{ name, text, document, want string }
 
 func explosives() []explosive {
 	return []explosive{
-		{"nesting past the limit", nest(257, `{"items":`, "LEAF", "}"), "", "nested past the limit of 256"},
+		{"nesting past the limit", nest(257, `{"items":`, "LEAF", "}"), "", "limit of 256 levels"},
 		{"nesting at the limit", nest(255, `{"items":`, "LEAF", "}"), nest(255, "[", "1", "]"), "breaks"},
 		{"nested choices", nest(120, `{"oneOf":[{"type":"null"},`, "LEAF", "]}"), "1", "breaks"},
 		{"huge exponent", `{"maximum":1e999999999}`, "", "limit of 1000"},

@@ -11,6 +11,7 @@ import (
 	lib "github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/schemacar/schemacar/compat/internal/verdict"
+	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 )
 
 // A node is a subschema: the validator's reading of it, and its text.
@@ -19,7 +20,7 @@ type node struct {
 
 	owner    *Schema
 	file     *file
-	at       *position
+	at       *jsontree.Value
 	keywords map[string]any // as written; nil in a boolean schema or a built-in metaschema
 	targets  []*node        // of $ref, $recursiveRef and $dynamicRef
 	unbound  bool           // one of targets depends on the way by which the node was reached
@@ -39,11 +40,11 @@ func (s *Schema) adopt(start *lib.Schema) *node {
 			compiled.Const, compiled.Contains, compiled.PropertyNames = nil, nil, nil
 			compiled.If, compiled.Then, compiled.Else = nil, nil, nil
 		}
-		n := &node{Schema: *compiled, owner: s, file: s.files.root, at: &position{}}
+		n := &node{Schema: *compiled, owner: s, file: s.files.root, at: &jsontree.Value{}}
 		if f, tokens := s.files.locate(compiled.Location); f != nil {
-			if value, at := f.find(tokens); at != nil {
-				n.file, n.at, at.node = f, at, n
-				n.keywords, _ = value.(map[string]any)
+			if at, whole := nearest(f.tree, tokens); whole {
+				n.file, n.at, s.nodeAt[at] = f, at, n
+				n.keywords, _ = f.find(tokens).(map[string]any)
 			}
 		}
 		n.capCounts()
@@ -81,12 +82,12 @@ func (n *node) has(keywords ...string) bool {
 
 // place returns the line of a keyword of n, or the nearest one on the way to it.
 func (n *node) place(tokens ...string) verdict.Place {
-	return verdict.Place{File: n.file.label, Line: n.at.nearest(tokens)}
+	return n.file.place(n.at, tokens)
 }
 
 // name identifies n across versions of a schema.
 func (n *node) name() string {
-	if n.at.node == nil {
+	if n.owner.nodeAt[n.at] == nil {
 		return n.Location
 	}
 	return n.file.name + n.Location[strings.IndexByte(n.Location, '#'):]

@@ -16,10 +16,10 @@ func TestParseErrorsNameThePlace(t *testing.T) {
 	}
 	imports := []schema.Source{{Name: "bad.json", File: "lib/bad.json", Text: "{\n\n\"minimum\":\"1\"}"}, {Name: "good.json", Text: "{}"}}
 	for text, want := range map[string]string{
-		"":                                       "a.json:1: the JSON ends too early",
+		"":                                       "a.json:1: unexpected end of JSON input",
 		"{\n\"type\": \"string\",\n}":            "a.json:3: invalid character '}'",
 		"{\n\"a\": [1,\n2,\nnope]}":              "a.json:4: invalid character 'o'",
-		"{}\n{}":                                 "a.json:2: more text follows",
+		"{}\n{}":                                 "a.json:2: invalid character '{' after top-level value",
 		"{\n\"title\":\"\xff\"}":                 "a.json:2: the text is not UTF-8",
 		"[]":                                     "a.json:1: not a valid schema: # is []",
 		"{\"items\":{\n\"type\":\"text\"}}":      `a.json:2: not a valid schema: #/items/type is "text", and must be one of`,

@@ -1,6 +1,7 @@
 package jsonschema
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,15 +39,28 @@ func Registry(reader, writer *Schema, lenient bool) []verdict.Finding {
 			path = append(path, change.path...)
 		}
 		finding := *change.finding
-		finding.Path = "#/" + strings.Join(append(path, change.path...), "/")
+		finding.Path = joinPath(append(path, change.path...))
 		findings = append(findings, finding)
 	}
 	return findings
 }
 
+// joinPath cuts a path short where references have made it longer than any schema.
+func joinPath(tokens []string) string {
+	const most = 4096
+	var path strings.Builder
+	for _, token := range tokens {
+		if path.Len()+len(token) > most {
+			return "#" + path.String() + "/…"
+		}
+		path.WriteString("/" + token)
+	}
+	return "#" + cmp.Or(path.String(), "/")
+}
+
 func tooComplex(reader, writer *Schema) verdict.Finding {
 	return verdict.Finding{
-		Type: "TOO_COMPLEX", Path: "#/", Message: "comparing the schemas takes more work than the limit allows",
+		Type: verdict.TooComplex, Path: "#/", Message: "comparing the schemas takes more work than the limit allows",
 		Fix:    "simplify the schemas: wide or nested oneOf and anyOf cost most",
 		Reader: reader.root.place(), Writer: writer.root.place(),
 	}
@@ -97,7 +111,7 @@ func (c *registryCheck) accepts(reader, writer *shape) bool {
 // descend compares two subschemas, takes over their changes, and reports whether there were none.
 func (d *diff) descend(reader, writer *node, path ...string) bool {
 	inner := d.compare(d.shapes.of(reader), d.shapes.of(writer))
-	for _, c := range inner[:min(len(inner), maxFindings-len(d.changes))] {
+	for _, c := range inner[:min(len(inner), verdict.MaxFindings-len(d.changes))] {
 		d.budget.Spend(1)
 		d.changes = append(d.changes, &change{path: path, inner: c})
 	}
@@ -105,7 +119,7 @@ func (d *diff) descend(reader, writer *node, path ...string) bool {
 }
 
 func (d *diff) report(name, message, fix string, path ...string) {
-	if d.budget.Spend(4+len(message)/64) && len(d.changes) < maxFindings && (!d.lenient || !slices.Contains(tolerated, name)) {
+	if d.budget.Spend(4+len(message)/64) && len(d.changes) < verdict.MaxFindings && (!d.lenient || !slices.Contains(tolerated, name)) {
 		d.changes = append(d.changes, &change{path: path, finding: &verdict.Finding{
 			Type: name, Message: message, Fix: fix, Reader: d.reader.placeAs07(path), Writer: d.writer.placeAs07(path),
 		}})

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	lib "github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/schemacar/schemacar/compat/internal/jsonschema/work"
 	"github.com/schemacar/schemacar/compat/internal/verdict"
+	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -30,6 +32,7 @@ type Schema struct {
 	files    *files
 	root     *node
 	nodes    map[*lib.Schema]*node
+	nodeAt   map[*jsontree.Value]*node
 	ordered  []*node // the root first, and the same for the same text
 	compiled *lib.Schema
 	meter    *meter
@@ -49,7 +52,7 @@ func Parse(source schema.Source, o Options) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Schema{options: o, budgets: fullBudgets, nodes: map[*lib.Schema]*node{}, meter: &meter{}}
+	s := &Schema{options: o, budgets: fullBudgets, nodes: map[*lib.Schema]*node{}, nodeAt: map[*jsontree.Value]*node{}, meter: &meter{}}
 	if s.files, err = readFiles(source, draft); err != nil {
 		return nil, err
 	}
@@ -121,8 +124,7 @@ func (fs *files) explain(err error) error {
 		if f, tokens := fs.locate(invalid.URL); f != nil {
 			cause := deepestCause(refusal)
 			tokens = append(tokens, cause.InstanceLocation...)
-			value, _ := f.find(tokens)
-			return f.errorAt(f.at.nearest(tokens), fmt.Sprintf("not a valid schema: %s %s", pointer(tokens), describe(cause.ErrorKind, value)[0].text))
+			return f.errorAt(f.place(f.tree, tokens).Line, fmt.Sprintf("not a valid schema: %s %s", pointer(tokens), describe(cause.ErrorKind, f.find(tokens))[0].text))
 		}
 	case errors.As(err, &load) && errors.Is(load.Err, errNotImported):
 		return fs.unresolved(load.URL, "is not among the schema's references, and nothing is read from disk or network")
@@ -143,7 +145,7 @@ func deepestCause(e *lib.ValidationError) *lib.ValidationError {
 		cause = deepestCause(cause)
 		if deepest == nil || cmp.Or(
 			cmp.Compare(len(cause.InstanceLocation), len(deepest.InstanceLocation)),
-			cmp.Compare(pointer(deepest.InstanceLocation), pointer(cause.InstanceLocation))) > 0 {
+			slices.Compare(deepest.InstanceLocation, cause.InstanceLocation)) > 0 {
 			deepest = cause
 		}
 	}
@@ -153,23 +155,22 @@ func deepestCause(e *lib.ValidationError) *lib.ValidationError {
 // placeOf returns the line that a path of keywords leads to, through references, or the nearest one on the way.
 func (s *Schema) placeOf(path []string) verdict.Place {
 	n, at, _ := s.follow(path)
-	return verdict.Place{File: n.file.label, Line: at.line}
+	return n.file.place(at, nil)
 }
 
-// follow returns the last subschema and position on a path, and whether that is its end.
-func (s *Schema) follow(path []string) (n *node, at *position, whole bool) {
+// follow returns the last subschema and value on a path, and whether that is its end.
+func (s *Schema) follow(path []string) (n *node, at *jsontree.Value, whole bool) {
 	n, at = s.root, s.root.at
 	for _, token := range path {
-		for hops := 0; at.members[token] == nil && at == n.at && len(n.targets) > 0 && hops < maxNesting; hops++ {
+		for hops := 0; at.Find(token) == nil && at == n.at && len(n.targets) > 0 && hops < maxNesting; hops++ {
 			n = n.targets[0]
 			at = n.at
 		}
-		if at.members[token] == nil {
+		if at.Find(token) == nil {
 			return n, at, false
 		}
-		if at = at.members[token]; at.node != nil {
-			n = at.node
-		}
+		at = at.Find(token)
+		n = cmp.Or(s.nodeAt[at], n)
 	}
 	return n, at, true
 }

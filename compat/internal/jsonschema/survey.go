@@ -1,19 +1,22 @@
 package jsonschema
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
+
+	lib "github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 )
 
 // A survey goes over a file once, to point references at imports by name and to price its compilation.
 type survey struct {
-	files     *files
-	file      *file
-	base      string
-	knowsDefs bool
-	seen      map[string]bool
+	*files
+	file  *file
+	draft *lib.Draft
+	seen  map[string]bool
 }
 
 // A content says what the members of an object are.
@@ -25,66 +28,92 @@ const (
 	ofData // which stays as it is, and counts since a $ref can make a schema of it
 )
 
-// visit takes the length of the pointer to value.
-func (s *survey) visit(value any, at *position, tokens []string, length int, in content) {
-	switch value := value.(type) {
-	case bool:
-		if last := len(tokens) - 1; last < 0 || tokens[last] != "additionalProperties" { // where it is compiled to a flag
-			s.file.schemas += 1 + length/128
-		}
-	case []any:
-		for i, item := range value {
-			s.visit(item, at.members[strconv.Itoa(i)], append(tokens, strconv.Itoa(i)), length+4, in)
-		}
-	case map[string]any:
-		s.file.schemas += 1 + length/128
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			text, isText := value[key].(string)
-			below := ofKeywords
-			switch {
-			case isText && in == ofKeywords:
-				value[key] = s.keyword(key, text, at.members[key].line, tokens)
-			case isText && in == ofData && key == "$ref":
-				s.file.rescans += 8
-			case in == ofData || in == ofKeywords && slices.Contains(dataKeywords, key):
-				below = ofData
-			case in == ofKeywords && slices.Contains(nameKeywords, key):
-				below = ofNames
+// visit takes the URL that references start from, and the length of v's location.
+func (s *survey) visit(v *jsontree.Value, base string, tokens []string, length int, in content) error {
+	s.checks += len(tokens) / 4 // an error holds the way to its value
+	if in != ofData {
+		s.checks++
+	}
+	// A boolean is a schema too, except as additionalProperties, where it is compiled to a flag.
+	if v.Shape == jsontree.Object || v.Shape == jsontree.Boolean && v.Key != "additionalProperties" {
+		s.schemas += 1 + length/128
+	}
+	if in == ofKeywords {
+		base = s.rebase(v, base)
+	}
+	if len(base) > maxURL {
+		return s.file.errorAt(int(v.Line), longURL)
+	}
+	for i, item := range v.Items {
+		token, below, isText := item.Key, ofKeywords, item.Shape == jsontree.String
+		switch {
+		case v.Shape == jsontree.Array:
+			token, below = strconv.Itoa(i), in
+		case isText && in == ofKeywords:
+			s.keyword(item, base, tokens)
+		case in == ofData || in == ofKeywords && slices.Contains(dataKeywords, token):
+			below = ofData
+			if isText && token == "$ref" {
+				s.rescans += 8
 			}
-			s.visit(value[key], at.members[key], append(tokens, key), length+1+len(key), below)
+		case in == ofKeywords && slices.Contains(nameKeywords, token):
+			below = ofNames
+		}
+		if err := s.visit(item, base, append(tokens, token), length+1+len(token), below); err != nil {
+			return err
 		}
 	}
+	return s.tooLarge(s.file)
 }
+
+// rebase returns the URL that the references in a subschema start from.
+func (s *survey) rebase(v *jsontree.Value, base string) string {
+	id := v.Find("$id")
+	if s.draft == lib.Draft4 {
+		id = v.Find("id")
+	}
+	if id == nil || id.Shape != jsontree.String || !s.knowsDefs() && v.Find("$ref") != nil { // beside which the older drafts ignore all
+		return base
+	}
+	spellOut(id, base)
+	return cmp.Or(resolve(base, id.Text), base)
+}
+
+// spellOut makes a relative $id or $ref absolute where the compiler would take it for a pathless base itself.
+func spellOut(v *jsontree.Value, base string) {
+	if name, _, _ := strings.Cut(v.Text, "#"); name != "" && pathless(base) {
+		v.Text = cmp.Or(resolve(base, name), name) + v.Text[len(name):]
+	}
+}
+
+func (s *survey) knowsDefs() bool { return s.draft == lib.Draft2019 || s.draft == lib.Draft2020 }
 
 var (
 	dataKeywords = []string{"const", "default", "enum", "examples"}
 	nameKeywords = []string{"$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"}
 )
 
-// keyword notes a keyword that holds text, and returns the text to compile.
-func (s *survey) keyword(key, text string, line int, tokens []string) string {
-	switch key {
+// keyword notes a keyword that holds text, and respells a reference for the compiler.
+func (s *survey) keyword(v *jsontree.Value, base string, tokens []string) {
+	switch v.Key {
 	case "$id", "id", "$anchor":
-		s.file.rescans++
+		s.rescans++
 	case "$dynamicAnchor":
-		s.file.rescans++
-		if s.file.schemas*s.file.rescans < maxCompileCost {
-			s.file.anchors = append(s.file.anchors, pointer(tokens))
-		}
+		s.rescans++
+		s.file.anchors = append(s.file.anchors, pointer(tokens))
 	case "$ref", "$dynamicRef", "$recursiveRef", "$schema":
-		name, fragment, _ := strings.Cut(text, "#")
-		ref := reference{written: text, line: line}
-		if imported := s.files.byName[name]; imported != nil && name != "" {
-			name = imported.url
-			text = name + "#" + fragment
+		ref := reference{written: v.Text, line: int(v.Line)}
+		name, fragment, _ := strings.Cut(v.Text, "#")
+		if imported := s.byName[name]; imported != nil && name != "" {
+			v.Text = imported.url + "#" + fragment
 		}
-		ref.target = resolve(s.base, name) + "#" + fragment
+		spellOut(v, base)
+		ref.target = resolve(base, v.Text) + "#" + fragment
 		s.file.references = append(s.file.references, ref)
-		declared := strings.HasPrefix(fragment, "/definitions/") || s.knowsDefs && strings.HasPrefix(fragment, "/$defs/")
-		if fragment != "" && !declared && !s.seen[text] {
-			s.seen[text] = true
-			s.file.rescans += 8
+		declared := strings.HasPrefix(fragment, "/definitions/") || s.knowsDefs() && strings.HasPrefix(fragment, "/$defs/")
+		if fragment != "" && !declared && !s.seen[v.Text] {
+			s.seen[v.Text] = true
+			s.rescans += 8
 		}
 	}
-	return text
 }

@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	maxFindings = 100
 	// A validation may take its budget of steps, and stepsPerByte more for each byte of the
 	// document. Each step may leave an error in memory, so past maxSteps a byte earns only one.
 	stepsPerByte, maxSteps = 16, 2_000_000
@@ -27,7 +26,7 @@ func (s *Schema) Validate(text []byte) []verdict.Finding {
 	whole := func(name, message string, at verdict.Place) []verdict.Finding {
 		return []verdict.Finding{{Type: name, Path: "#", Message: message, Reader: at}}
 	}
-	d, err := decode(text, false)
+	d, err := decode(text)
 	if err != nil {
 		return whole("INVALID_DOCUMENT", err.Error(), s.root.place())
 	}
@@ -38,7 +37,7 @@ func (s *Schema) Validate(text []byte) []verdict.Finding {
 	j := s.judge(d, &budget)
 	switch {
 	case budget.Spent():
-		return whole("TOO_COMPLEX", "the document cannot be checked: the schema takes more work than the limit allows", s.root.place())
+		return whole(verdict.TooComplex, "the document cannot be checked: the schema takes more work than the limit allows", s.root.place())
 	case j.undecided != nil:
 		at, _ := s.placeOfPattern(patternReason(j.undecided.text))
 		return whole("UNSUPPORTED_PATTERN", "the document cannot be checked: "+patternReason(j.undecided.text), at)
@@ -122,7 +121,7 @@ type errorWalk struct {
 // visit takes the path to the target of the last reference, the number of tokens
 // in that target's location, and the way to the value that the parent is about.
 func (w *errorWalk) visit(e *lib.ValidationError, path []string, skip int, parent []string) {
-	if w.visits++; len(w.found) >= maxFindings || w.visits > 100*maxFindings && len(w.found) > 0 {
+	if w.visits++; len(w.found) >= verdict.MaxFindings || w.visits > 100*verdict.MaxFindings && len(w.found) > 0 {
 		return
 	}
 	f, tokens := w.schema.files.locate(e.SchemaURL)
@@ -150,16 +149,16 @@ func (w *errorWalk) visit(e *lib.ValidationError, path []string, skip int, paren
 	if len(causes) > 0 {
 		return
 	}
-	found, _ := w.document.find(value)
+	found := w.document.find(value)
 	for _, c := range describe(e.ErrorKind, found) {
 		key := pointer(value) + " " + e.SchemaURL + " " + c.text
-		if w.seen[key] || len(w.found) == maxFindings {
+		if w.seen[key] || len(w.found) == verdict.MaxFindings {
 			continue
 		}
 		w.seen[key] = true
 		place := w.schema.root.place()
 		if f != nil {
-			place = verdict.Place{File: f.label, Line: f.at.nearest(slices.Concat(tokens, c.keyword))}
+			place = f.place(f.tree, slices.Concat(tokens, c.keyword))
 		}
 		w.found = append(w.found, failure{complaint: c, value: value, path: slices.Concat(here, c.keyword), place: place})
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/schemacar/schemacar/compat/internal/verdict"
 )
 
 func TestValidateSaysWhatAndWhere(t *testing.T) {
@@ -76,7 +78,7 @@ func TestValidate(t *testing.T) {
 
 func TestValidateListsTheFirstFailures(t *testing.T) {
 	got := parse(t, `{"items":`+str+`}`).Validate([]byte("[" + join(500, "1") + "]"))
-	if len(got) != maxFindings || got[2].Path != "#/2" || got[99].Path != "#/99" {
+	if len(got) != verdict.MaxFindings || got[2].Path != "#/2" || got[99].Path != "#/99" {
 		t.Errorf("got %q", summary(got))
 	}
 }

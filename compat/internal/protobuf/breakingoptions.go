@@ -8,6 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/schemacar/schemacar/internal/syntax/protofile"
 )
 
 // options returns the options of d, or nil, which has all the defaults.
@@ -26,7 +28,7 @@ func (c *levelCheck) fileOptions(was, is file) {
 	} {
 		option, count := before.Descriptor().Fields().ByName(name), len(c.findings)
 		c.same("FILE_SAME_"+strings.ToUpper(string(name)), was, is, "option "+string(name), show(option, before.Get(option)), show(option, after.Get(option)))
-		if at := is.SourceLocations().ByPath(protoreflect.SourcePath{fileOptionsTag, int32(option.Number())}); len(c.findings) > count && at.Path != nil {
+		if at := is.SourceLocations().ByPath(protoreflect.SourcePath{protofile.FileOptionsTag, int32(option.Number())}); len(c.findings) > count && at.Path != nil {
 			c.findings[count].Reader.Line = at.StartLine + 1
 		}
 	}

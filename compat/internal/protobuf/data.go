@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -20,42 +21,30 @@ func Data(reader, writer *Schema) verdict.Data {
 		c.message(at)
 	}
 	for _, w := range lacking {
-		c.doubt(c.finding("MESSAGE_UNKNOWN_TO_READER", pathOf(w), reader.root, w,
+		c.Doubt(c.finding("MESSAGE_UNKNOWN_TO_READER", pathOf(w), reader.root, w,
 			fmt.Sprintf("the reader has no message %s, so it cannot decode records of that type, if there are any", localName(w)),
 			"keep the message while the topic holds such records"))
 	}
 	c.firstMessage()
-	if !complete || c.compared > maxSteps {
-		c.doubt(c.finding("TOO_COMPLEX", "#/", reader.root, writer.root,
-			fmt.Sprintf("the comparison stopped at the limit of %d fields and enum values", maxSteps), "split the schema"))
+	if !complete || c.compared > maxSteps || c.untried && !c.Broken() {
+		c.Doubt(c.finding(verdict.TooComplex, "#/", reader.root, writer.root,
+			fmt.Sprintf("the comparison stopped at a limit: %d fields and enum values, or the size of a value to try", maxSteps), "split the schema"))
 	}
-	data := verdict.Data{Outcome: verdict.Safe, Findings: append(c.breaks, c.doubts...)}
-	switch {
-	case len(c.breaks) > 0:
-		data.Outcome = verdict.Breaks
-	case len(c.doubts) > 0:
-		data.Outcome = verdict.Unknown
-	}
-	return data
+	return c.Data()
 }
 
 type dataCheck struct {
 	lab
-	breaks, doubts []verdict.Finding // each at most maxFindings
-	reported       map[findingKey]bool
-	enums          map[enumPair]*enumDiff
-	compared       int // enum values
+	verdict.Tally
+	untried  bool // a suspected break was too large to try
+	reported map[findingKey]bool
+	enums    map[enumPair]*enumDiff
+	compared int // enum values
 }
 
 // A findingKey tells findings apart: many routes can lead to one change.
 type findingKey struct {
 	kind, path, message string
-}
-
-func (c *dataCheck) doubt(f verdict.Finding) {
-	if len(c.doubts) < maxFindings {
-		c.doubts = append(c.doubts, f)
-	}
 }
 
 // suspect records f as a break if the experiment confirms it, and else as a doubt.
@@ -65,16 +54,17 @@ func (c *dataCheck) suspect(f verdict.Finding, e experiment) {
 		f = c.finding(f.Type, pathOf(at.writerField), at.readerField, at.writerField, f.Message, f.Fix)
 	}
 	key := findingKey{f.Type, f.Path, f.Message}
-	if c.reported[key] || len(c.breaks) == maxFindings {
+	if c.reported[key] || c.Full() {
 		return
 	}
 	c.reported[key] = true
 	if err := c.confirm(&f, e); err != nil {
+		c.untried = c.untried || errors.Is(err, errTooLarge)
 		f.Message += fmt.Sprintf(", but %v", err)
-		c.doubt(f)
+		c.Doubt(f)
 		return
 	}
-	c.breaks = append(c.breaks, f)
+	c.Break(f)
 }
 
 func (c *dataCheck) message(at *route) {
@@ -225,7 +215,7 @@ func (c *dataCheck) firstMessage() {
 		fmt.Sprintf("message index 0 is %s for the writer and %s for the reader, which matters if a client applies the index to another version than the record's own, or always takes the first message", w.Name(), r.Name()),
 		"keep the first message first, and add new messages after it")
 	if c.confirm(&f, e) == nil {
-		c.doubt(f)
+		c.Doubt(f)
 	}
 }
 

@@ -109,7 +109,7 @@ func TestDataUnknown(t *testing.T) {
 	for _, c := range []struct{ name, writer, reader, want, reason string }{
 		{"record type dropped", m("") + messageN, m(""), "MESSAGE_UNKNOWN_TO_READER #/N", "cannot decode"},
 		{"first message moved", m("int64 a = 1;"), messageN + m("int64 a = 1;"), "FIRST_MESSAGE_CHANGED #/M", "sees a N with x = 1"},
-		{"no valid value", proto2 + m("required M m = 1; optional int64 a = 2;"), proto2 + m("required M m = 1; optional int32 a = 2;"), "FIELD_TYPE_NARROWED #/M/2", "too deep"},
+		{"no valid value", proto2 + m("required M m = 1; optional int64 a = 2;"), proto2 + m("required M m = 1; optional int32 a = 2;"), "FIELD_TYPE_NARROWED #/M/2, TOO_COMPLEX #/", "too deep"},
 	} {
 		data := Data(parse(t, c.reader), parse(t, c.writer))
 		if data.Outcome != verdict.Unknown || !strings.Contains(data.Findings[0].Message, c.reason) {

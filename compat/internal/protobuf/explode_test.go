@@ -47,7 +47,7 @@ func TestExplosionsEndWithinTheLimits(t *testing.T) {
 	for _, c := range explosions() {
 		reader, writer := parse(t, c.reader), parse(t, c.writer)
 		data := Data(reader, writer)
-		if data.Outcome == verdict.Safe || data.Findings[0].Type != c.finding || len(data.Findings) > 2*maxFindings {
+		if data.Outcome == verdict.Safe || data.Findings[0].Type != c.finding || len(data.Findings) > 2*verdict.MaxFindings {
 			t.Errorf("%s: got %s with %d findings, want %s first", c.name, data.Outcome, len(data.Findings), c.finding)
 		}
 		if n := len(Registry(reader, writer)) + len(Breaking(writer, reader, File)); n == 0 {

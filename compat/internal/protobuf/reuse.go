@@ -81,7 +81,7 @@ func previousUse[D descriptor](earlier []*Schema, now D, find func(*Schema) D, s
 }
 
 func (h *history) field(m message, rf field) {
-	if m.IsMapEntry() || len(h.findings) == maxFindings {
+	if m.IsMapEntry() || len(h.findings) == verdict.MaxFindings {
 		return
 	}
 	writer, wf := previousUse(h.earlier, rf, func(s *Schema) field {
@@ -127,7 +127,7 @@ func sameField(after, before field) bool {
 }
 
 func (h *history) enumValue(e enum, rv enumValue) {
-	if e.Values().ByNumber(rv.Number()) != rv || len(h.findings) == maxFindings {
+	if e.Values().ByNumber(rv.Number()) != rv || len(h.findings) == verdict.MaxFindings {
 		return
 	}
 	writer, wv := previousUse(h.earlier, rv, func(s *Schema) enumValue {

@@ -16,7 +16,6 @@ const (
 	maxSteps        = 200_000 // fields and enum values compared
 	maxWitnessSteps = 50_000  // fields looked at to build all witnesses
 	maxWitnessDepth = 64
-	maxFindings     = 100
 )
 
 // routes returns each pair of messages that can meet, once, by its shortest

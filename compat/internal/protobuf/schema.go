@@ -41,9 +41,6 @@ type Schema struct {
 
 // Parse compiles .proto text or a base64 descriptor.
 func Parse(source schema.Source) (*Schema, error) {
-	if err := unsupported(source); err != nil {
-		return nil, err
-	}
 	s := &Schema{
 		sources:    map[string]schema.Source{},
 		declared:   map[protoreflect.FullName]descriptor{},
@@ -162,7 +159,7 @@ func (s *Schema) place(d descriptor) verdict.Place {
 	locations := d.ParentFile().SourceLocations()
 	location := locations.ByDescriptor(d)
 	if _, ok := d.(file); ok {
-		if statement := locations.ByPath(protoreflect.SourcePath{packageTag}); statement.Path != nil {
+		if statement := locations.ByPath(protoreflect.SourcePath{protofile.PackageTag}); statement.Path != nil {
 			location = statement
 		}
 	}
@@ -179,9 +176,6 @@ type schemaPair struct{ reader, writer *Schema }
 func (p schemaPair) finding(kind, path string, r, w descriptor, text, fix string) verdict.Finding {
 	return verdict.Finding{Type: kind, Path: path, Message: text, Fix: fix, Reader: p.reader.place(r), Writer: p.writer.place(w)}
 }
-
-// The numbers of package and options in FileDescriptorProto.
-const packageTag, fileOptionsTag = 2, 8
 
 // each ranges over one of protoreflect's lists.
 func each[T any](list interface {

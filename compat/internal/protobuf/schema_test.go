@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/schemacar/schemacar/compat/internal/verdict"
+	"github.com/schemacar/schemacar/internal/syntax/protofile"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -152,12 +153,12 @@ func TestLaterEditionsAreUnsupported(t *testing.T) {
 		{Text: base64.StdEncoding.EncodeToString(later)},
 		{Text: proto3 + `import "a.proto";`, Imports: []schema.Source{{Name: "a.proto", Text: `edition = "2024";`}}},
 	} {
-		if _, err := Parse(source); !errors.Is(err, ErrUnsupported) {
+		if _, err := Parse(source); !errors.Is(err, protofile.ErrUnsupported) {
 			t.Errorf("%s: got %v", source.Text, err)
 		}
 	}
 	for _, text := range []string{edition2023 + "message {", `edition = "2022";`, `// edition = "2024";` + "\nmessage {"} {
-		if _, err := Parse(schema.Source{Text: text}); err == nil || errors.Is(err, ErrUnsupported) {
+		if _, err := Parse(schema.Source{Text: text}); err == nil || errors.Is(err, protofile.ErrUnsupported) {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}

@@ -45,7 +45,7 @@ type validation struct {
 }
 
 func (v *validation) fail(kind, path string, d descriptor, text string) {
-	if len(v.findings) < maxFindings {
+	if len(v.findings) < verdict.MaxFindings {
 		v.findings = append(v.findings, verdict.Finding{Type: kind, Path: path, Message: text, Reader: v.schema.place(d)})
 	}
 }
@@ -145,7 +145,7 @@ func (v *validation) value(path string, f field, text json.RawMessage, alone str
 }
 
 func (v *validation) scalar(path string, f field, alone string) {
-	if len(v.findings) == maxFindings {
+	if len(v.findings) == verdict.MaxFindings {
 		return
 	}
 	if refusal := v.decode(f.ContainingMessage(), []byte(alone), true); refusal != "" {

@@ -40,3 +40,39 @@ type Data struct {
 	Outcome  Outcome
 	Findings []Finding
 }
+
+// TooComplex is the type of the finding of a check that stopped at a limit on its work.
+const TooComplex = "TOO_COMPLEX"
+
+// MaxFindings is the most that one list of findings holds.
+const MaxFindings = 100
+
+// A Tally gathers the findings of a data verdict.
+type Tally struct{ breaks, doubts []Finding }
+
+// Break adds a finding that has a witness.
+func (t *Tally) Break(f Finding) { t.breaks = append(t.breaks, f) }
+
+// Broken reports whether there is a break.
+func (t *Tally) Broken() bool { return len(t.breaks) > 0 }
+
+// Full reports whether more breaks would not be shown.
+func (t *Tally) Full() bool { return len(t.breaks) >= MaxFindings }
+
+// Doubt adds a finding that has none. However many there are, it keeps the news that the check stopped.
+func (t *Tally) Doubt(f Finding) {
+	if len(t.doubts) < MaxFindings || f.Type == TooComplex {
+		t.doubts = append(t.doubts, f)
+	}
+}
+
+// Data returns the verdict that the findings come to.
+func (t *Tally) Data() Data {
+	data := Data{Outcome: Safe, Findings: append(t.breaks, t.doubts...)}
+	if len(t.breaks) > 0 {
+		data.Outcome = Breaks
+	} else if len(t.doubts) > 0 {
+		data.Outcome = Unknown
+	}
+	return data
+}

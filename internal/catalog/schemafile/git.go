@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/schemacar/schemacar/internal/text/textfile"
@@ -22,6 +23,8 @@ type Commit struct {
 	ref string // as the user knows it
 	id  string
 	top string // the repository's folder, with no link in its path
+
+	files func() (string, error) // the paths of all that the commit holds, each ended by a zero byte
 }
 
 // OpenCommit finds a ref in the repository that holds a file. It calls no remote.
@@ -49,7 +52,14 @@ func OpenCommit(ctx context.Context, file, ref string) (*Commit, error) {
 		return nil, fmt.Errorf("the repository has no commit %q; a shallow clone needs `git fetch` first, and may know a branch only as origin/NAME", ref)
 	}
 	c.id = strings.TrimSpace(id)
+	c.files = sync.OnceValues(func() (string, error) { return c.git("", "-C", c.top, "ls-tree", "-r", "-z", "--name-only", c.id) })
 	return c, nil
+}
+
+// Has reports whether the commit holds a path on disk.
+func (c *Commit) Has(path string) bool {
+	_, err := c.read(path)
+	return err == nil
 }
 
 // read returns the text of a path on disk as the commit has it. A nil Commit is the disk itself.
@@ -73,6 +83,20 @@ func (c *Commit) read(path string) (schema.Source, error) {
 		return schema.Source{}, fmt.Errorf("%q cannot be read from Git: its name has a line break", path)
 	}
 	return c.blob(inside, c.ref+":"+path)
+}
+
+// lacks fails if the commit has an import in some folder, where the search for it did not look.
+func (c *Commit) lacks(name string) error {
+	files, err := c.files()
+	if err != nil {
+		return err
+	}
+	for file := range strings.SplitSeq(files, "\x00") {
+		if strings.HasSuffix("/"+file, "/"+name) {
+			return fmt.Errorf("%s has it as %s, outside the folders that were searched: add its folder with --import-path, or name the file with --old-ref", c.ref, file)
+		}
+	}
+	return nil
 }
 
 // inside returns a path from the top of the repository. Links are resolved on

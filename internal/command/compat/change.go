@@ -8,6 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/schemacar/schemacar/compat"
 	"github.com/schemacar/schemacar/internal/catalog"
@@ -33,17 +36,27 @@ func Open(path string, loader schemafile.Loader, o compat.Options) (*Change, err
 }
 
 // AddFiles adds files with their own references. With none, a file that cannot
-// stand alone gets the candidate's.
-func (c *Change) AddFiles(paths []string, refs []schemafile.Ref) error {
+// stand alone gets the candidate's. The files share the import paths, so each,
+// the candidate too, looks first in those that are nearest to it.
+func (c *Change) AddFiles(paths []string, refs []schemafile.Ref) (err error) {
+	if len(paths) > 0 && len(c.loader.ImportPaths) > 1 {
+		if c.Candidate, err = c.loader.Nearest(c.path).Load(c.path); err != nil {
+			return err
+		}
+	}
 	for _, path := range paths {
-		loader := c.olderLoader(path)
+		loader := c.olderLoader(path).Nearest(path)
 		loader.Refs = refs
 		old, err := loader.Load(path)
 		if len(refs) == 0 && len(c.loader.Refs) > 0 && (err != nil || !c.parses(old)) {
-			old, err = c.olderLoader(path).Load(path)
+			old, err = c.olderLoader(path).Nearest(path).Load(path)
 			c.note("%s was read with the files of --ref; if they have changed too, give the old ones with --old-ref", path)
 		}
 		if err != nil {
+			return err
+		}
+		loader.Refs = slices.Concat(refs, c.loader.Refs)
+		if err := loader.Apart(c.Candidate, old); err != nil {
 			return err
 		}
 		c.Older = append(c.Older, old)
@@ -75,6 +88,9 @@ func (c *Change) AddCommit(ctx context.Context, ref string, paths []string, refs
 		paths = []string{c.path}
 	}
 	for _, path := range paths {
+		if _, err := os.Stat(path); err == nil && filepath.Clean(path) != filepath.Clean(c.path) && commit.Has(c.path) {
+			return fmt.Errorf("with --against, OLD is the path that a moved file had, but %s is still there and %s has %s already: check one file in each call", path, ref, c.path)
+		}
 		loader := c.olderLoader(path)
 		loader.Commit = commit
 		if len(refs) > 0 {

@@ -37,9 +37,9 @@ func (r Report) Annotations(workspace string) string {
 			annotate(severity, verdict+" "+f.Type, file, line, f.String())
 		}
 	}
-	add("Registry", r.Registry.Findings, func(compat.Finding) bool { return r.Registry.Refuses() })
+	add("Registry", r.Registry.Findings, func(compat.Finding) bool { return r.Registry.Fails() })
 	add("Data", r.Data.Findings, func(f compat.Finding) bool {
-		return r.Gate != GateRegistry && r.Data.Verdict == compat.Breaks && f.Witness != nil
+		return r.Gate != GateRegistry && (r.Data.Verdict == compat.Breaks && f.Witness != nil || f.Stopped())
 	})
 	if r.Level != nil {
 		add("Level "+r.Level.Name, r.Level.Findings, func(compat.Finding) bool { return r.Gate != GateRegistry })

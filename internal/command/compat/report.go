@@ -48,21 +48,21 @@ func (c *Change) Judge(gate Gate) (Report, error) {
 	for i, old := range c.Older {
 		names[i] = cmp.Or(old.File, fmt.Sprintf("%s version %d", old.Subject, old.Version))
 	}
-	mode, leftOut := string(result.Mode), max(0, len(names)-1)
+	leftOut := max(0, len(names)-1)
 	if result.Mode == compat.None {
 		leftOut = len(names)
-	} else if strings.HasSuffix(mode, "_TRANSITIVE") {
+	} else if result.Mode.Transitive() {
 		leftOut = 0
 	}
 	r.LeftOut, r.Compared = names[:leftOut], names[leftOut:]
 
-	if r.Registry.Refuses() {
+	if r.Registry.Fails() {
 		if i := slices.IndexFunc(c.Older, c.repeats); i >= 0 {
 			r.Registry = compat.RegistryVerdict{Compatible: true, Findings: []compat.Finding{}}
 			r.Notes = append(r.Notes, fmt.Sprintf("this is the schema of %s, so the registry would return that version unchecked", names[i]))
 		}
 	}
-	r.Passed = !r.Registry.Refuses() && (gate == GateRegistry || !r.Failed())
+	r.Passed = !r.Registry.Fails() && (gate == GateRegistry || !r.Failed())
 	return r, nil
 }
 

@@ -64,6 +64,8 @@ func registryWord(v compat.RegistryVerdict) string {
 
 func (r Report) conclusion() string {
 	switch {
+	case !r.Passed && r.Data.Verdict != compat.Breaks && !r.Registry.Refuses() && (r.Registry.Fails() || r.Data.Fails()):
+		return "FAIL: the check stopped at its limit, so it cannot rule out a break"
 	case !r.Passed:
 		return "FAIL"
 	case r.Failed() || r.InUse.Has(compat.Breaks):

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"unicode/utf8"
@@ -20,7 +21,11 @@ func decodeAvro(r Request) (*Result, error) {
 	if err != nil {
 		return nil, unparsable("writer's", err)
 	}
-	result, err := readAvro(r.Frame.Rest, writer, writer)
+	payload := r.Frame.Rest
+	if writer.Kind == avrofile.Bytes { // for this schema alone, Confluent's serializers write the bytes with no length
+		payload = append(binary.AppendVarint(nil, int64(len(payload))), payload...)
+	}
+	result, err := readAvro(payload, writer, writer)
 	if err != nil {
 		return nil, MalformedError{err}
 	}
@@ -31,7 +36,7 @@ func decodeAvro(r Request) (*Result, error) {
 	if err != nil {
 		return nil, unparsable("reader's", err)
 	}
-	if result, err = readAvro(r.Frame.Rest, reader, writer); err != nil {
+	if result, err = readAvro(payload, reader, writer); err != nil {
 		return nil, refused(err)
 	}
 	return result, nil

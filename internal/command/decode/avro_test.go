@@ -34,6 +34,9 @@ func TestAvroIsReadAsTheLibraryReadsIt(t *testing.T) {
 			if _, err := resolved.Decode(wire, &want, avro.TaggedUnions()); err != nil {
 				continue
 			}
+			if c.Writer.Kind == "bytes" {
+				continue // Confluent's serializers do not use the library for this schema
+			}
 			request := Request{Frame: Frame{Rest: wire}, Writer: schema.Source{Text: c.Writer.String()}, Reader: &schema.Source{Text: as.String()}}
 			result, err := Decode(request)
 			if strings.Contains(fmt.Sprint(err), "has no default") || strings.Contains(fmt.Sprint(err), "cannot be read as") && as != c.Writer {

@@ -30,7 +30,7 @@ func FuzzDecode(f *testing.F) {
 		if !json.Valid(result.Value) || strings.ContainsFunc(string(result.Value), func(r rune) bool { return !unicode.IsPrint(r) }) {
 			t.Fatalf("the value is no printable JSON: %q", result.Value)
 		}
-		if request.Writer.Type != schema.Avro {
+		if request.Writer.Type != schema.Avro || strings.HasPrefix(request.Writer.Text, `{"type":"bytes"`) { // which has no length
 			return
 		}
 		// An Avro value ends where it ends, so no longer payload can be one.

@@ -1,9 +1,7 @@
 package decode
 
 import (
-	"errors"
 	"fmt"
-	"unicode/utf8"
 
 	"github.com/schemacar/schemacar/compat"
 	"github.com/schemacar/schemacar/internal/syntax/jsontree"
@@ -11,9 +9,6 @@ import (
 )
 
 func decodeJSON(r Request) (*Result, error) {
-	if !utf8.Valid(r.Frame.Rest) {
-		return nil, MalformedError{errors.New("the payload is not UTF-8, so it is no JSON")}
-	}
 	value, err := jsontree.Read(string(r.Frame.Rest))
 	if err != nil {
 		return nil, MalformedError{fmt.Errorf("the payload is no JSON that can be read: %w", err)}

@@ -116,7 +116,7 @@ func (c Candidate) against(older schema.Source, readers compat.Readers) (Pair, e
 		// NONE promises no order of rollout, so to break nobody takes both directions.
 		Required: !strings.HasPrefix(string(c.Options.Mode), string(opposite)),
 	}
-	pair.Failed = pair.Required && (pair.Refused || pair.Verdict == compat.Breaks && !c.RegistryOnly)
+	pair.Failed = pair.Required && (result.Registry.Fails() || result.Data.Fails() && !c.RegistryOnly)
 	return pair, nil
 }
 

@@ -81,7 +81,7 @@ func (b *builder) older(ctx context.Context, v *version, listed []*version, live
 // warnOfUnlisted names the locked versions that a mode would compare v with, if the manifest still had them.
 func (b *builder) warnOfUnlisted(v *version, listed map[int]schema.Source, mode compat.Mode) {
 	before := slices.DeleteFunc(b.lock.numbers(v.subject.name), func(number int) bool { return number >= v.Version })
-	if !strings.HasSuffix(string(mode), "_TRANSITIVE") {
+	if !mode.Transitive() {
 		before = slices.DeleteFunc(before, func(number int) bool { return number < v.Version-1 })
 	}
 	unlisted := slices.DeleteFunc(before, func(number int) bool { _, ok := listed[number]; return ok })
@@ -101,7 +101,7 @@ func (b *builder) checkCompatibility(v *version, older []schema.Source, options 
 		findings = append(findings, result.Level.Findings...)
 	}
 	switch {
-	case result.Registry.Refuses() || result.Failed() && !b.RegistryGate:
+	case result.Registry.Fails() || result.Failed() && !b.RegistryGate:
 		return v.at.errorf("version %d of subject %q is not %s compatible:%s", v.Version, v.subject.name, result.Mode, indented(findings))
 	case len(findings) > 0:
 		b.Pull.Warn(fmt.Sprintf("version %d of subject %q is not proved safe:%s", v.Version, v.subject.name, indented(findings)))

@@ -2,6 +2,7 @@ package avrofile
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 )
@@ -39,16 +40,15 @@ func (p *parser) link() error {
 }
 
 func (t *Type) index() error {
-	t.positions, t.candidates = map[string]int{}, map[string][]*Type{}
+	t.byTag = slices.SortedFunc(slices.Values(t.Branches), func(a, b *Type) int { return strings.Compare(a.Tag(), b.Tag()) })
+	t.byShortName = slices.SortedStableFunc(slices.Values(t.Branches), func(a, b *Type) int { return strings.Compare(a.ShortName(), b.ShortName()) })
 	for i, branch := range t.Branches {
-		if t.Branch(branch.Tag()) != nil {
-			return t.Place.errorf("the union holds %s twice", branch.Tag())
+		if i > 0 && t.byTag[i].Tag() == t.byTag[i-1].Tag() {
+			return t.Place.errorf("the union holds %s twice", t.byTag[i].Tag())
 		}
-		t.positions[branch.Tag()] = i
 		if len(branch.Aliases) > 0 {
 			t.aliased = append(t.aliased, branch)
 		}
-		t.candidates[branch.ShortName()] = append(t.candidates[branch.ShortName()], branch)
 	}
 	return nil
 }

@@ -11,17 +11,15 @@ import (
 	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 )
 
-// Every use of a type carries its full name, so a long one multiplies.
-const maxName = 1024
-
 // Parse reads a schema, and then its references in any order, each with the
 // name of its file. An error reads "file:line: what".
 func Parse(texts iter.Seq2[string, string]) (*Type, error) {
 	p := parser{named: map[string]*Type{}}
+	reader := jsontree.Reader{Limit: MaxValues}
 	var roots []**Type
 	for file, text := range texts {
 		p.file = file
-		v, err := jsontree.Read(jsontree.WithoutComments(text))
+		v, err := reader.Read(jsontree.WithoutComments(text))
 		if at, ok := errors.AsType[jsontree.Error](err); ok {
 			return nil, Place{p.file, at.Line}.errorf("%w", at.Cause)
 		} else if err != nil {
@@ -56,13 +54,18 @@ type parser struct {
 	references []reference
 	unions     []*Type
 	repeats    []*Type // definitions of a name that already had one
+	parts      int
+	fullNames  Names
 }
 
-func (p *parser) at(v *jsontree.Value) Place { return Place{p.file, v.Line} }
+func (p *parser) at(v *jsontree.Value) Place { return Place{p.file, int(v.Line)} }
 
 // parse fills slot, at once or, for a name, when link runs.
 func (p *parser) parse(slot **Type, v *jsontree.Value, namespace string) error {
 	t := &Type{Place: p.at(v)}
+	if err := p.count(t.Place); err != nil {
+		return err
+	}
 	name, ok := v.GetString("type")
 	switch {
 	case v.Shape == jsontree.Array:
@@ -76,7 +79,7 @@ func (p *parser) parse(slot **Type, v *jsontree.Value, namespace string) error {
 	var err error
 	t.Kind, *slot = Kind(name), t
 	switch object := v.Shape == jsontree.Object; {
-	case isPrimitive(name):
+	case IsPrimitive(name):
 	case object && t.Kind == Array:
 		err = p.child(&t.Items, v, "items", namespace)
 	case object && t.Kind == Map:
@@ -92,7 +95,8 @@ func (p *parser) parse(slot **Type, v *jsontree.Value, namespace string) error {
 	return err
 }
 
-func isPrimitive(name string) bool {
+// IsPrimitive reports whether a name is that of a primitive type.
+func IsPrimitive(name string) bool {
 	return slices.Contains([]Kind{Null, Boolean, Int, Long, Float, Double, Bytes, String}, Kind(name))
 }
 
@@ -133,12 +137,17 @@ func (p *parser) define(t *Type, v *jsontree.Value, namespace string) error {
 	if err := checkName(t.ShortName(), t.Place); err != nil {
 		return err
 	}
-	if isPrimitive(t.Name) {
+	if IsPrimitive(t.Name) {
 		return t.Place.errorf("a %s cannot be named %q, like a primitive type", t.Kind, t.Name)
 	}
 	aliases, err := p.names(v, "aliases")
 	if err != nil {
 		return err
+	}
+	for _, name := range append(aliases, t.ShortName()) {
+		if err := p.fullNames.Add(name, namespaceOf(t.Name)); err != nil {
+			return t.Place.errorf("%w", err)
+		}
 	}
 	for _, alias := range aliases {
 		t.Aliases = append(t.Aliases, fullName(alias, namespaceOf(t.Name)))
@@ -207,6 +216,9 @@ func (p *parser) record(t *Type, v *jsontree.Value) error {
 }
 
 func (p *parser) field(f *Field, v *jsontree.Value) (err error) {
+	if err := p.count(f.Place); err != nil {
+		return err
+	}
 	var ok bool
 	if f.Name, ok = v.GetString("name"); !ok {
 		return f.Place.errorf(`a field of %s has no "name"`, f.Record)
@@ -229,7 +241,7 @@ func (p *parser) field(f *Field, v *jsontree.Value) (err error) {
 	// Some libraries heed a logical type that stands on the field.
 	if hint, ok := v.GetString("logicalType"); ok {
 		for _, t := range append([]*Type{f.Type}, f.Type.Branches...) {
-			if t.Kind != Null && isPrimitive(string(t.Kind)) {
+			if t.Kind != Null && IsPrimitive(string(t.Kind)) {
 				t.Hint = hint
 			}
 		}

@@ -4,18 +4,17 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/schemacar/schemacar/schema"
 )
 
 // parse reads texts written with ' for ": a root, and its references.
 func parse(texts ...string) (*Type, error) {
-	sources := make([]schema.Source, len(texts))
-	for i, text := range texts {
-		sources[i] = schema.Source{File: fmt.Sprintf("%c.avsc", 'a'+i), Text: strings.ReplaceAll(text, "'", `"`)}
-	}
-	sources[0].Imports = sources[1:]
-	return Parse(sources[0].Texts())
+	return Parse(func(yield func(file, text string) bool) {
+		for i, text := range texts {
+			if !yield(fmt.Sprintf("%c.avsc", 'a'+i), strings.ReplaceAll(text, "'", `"`)) {
+				return
+			}
+		}
+	})
 }
 
 func TestErrorsNameFileAndLine(t *testing.T) {

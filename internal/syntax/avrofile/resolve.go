@@ -37,7 +37,7 @@ func (t *Type) Candidates(writer *Type) (branches []*Type, work int) {
 	if exact != nil && exact.Kind == writer.Kind {
 		branches = append(branches, exact)
 	}
-	namesakes := t.candidates[writer.ShortName()]
+	namesakes := run(t.byShortName, (*Type).ShortName, writer.ShortName())
 	if writer.Name != "" {
 		work = len(t.aliased)
 		for _, branch := range t.aliased {

@@ -4,7 +4,9 @@
 package avrofile
 
 import (
+	"cmp"
 	"fmt"
+	"sort"
 	"strings"
 
 	"github.com/schemacar/schemacar/internal/syntax/jsontree"
@@ -57,9 +59,10 @@ type Type struct {
 	Items    *Type // of an array, or a map's values
 	Branches []*Type
 
-	positions  map[string]int     // of fields, symbols or branches, by name or tag
-	candidates map[string][]*Type // a union's branches by short name, the unnamed ones under ""
-	aliased    []*Type            // a union's branches that have aliases
+	positions map[string]int // of fields or symbols, by name
+	// Most unions have two branches, for which maps would take ten times the memory.
+	byTag, byShortName []*Type
+	aliased            []*Type // a union's branches that have aliases
 }
 
 // A Field belongs to one record.
@@ -84,10 +87,13 @@ func (t *Type) Field(name string) *Field {
 
 // Branch returns the branch of a union that has a tag, or nil.
 func (t *Type) Branch(tag string) *Type {
-	if i, ok := t.positions[tag]; ok && t.Kind == Union {
-		return t.Branches[i]
-	}
-	return nil
+	return cmp.Or(run(t.byTag, (*Type).Tag, tag)...)
+}
+
+// run returns the branches that have a key, from a list that is sorted by it.
+func run(sorted []*Type, key func(*Type) string, want string) []*Type {
+	from := sort.Search(len(sorted), func(i int) bool { return key(sorted[i]) >= want })
+	return sorted[from:sort.Search(len(sorted), func(i int) bool { return key(sorted[i]) > want })]
 }
 
 // HasSymbol reports whether an enum has a symbol.

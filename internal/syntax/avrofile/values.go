@@ -56,7 +56,7 @@ func (t *Type) Shape() jsontree.Shape {
 	case Record, Map:
 		return jsontree.Object
 	}
-	return ""
+	return 0
 }
 
 // Misfit says why v is no value of t, which is not a union, or returns "". It

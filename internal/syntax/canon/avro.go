@@ -2,189 +2,209 @@ package canon
 
 import (
 	"fmt"
-	"maps"
+	"slices"
 	"strings"
 
+	"github.com/schemacar/schemacar/internal/syntax/avrofile"
 	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 )
 
-// Avro returns the form of an Avro schema, in which every name is full. Types
-// that other schemas define stay names. It does not validate the schema.
-func Avro(text string) (string, error) {
-	v, err := new(avroWalk).document(text)
-	return v.String(), err
+// maxInlinedDepth bounds types within types, which go deeper through their names than any text does.
+const maxInlinedDepth = 2048
+
+// Avro returns the print of an Avro schema's form, in which every name is full.
+// Types that other schemas define stay names. It does not validate the schema.
+func Avro(text string) (Print, error) {
+	v, _, err := readJSON(&jsontree.Reader{Limit: jsontree.MaxValues}, jsontree.WithoutComments(text))
+	if err != nil {
+		return Print{}, err
+	}
+	return new(avroWalk).document(v)
 }
 
 // AvroInlined is like Avro, but each type is defined where it is first used,
 // whether by text or by one of imports. A name that none defines is an error.
-func AvroInlined(text string, imports []string) (string, error) {
-	walk := avroWalk{defined: map[string]avroDefinition{}}
-	for _, document := range append([]string{text}, imports...) {
-		if _, err := walk.document(document); err != nil {
-			return "", err
+func AvroInlined(text string, imports []string) (Print, error) {
+	walk, reader := avroWalk{defined: map[string]avroDefinition{}}, jsontree.Reader{Limit: avrofile.MaxValues}
+	var documents []value
+	for _, text := range append([]string{text}, imports...) {
+		v, _, err := readJSON(&reader, jsontree.WithoutComments(text))
+		if err == nil {
+			_, err = walk.document(v)
 		}
+		if err != nil {
+			return Print{}, err
+		}
+		documents = append(documents, v)
 	}
-	walk.inlined = map[string]bool{}
-	v, err := walk.document(text)
-	return v.String(), err
+	walk.inlined, walk.names = map[string]bool{}, 0
+	return walk.document(documents[0])
 }
 
 type avroDefinition struct {
-	value
+	value     value
 	namespace string // of the place where it stands
 }
 
+// An avroWalk writes a form. After its first error it writes nothing that counts.
 type avroWalk struct {
+	writer
 	defined map[string]avroDefinition // nil unless definitions are wanted
 	inlined map[string]bool           // nil until all definitions are known
+	names   avrofile.Names
+	depth   int
+	err     error
 }
 
-func (w *avroWalk) document(text string) (value, error) {
-	v, err := parseJSON(jsontree.WithoutComments(text))
-	if err != nil {
-		return v, err
-	}
-	return w.schema(v, "")
+func (w *avroWalk) document(v value) (Print, error) {
+	form := printOf(func(out writer) {
+		w.writer = out
+		w.schema(v, "")
+	})
+	return form, w.err
 }
 
-func (w *avroWalk) schema(v value, namespace string) (_ value, err error) {
-	switch v.kind {
-	case str:
-		return w.name(v, namespace)
-	case array:
-		return mapItems(v, func(branch value) (value, error) { return w.schema(branch, namespace) })
+func (w *avroWalk) fail(at value, format string, args ...any) {
+	if w.err == nil {
+		w.err = fmt.Errorf("line %d: %w", at.Line, fmt.Errorf(format, args...))
 	}
-	typ := v.members["type"]
-	if typ.kind != str {
-		return v, fmt.Errorf(`line %d: an Avro type must be a name, a union, or an object whose "type" is a name`, v.line)
-	}
-	child := "type"
-	switch typ.text {
-	case "record", "error", "enum", "fixed":
-		return w.definition(v, namespace)
-	case "array":
-		child = "items"
-	case "map":
-		child = "values"
+}
+
+func (w *avroWalk) schema(v value, namespace string) {
+	w.depth++
+	switch typ := v.Find("type"); {
+	case w.err != nil:
+	case w.depth > maxInlinedDepth:
+		w.fail(v, "past the limit of %d levels of types", maxInlinedDepth)
+	case v.Shape == jsontree.String:
+		w.name(v, namespace)
+	case v.Shape == jsontree.Array:
+		w.items(v, func(branch value) { w.schema(branch, namespace) })
+	case !is(typ, jsontree.String):
+		w.fail(v, `an Avro type must be a name, a union, or an object whose "type" is a name`)
+	case slices.Contains([]string{"record", "error", "enum", "fixed"}, typ.Text):
+		w.definition(v, namespace)
+	case typ.Text == "array":
+		w.withChild(v, "items", namespace)
+	case typ.Text == "map":
+		w.withChild(v, "values", namespace)
+	case len(v.Items) == 1:
+		w.name(typ, namespace)
 	default:
-		if len(v.members) == 1 {
-			return w.name(typ, namespace)
+		w.withChild(v, "type", namespace)
+	}
+	w.depth--
+}
+
+// withChild writes an object that has a type under key.
+func (w *avroWalk) withChild(v value, key, namespace string) {
+	if v.Find(key) == nil {
+		w.fail(v, "%q is missing", key)
+	}
+	w.items(v, func(member value) {
+		if member.Key == key {
+			w.schema(member, namespace)
+		} else {
+			w.value(member)
 		}
-	}
-	return w.withChild(v, child, namespace)
+	})
 }
 
-// withChild returns a copy of an object in which the type under key is reduced.
-func (w *avroWalk) withChild(v value, key, namespace string) (_ value, err error) {
-	if v.members[key].kind == absent {
-		return v, fmt.Errorf("line %d: %q is missing", v.line, key)
+func (w *avroWalk) name(v value, namespace string) {
+	if avrofile.IsPrimitive(v.Text) {
+		w.value(v)
+		return
 	}
-	v.members = maps.Clone(v.members)
-	v.members[key], err = w.schema(v.members[key], namespace)
-	return v, err
-}
-
-func (w *avroWalk) name(v value, namespace string) (value, error) {
-	switch v.text {
-	case "null", "boolean", "int", "long", "float", "double", "bytes", "string":
-		return v, nil
-	}
-	full := fullName(v.text, namespace)
+	full := w.fullName(v, namespace)
 	if w.inlined == nil {
-		return stringValue(full), nil
+		w.string(full)
+		return
 	}
 	// Apache Avro looks for a short name in the null namespace too.
-	for _, name := range []string{full, fullName(v.text, "")} {
+	for _, name := range []string{full, w.fullName(v, "")} {
 		if found, ok := w.defined[name]; ok {
-			return w.definition(found.value, found.namespace)
+			w.definition(found.value, found.namespace)
+			return
 		}
 	}
-	return v, fmt.Errorf("line %d: type %q is not defined here or by a reference", v.line, full)
+	w.fail(v, "type %.200q is not defined here or by a reference", full)
 }
 
-func (w *avroWalk) definition(v value, enclosing string) (_ value, err error) {
-	name, namespace := v.members["name"], enclosing
-	if name.kind != str {
-		return v, fmt.Errorf(`line %d: the %s has no "name"`, v.line, v.members["type"].text)
+func (w *avroWalk) definition(v value, enclosing string) {
+	kind, name, namespace := v.Find("type").Text, v.Find("name"), enclosing
+	if !is(name, jsontree.String) {
+		w.fail(v, `the %s has no "name"`, kind)
+		return
 	}
-	if own := v.members["namespace"]; own.kind == str {
-		namespace = own.text
-	} else if own.kind != absent && !own.is("null") {
-		return v, fmt.Errorf(`line %d: "namespace" must be a string`, own.line)
+	if own := v.Find("namespace"); is(own, jsontree.String) {
+		namespace = own.Text
+	} else if own != nil && own.Shape != jsontree.Null {
+		w.fail(own, `"namespace" must be a string`)
 	}
-	full := fullName(name.text, namespace)
+	full := w.fullName(name, namespace)
 	namespace = full[:strings.LastIndexByte(full, '.')]
 	switch {
 	case w.inlined[full]:
-		return stringValue(full), nil
+		w.string(full)
+		return
 	case w.inlined != nil:
 		w.inlined[full] = true
 	case w.defined != nil:
 		if _, twice := w.defined[full]; twice {
-			return v, fmt.Errorf("line %d: type %q is defined twice", v.line, full)
+			w.fail(v, "type %.200q is defined twice", full)
 		}
 		w.defined[full] = avroDefinition{v, enclosing}
 	}
 
-	v.members = maps.Clone(v.members)
-	v.members["name"] = stringValue(full)
-	delete(v.members, "namespace")
-	reduceAliases(v, func(alias string) string { return fullName(alias, namespace) })
-	if typ := v.members["type"].text; typ == "record" || typ == "error" {
-		if v.members["fields"].kind != array {
-			return v, fmt.Errorf(`line %d: record %q has no "fields" array`, v.line, full)
-		}
-		v.members["fields"], err = mapItems(v.members["fields"], func(field value) (value, error) { return w.field(field, namespace) })
+	isRecord := kind == "record" || kind == "error"
+	if isRecord && !is(v.Find("fields"), jsontree.Array) {
+		w.fail(v, `record %.200q has no "fields" array`, full)
 	}
-	return v, err
+	w.items(without(v, func(member value) bool { return member.Key == "namespace" || noAliases(member) }), func(member value) {
+		switch {
+		case member.Key == "name":
+			w.string(full)
+		case member.Key == "aliases":
+			w.aliases(member, namespace)
+		case member.Key == "fields" && isRecord:
+			w.items(member, func(field value) { w.field(field, namespace) })
+		default:
+			w.value(member)
+		}
+	})
 }
 
-func (w *avroWalk) field(v value, namespace string) (value, error) {
-	v, err := w.withChild(v, "type", namespace)
-	if err != nil {
-		return v, err
+func (w *avroWalk) field(v value, namespace string) {
+	makeSet(v.Find("aliases"))
+	needless := func(member value) bool {
+		return member.Key == "order" && member.Text == "ascending" || noAliases(member)
 	}
-	if v.members["order"].text == "ascending" {
-		delete(v.members, "order")
-	}
-	reduceAliases(v, func(alias string) string { return alias })
-	return v, nil
+	w.withChild(without(v, needless), "type", namespace)
 }
 
-// reduceAliases makes an object's aliases a set, which is what Avro keeps.
-func reduceAliases(v value, spell func(string) string) {
-	aliases := v.members["aliases"]
-	if aliases.kind != array {
-		return
-	}
-	delete(v.members, "aliases")
-	spelled := value{kind: array}
-	for _, alias := range aliases.items {
-		if alias.kind == str {
-			alias.text = spell(alias.text)
+func noAliases(member value) bool {
+	return member.Key == "aliases" && member.Shape == jsontree.Array && len(member.Items) == 0
+}
+
+// aliases writes a type's aliases as a set of full names, which is what Avro keeps.
+// It changes them in place, which a second walk finds already done.
+func (w *avroWalk) aliases(v value, namespace string) {
+	for _, alias := range v.Items {
+		if v.Shape == jsontree.Array && alias.Shape == jsontree.String && w.err == nil {
+			alias.Text = w.fullName(alias, namespace)
 		}
-		spelled.items = append(spelled.items, alias)
 	}
-	if len(spelled.items) > 0 {
-		v.members["aliases"] = spelled.asSet()
-	}
+	makeSet(v)
+	w.value(v)
 }
 
 // fullName always holds a dot, so it is never taken for a primitive's name.
-func fullName(name, namespace string) string {
-	if strings.Contains(name, ".") {
-		return name
+func (w *avroWalk) fullName(name value, namespace string) string {
+	if err := w.names.Add(name.Text, namespace); err != nil {
+		w.fail(name, "%w", err)
 	}
-	return namespace + "." + name
-}
-
-func mapItems(v value, reduce func(value) (value, error)) (_ value, err error) {
-	items := make([]value, len(v.items))
-	for i, item := range v.items {
-		if items[i], err = reduce(item); err != nil {
-			return v, err
-		}
+	if strings.Contains(name.Text, ".") {
+		return name.Text
 	}
-	v.items = items
-	return v, nil
+	return namespace + "." + name.Text
 }

@@ -1,52 +1,64 @@
 package canon
 
 import (
-	"maps"
 	"slices"
+
+	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 )
 
-const versionProperty = "confluent:version"
+const (
+	versionProperty = "confluent:version"
+	// maxContractValues is for metadata, a rule set or a config. A lookup holds seven at once.
+	maxContractValues = 1 << 16
+)
 
 // A Contract is a schema's metadata and rule set.
 type Contract struct{ metadata, rules value }
 
 // ParseContract reads metadata and a rule set, either of which may be empty.
-// One that is not a JSON object equals only the same bytes.
+// One that is not a JSON object, or is past the limit, equals only the same bytes.
 func ParseContract(metadata, ruleSet []byte) Contract {
 	return Contract{reduceMetadata(parseObject(metadata)), reduceRules(parseObject(ruleSet))}
 }
 
+// parseObject returns what it cannot read as a string.
 func parseObject(raw []byte) value {
 	if len(raw) == 0 {
-		return value{}
+		return nil
 	}
-	v, err := parseJSON(string(raw))
-	if err != nil || v.kind != object && !v.is("null") {
-		return stringValue(string(raw))
+	text := string(raw)
+	v, _, err := readJSON(&jsontree.Reader{Limit: maxContractValues}, text)
+	if err != nil || v.Shape != jsontree.Object && v.Shape != jsontree.Null {
+		return &jsontree.Value{Shape: jsontree.String, Text: text}
 	}
 	return v
 }
 
-// A ContractForm is equal for all spellings of a Contract. A part that says
-// nothing is empty.
-type ContractForm struct{ Metadata, RuleSet string }
-
-// Form returns the contract's form.
-func (c Contract) Form() ContractForm {
-	form := func(v value) string {
-		if v.empty() {
-			return ""
+// Print is equal for all spellings of a contract.
+func (c Contract) Print() Print {
+	return printOf(func(w writer) {
+		for _, part := range []value{c.metadata, c.rules} {
+			if !empty(part) {
+				w.value(part)
+			}
+			w.raw(";")
 		}
-		return v.String()
+	})
+}
+
+// Forms returns the form of the metadata and that of the rule set, but none for one that says nothing.
+func (c Contract) Forms() (forms []string) {
+	for _, part := range slices.DeleteFunc([]value{c.metadata, c.rules}, empty) {
+		forms = append(forms, formOf(part))
 	}
-	return ContractForm{form(c.metadata), form(c.rules)}
+	return forms
 }
 
 // Unversioned returns the contract without its confluent:version property.
 func (c Contract) Unversioned() Contract {
-	properties := c.metadata.members["properties"]
-	if properties.members[versionProperty].kind != absent {
-		c.metadata = c.metadata.with("properties", properties.with(versionProperty, value{})).pruned()
+	if properties := c.metadata.Find("properties"); properties.Find(versionProperty) != nil {
+		rest := without(properties, func(member value) bool { return member.Key == versionProperty })
+		c.metadata = pruned(merge(c.metadata, &jsontree.Value{Shape: jsontree.Object, Items: []value{rest}}, second))
 	}
 	return c
 }
@@ -55,119 +67,131 @@ func (c Contract) Unversioned() Contract {
 type Config struct {
 	Normalize           bool
 	defaults, overrides Contract
+	unreadable          bool
 }
 
 // ParseConfig reads a subject's config, which may be empty.
 func ParseConfig(raw []byte) (_ Config, ok bool) {
 	v := parseObject(raw)
 	contract := func(prefix string) Contract {
-		return Contract{reduceMetadata(v.members[prefix+"Metadata"]), reduceRules(v.members[prefix+"RuleSet"])}
+		return Contract{reduceMetadata(v.Find(prefix + "Metadata")), reduceRules(v.Find(prefix + "RuleSet"))}
 	}
-	return Config{v.members["normalize"].is("true"), contract("default"), contract("override")}, v.kind != str
+	normalize, unreadable := v.Find("normalize"), is(v, jsontree.String)
+	return Config{is(normalize, jsontree.Boolean) && normalize.Text == "true", contract("default"), contract("override"), unreadable}, !unreadable
 }
 
-// Adds reports whether the config has default or override metadata or rules.
+// Adds reports whether the config has default or override metadata or rules. One that cannot be read may.
 func (c Config) Adds() bool {
-	return c.defaults.Form() != ContractForm{} || c.overrides.Form() != ContractForm{}
+	return c.unreadable || !empty(c.defaults.metadata) || !empty(c.defaults.rules) || !empty(c.overrides.metadata) || !empty(c.overrides.rules)
 }
 
 // Inherit returns the contract that the registry would store for c. A part that
 // c leaves out comes from the latest version; the config's defaults go under
-// it and its overrides on top. It fails if latest is needed and nil.
+// it and its overrides on top. It fails if latest is needed and nil, or if
+// something that it must merge could not be read.
 func (c Contract) Inherit(latest *Contract, config Config) (_ Contract, ok bool) {
-	if latest == nil && (c.metadata.kind == absent || c.rules.kind == absent) {
+	if config.unreadable || latest == nil && (c.metadata == nil || c.rules == nil) {
 		return c, false
 	}
-	if c.metadata.kind == absent {
+	if c.metadata == nil {
 		c.metadata = latest.Unversioned().metadata
 	}
-	if c.rules.kind == absent {
+	if c.rules == nil {
 		c.rules = latest.rules
 	}
-	return config.defaults.under(c).under(config.overrides), true
+	unread := is(c.metadata, jsontree.String) || is(c.rules, jsontree.String)
+	return config.defaults.under(c).under(config.overrides), !unread || !config.Adds()
 }
 
 func (c Contract) under(top Contract) Contract {
 	return Contract{
 		merge(c.metadata, top.metadata, func(low, high value) value {
-			if low.kind == array && high.kind == array {
-				high.items = slices.Concat(low.items, high.items)
-				return high.asSet()
+			if low.Shape != jsontree.Array || high.Shape != jsontree.Array {
+				return merge(low, high, second)
 			}
-			return merge(low, high, func(_, high value) value { return high })
+			both := joined(low, high)
+			makeSet(both)
+			return both
 		}),
 		merge(c.rules, top.rules, func(low, high value) value {
-			replaced := map[string]bool{}
-			for _, rule := range high.items {
-				replaced[rule.members["name"].text] = true
+			if low.Shape != jsontree.Array || high.Shape != jsontree.Array {
+				return high
 			}
-			kept := slices.DeleteFunc(slices.Clone(low.items), func(rule value) bool { return replaced[rule.members["name"].text] })
-			high.items = slices.Concat(kept, high.items)
-			return high
+			replaced := map[string]bool{}
+			for _, rule := range high.Items {
+				replaced[ruleName(rule)] = true
+			}
+			return joined(without(low, func(rule value) bool { return replaced[ruleName(rule)] }), high)
 		}),
 	}
+}
+
+func ruleName(rule value) string {
+	name, _ := rule.GetString("name")
+	return name
+}
+
+func second(_, high value) value { return high }
+
+func joined(low, high value) value {
+	return &jsontree.Value{Shape: high.Shape, Key: high.Key, Items: slices.Concat(low.Items, high.Items)}
 }
 
 // merge lays one object over another. both decides a member that each has.
 func merge(low, high value, both func(low, high value) value) value {
-	if high.kind == absent {
+	if high == nil {
 		return low
 	}
-	if low.kind != object || high.kind != object {
+	if !is(low, jsontree.Object) || high.Shape != jsontree.Object {
 		return high
 	}
-	low.members = maps.Clone(low.members)
-	for key, member := range high.members {
-		if below, ok := low.members[key]; ok {
-			member = both(below, member)
+	merged := joined(low, high)
+	for i, member := range high.Items {
+		if below := low.Find(member.Key); below != nil {
+			merged.Items[len(low.Items)+i] = both(below, member)
 		}
-		low.members[key] = member
 	}
-	return low
+	merged.Sort() // which keeps the later of two members
+	return merged
 }
 
 func reduceMetadata(v value) value {
-	v = v.pruned().withSet("sensitive")
-	tags := v.members["tags"].members
-	for path, list := range tags {
-		tags[path] = list.asSet()
+	v = pruned(v)
+	makeSet(v.Find("sensitive"))
+	if tags := v.Find("tags"); is(tags, jsontree.Object) {
+		for _, list := range tags.Items {
+			makeSet(list)
+		}
 	}
 	return v
 }
 
 func reduceRules(v value) value {
-	v = v.pruned()
-	for _, rules := range v.members {
-		for i, rule := range rules.items {
-			rules.items[i] = rule.pruned().withSet("tags")
+	if v = pruned(v); !is(v, jsontree.Object) {
+		return v
+	}
+	for _, rules := range v.Items {
+		for i, rule := range rules.Items {
+			if rules.Shape == jsontree.Array && rule.Shape == jsontree.Object {
+				rules.Items[i] = pruned(rule)
+				makeSet(rule.Find("tags"))
+			}
 		}
 	}
 	return v
 }
 
-func (v value) empty() bool {
-	return len(v.items) == 0 && len(v.members) == 0 && (v.text == "" || v.is("null") || v.is("false"))
+func empty(v value) bool {
+	return v == nil || v.Shape == jsontree.Null || v.Shape == jsontree.Boolean && v.Text == "false" || len(v.Items) == 0 && v.Text == ""
 }
 
 // pruned drops the members that some clients write and others leave out.
-func (v value) pruned() value {
-	if v.is("null") {
-		return value{}
-	}
-	v.members = maps.Clone(v.members)
-	maps.DeleteFunc(v.members, func(_ string, member value) bool { return member.empty() })
-	return v
-}
-
-// with returns a copy of an object with one member set, or removed if it is absent.
-func (v value) with(key string, member value) value {
-	v.members = maps.Clone(v.members)
-	if member.kind == absent {
-		delete(v.members, key)
-	} else {
-		v.members[key] = member
+func pruned(v value) value {
+	switch {
+	case is(v, jsontree.Null):
+		return nil
+	case is(v, jsontree.Object):
+		return without(v, empty)
 	}
 	return v
 }
-
-func (v value) withSet(key string) value { return v.with(key, v.members[key].asSet()) }

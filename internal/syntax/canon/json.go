@@ -1,12 +1,10 @@
-// Package canon reduces a schema to a form that is equal for all its spellings.
-//
-// Lock files store digests of these forms, so the bytes that Avro, JSONSchema
-// and Protobuf return must never change. For that reason no library prints them.
 package canon
 
 import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,137 +12,105 @@ import (
 	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 )
 
-const maxNesting = jsontree.MaxNesting
+// A value is JSON whose objects are sorted, or nil for the lack of one.
+type value = *jsontree.Value
 
-type kind byte
-
-const (
-	absent kind = iota
-	literal
-	str
-	array
-	object
-)
-
-// A value is a JSON value, or the lack of one.
-type value struct {
-	kind    kind
-	text    string // a literal's canonical spelling, or a string's content
-	items   []value
-	members map[string]value
-	line    int
-}
-
-func stringValue(text string) value { return value{kind: str, text: text} }
-
-// JSONSchema returns the form of a JSON Schema: the document apart from
-// whitespace, key order, and the spelling of strings and fractions.
-func JSONSchema(text string) (string, error) {
-	v, err := parseJSON(text)
+// JSONSchema returns the traits of a JSON Schema. Its form is the document apart
+// from whitespace, key order, and the spelling of strings and fractions.
+func JSONSchema(text string) (Traits, error) {
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, []byte(strings.TrimPrefix(text, "\ufeff"))) // readJSON says what is wrong
+	traits := Traits{Spelling: sha256.Sum256(compact.Bytes())}
+	v, sorted, err := readJSON(&jsontree.Reader{Limit: jsontree.MaxValues}, text)
 	if err != nil {
-		return "", err
+		return Traits{}, err
 	}
-	if v.kind != object && !v.is("true") && !v.is("false") {
-		return "", fmt.Errorf("line %d: a JSON Schema must be an object or a boolean", v.line)
+	if v.Shape != jsontree.Object && v.Shape != jsontree.Boolean {
+		return Traits{}, fmt.Errorf("line %d: a JSON Schema must be an object or a boolean", v.Line)
 	}
-	return v.String(), nil
+	if sorted {
+		traits.Normal = InOrder
+	}
+	traits.Form = printOf(func(w writer) { w.value(v) })
+	return traits, nil
 }
 
-// KeysSorted reports whether text is JSON in which every object's keys ascend.
-func KeysSorted(text string) bool {
-	_, sorted, err := readJSON(text)
-	return err == nil && sorted
-}
-
-func (v value) is(spelling string) bool { return v.kind == literal && v.text == spelling }
-
-// String returns the value's form, which is JSON but for its strings: each is
-// its length and its bytes.
-func (v value) String() string { return string(v.appendTo(nil)) }
-
-func (v value) appendTo(out []byte) []byte {
-	switch v.kind {
-	case str:
-		return appendString(out, v.text)
-	case array:
-		out = append(out, '[')
-		for _, item := range v.items {
-			out = append(item.appendTo(out), ',')
-		}
-		return append(out, ']')
-	case object:
-		out = append(out, '{')
-		for _, key := range slices.Sorted(maps.Keys(v.members)) {
-			out = append(v.members[key].appendTo(appendString(out, key)), ',')
-		}
-		return append(out, '}')
-	default:
-		return append(out, v.text...)
-	}
-}
-
-func appendString(out []byte, text string) []byte {
-	out = strconv.AppendInt(append(out, '"'), int64(len(text)), 10)
-	return append(append(out, ':'), text...)
-}
-
-// asSet sorts an array and drops its repeats.
-func (v value) asSet() value {
-	forms := map[string]value{}
-	for _, item := range v.items {
-		forms[item.String()] = item
-	}
-	v.items = nil
-	for _, form := range slices.Sorted(maps.Keys(forms)) {
-		v.items = append(v.items, forms[form])
-	}
-	return v
-}
-
-// parseJSON loses nothing that a reader could see. It refuses a repeated key,
+// readJSON loses nothing that a reader could see. It refuses a repeated key,
 // because readers disagree on which one counts.
-func parseJSON(text string) (value, error) {
-	v, _, err := readJSON(text)
-	return v, err
-}
-
-func readJSON(text string) (_ value, keysSorted bool, _ error) {
-	tree, err := jsontree.ReadDistinct(text)
+func readJSON(r *jsontree.Reader, text string) (_ value, wasSorted bool, _ error) {
+	r.Distinct = true
+	v, err := r.Read(text)
 	if err != nil {
-		return value{}, false, err
+		return nil, false, err
 	}
-	keysSorted = true
-	v, err := fromTree(tree, &keysSorted)
-	return v, keysSorted, err
+	wasSorted, repeat := v.Sort()
+	if repeat != nil {
+		return nil, false, fmt.Errorf("line %d: key %.200q is given twice; remove one", repeat.Line, repeat.Key)
+	}
+	return v, wasSorted, nil
 }
 
-func fromTree(tree *jsontree.Value, keysSorted *bool) (value, error) {
-	v := value{line: tree.Line}
-	switch tree.Shape {
+// value writes a form that is JSON but for its strings, and its comma after the last item too.
+func (w writer) value(v value) {
+	switch v.Shape {
 	case jsontree.String:
-		v.kind, v.text = str, tree.Text
-	case jsontree.Array:
-		v.kind = array
-	case jsontree.Object:
-		v.kind, v.members = object, make(map[string]value, len(tree.Items))
+		w.string(v.Text)
+	case jsontree.Array, jsontree.Object:
+		w.items(v, w.value)
 	default:
-		v.kind, v.text = literal, spellLiteral(tree.Text)
+		w.raw(spellLiteral(v.Text))
 	}
-	for i, item := range tree.Items {
-		member, err := fromTree(item, keysSorted)
-		switch {
-		case err != nil:
-			return v, err
-		case v.kind == array:
-			v.items = append(v.items, member)
-		case v.members[item.Key].kind != absent:
-			return v, fmt.Errorf("line %d: key %q is given twice; remove one", item.Line, item.Key)
-		default:
-			v.members[item.Key] = member
-			*keysSorted = *keysSorted && (i == 0 || tree.Items[i-1].Key < item.Key)
+}
+
+// items writes an array or an object, and leaves each item's value to write.
+func (w writer) items(v value, write func(item value)) {
+	brackets := "[]"
+	if v.Shape == jsontree.Object {
+		brackets = "{}"
+	}
+	w.raw(brackets[:1])
+	for _, item := range v.Items {
+		if v.Shape == jsontree.Object {
+			w.string(item.Key)
+		}
+		write(item)
+		w.raw(",")
+	}
+	w.raw(brackets[1:])
+}
+
+func formOf(v value) string {
+	var form strings.Builder
+	writer{&form}.value(v)
+	return form.String()
+}
+
+func is(v value, shape jsontree.Shape) bool { return v != nil && v.Shape == shape }
+
+// without returns a copy of an array or an object that lacks some items.
+func without(v value, drop func(item value) bool) value {
+	rest := *v
+	rest.Items = slices.DeleteFunc(slices.Clone(v.Items), drop)
+	return &rest
+}
+
+// makeSet puts an array in the order of its items' forms, and drops its repeats. Any other value stays as it is.
+func makeSet(v value) {
+	if is(v, jsontree.Array) {
+		type formed struct {
+			form string
+			item value
+		}
+		all := make([]formed, len(v.Items))
+		for i, item := range v.Items {
+			all[i] = formed{formOf(item), item}
+		}
+		slices.SortFunc(all, func(a, b formed) int { return strings.Compare(a.form, b.form) })
+		v.Items = nil
+		for _, f := range slices.CompactFunc(all, func(a, b formed) bool { return a.form == b.form }) {
+			v.Items = append(v.Items, f.item)
 		}
 	}
-	return v, nil
 }
 
 // spellLiteral gives 1.50 and 15e-1 one spelling, at full precision. Integers

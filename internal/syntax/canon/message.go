@@ -18,8 +18,22 @@ import (
 // A messageWriter writes a Protobuf message by field number, with map entries
 // in order, so that the result owes nothing to a marshaller.
 type messageWriter struct {
-	types linker.Resolver // nil for a file that is not linked
-	out   []byte
+	writer
+	types    linker.Resolver // nil for a file that is not linked
+	unpacked int             // bytes of Any values; past maxUnpacked the form is wrong
+}
+
+const (
+	maxNesting = 256
+	// maxUnpacked bounds the Any values in options, of which two bytes can be a whole message.
+	maxUnpacked = 128 << 10
+)
+
+func (w *messageWriter) print(m proto.Message) Print {
+	return printOf(func(out writer) {
+		w.writer = out
+		w.message(m.ProtoReflect(), 0)
+	})
 }
 
 func (w *messageWriter) decode(wire []byte, into proto.Message) error {
@@ -35,20 +49,20 @@ func (w *messageWriter) message(m protoreflect.Message, depth int) {
 		return true
 	})
 	slices.SortFunc(fields, func(a, b protoreflect.FieldDescriptor) int { return cmp.Compare(a.Number(), b.Number()) })
-	w.out = append(w.out, '{')
+	w.raw("{")
 	for _, field := range fields {
-		w.out = append(strconv.AppendInt(w.out, int64(field.Number()), 10), '=')
+		w.raw(strconv.Itoa(int(field.Number())) + "=")
 		if packed := w.unpackAny(m, field, depth); packed != nil {
 			w.message(packed, depth+1)
 		} else {
 			w.field(field, m.Get(field), depth+1)
 		}
-		w.out = append(w.out, ';')
+		w.raw(";")
 	}
 	if unknown := m.GetUnknown(); len(unknown) > 0 {
-		w.out = appendString(w.out, string(unknown))
+		w.string(string(unknown))
 	}
-	w.out = append(w.out, '}')
+	w.raw("}")
 }
 
 // emptyOptions reports an element's options that are present and hold nothing.
@@ -66,7 +80,8 @@ func (w *messageWriter) unpackAny(m protoreflect.Message, field protoreflect.Fie
 	}
 	wire, isBytes := m.Get(field).Interface().([]byte)
 	typ, err := w.types.FindMessageByURL(m.Get(typeURL).String())
-	if !isBytes || err != nil {
+	w.unpacked += len(wire)
+	if !isBytes || err != nil || w.unpacked > maxUnpacked {
 		return nil
 	}
 	packed := dynamicpb.NewMessage(typ.Descriptor())
@@ -86,7 +101,7 @@ func (w *messageWriter) field(field protoreflect.FieldDescriptor, v protoreflect
 		})
 		slices.SortFunc(keys, func(a, b protoreflect.MapKey) int { return strings.Compare(a.String(), b.String()) })
 		for _, key := range keys {
-			w.out = appendString(w.out, key.String())
+			w.string(key.String())
 			w.single(v.Map().Get(key), depth)
 		}
 	case field.IsList():
@@ -103,15 +118,15 @@ func (w *messageWriter) single(v protoreflect.Value, depth int) {
 	case protoreflect.Message:
 		w.message(content, depth)
 	case string:
-		w.out = appendString(w.out, content)
+		w.string(content)
 	case []byte:
-		w.out = appendString(w.out, string(content))
+		w.string(string(content))
 	case float32, float64:
-		w.out = append(w.out, spellFloat(v.Float())...)
+		w.raw(spellFloat(v.Float()))
 	case bool:
-		w.out = strconv.AppendBool(w.out, content)
+		w.raw(strconv.FormatBool(content))
 	default:
-		w.out = fmt.Appendf(w.out, "%d", content)
+		w.raw(fmt.Sprintf("%d", content))
 	}
-	w.out = append(w.out, ',')
+	w.raw(",")
 }

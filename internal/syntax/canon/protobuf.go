@@ -18,23 +18,23 @@ import (
 	"github.com/schemacar/schemacar/internal/syntax/protofile"
 )
 
-// Protobuf returns the form of a file that protofile.Compile gave. normalize
+// Protobuf returns the print of a file that protofile.Compile gave. normalize
 // first puts fields and imports in order, as the registry does to a request.
-func Protobuf(file protoreflect.FileDescriptor, normalize bool) (string, error) {
+func Protobuf(file protoreflect.FileDescriptor, normalize bool) (Print, error) {
 	linked, err := linker.NewFileRecursive(file)
 	if err != nil {
-		return "", err
+		return Print{}, err
 	}
 	// Custom options are typed in compiled text and unknown bytes in a
 	// descriptor. Decoding anew makes them alike.
 	wire, err := proto.MarshalOptions{AllowPartial: true}.Marshal(protofile.Descriptor(file))
 	if err != nil {
-		return "", err
+		return Print{}, err
 	}
 	w := messageWriter{types: linker.ResolverFromFile(linked)}
 	descriptor := &descriptorpb.FileDescriptorProto{}
 	if err := w.decode(wire, descriptor); err != nil {
-		return "", fmt.Errorf("a custom option cannot be read: %w", err)
+		return Print{}, fmt.Errorf("a custom option cannot be read: %w", err)
 	}
 	eachElement(descriptor, func(name protoreflect.FullName, element proto.Message) {
 		if field, ok := element.(*descriptorpb.FieldDescriptorProto); ok && field.DefaultValue != nil {
@@ -44,8 +44,11 @@ func Protobuf(file protoreflect.FileDescriptor, normalize bool) (string, error) 
 		}
 	})
 	reduceFile(descriptor, normalize)
-	w.message(descriptor.ProtoReflect(), 0)
-	return string(w.out), nil
+	form := w.print(descriptor)
+	if w.unpacked > maxUnpacked {
+		return Print{}, fmt.Errorf("the Any values in its options are past the limit of %d KiB", maxUnpacked>>10)
+	}
+	return form, nil
 }
 
 func eachElement(file *descriptorpb.FileDescriptorProto, visit func(protoreflect.FullName, proto.Message)) {

@@ -38,34 +38,25 @@ func ParseUnlinked(text string) (Unlinked, error) {
 	return u, nil
 }
 
-// SameOutline reports whether two files declare the same names and numbers.
-// Files that do not are different whatever they import.
-func (u Unlinked) SameOutline(other Unlinked) bool { return slices.Equal(u.elements, other.elements) }
-
-// SameSpelling reports whether two files write the same type names, letter for letter.
-func (u Unlinked) SameSpelling(other Unlinked) bool {
-	return slices.Equal(u.typeNames(), other.typeNames())
-}
-
-// NamesFull reports whether every type name starts with a dot.
-func (u Unlinked) NamesFull() bool {
-	full := true
-	eachTypeName(u.file, func(_ protoreflect.FullName, name *string) { full = full && strings.HasPrefix(*name, ".") })
-	return full
-}
-
-// Sorted reports whether fields and imports are in the order that normalizing gives them.
-func (u Unlinked) Sorted() bool {
+// Traits returns an outline in place of the form: the names and numbers that the
+// file declares. Files that differ in those are different whatever they import.
+func (u Unlinked) Traits() Traits {
+	var names []string
+	normal := NamesFull
+	eachTypeName(u.file, func(user protoreflect.FullName, name *string) {
+		names = append(names, string(user)+" "+*name)
+		if !strings.HasPrefix(*name, ".") {
+			normal = InOrder
+		}
+	})
+	slices.Sort(names)
 	asWritten, normalized := proto.CloneOf(u.file), proto.CloneOf(u.file)
 	reduceFile(asWritten, false)
 	reduceFile(normalized, true)
-	return proto.Equal(asWritten, normalized)
-}
-
-func (u Unlinked) typeNames() (names []string) {
-	eachTypeName(u.file, func(user protoreflect.FullName, name *string) { names = append(names, string(user)+" "+*name) })
-	slices.Sort(names)
-	return names
+	if !proto.Equal(asWritten, normalized) {
+		normal = 0
+	}
+	return Traits{Form: Hash(u.elements...), Spelling: Hash(names...), Normal: normal}
 }
 
 // Compare compares two files that have the same imports. They are surely the
@@ -79,23 +70,32 @@ func (u Unlinked) Compare(other Unlinked) (surely, likely bool) {
 		return false, false
 	}
 	surely = true
-	for i, meanings := range uses {
-		if !slices.ContainsFunc(meanings, func(name string) bool { return slices.Contains(otherUses[i], name) }) {
+	for i, use := range uses {
+		if use == otherUses[i] {
+			continue
+		}
+		meanings, otherMeanings := u.meanings(use), other.meanings(otherUses[i])
+		if !slices.ContainsFunc(meanings, func(name string) bool { return slices.Contains(otherMeanings, name) }) {
 			return false, false
 		}
-		surely = surely && slices.Equal(meanings, otherUses[i])
+		surely = surely && slices.Equal(meanings, otherMeanings)
 	}
 	return surely, true
 }
 
-// form returns the file's form with type names left out, and for each of those
-// the full names that it could mean.
-func (u Unlinked) form() (string, [][]string) {
+// A use is a type's name as it was written in a scope.
+type use struct {
+	scope protoreflect.FullName
+	name  string
+}
+
+// form returns the print of the file with its type names left out, and those names.
+func (u Unlinked) form() (Print, []use) {
 	file := proto.CloneOf(u.file)
 	reduceFile(file, false)
-	var uses [][]string
+	var uses []use
 	eachTypeName(file, func(user protoreflect.FullName, name *string) {
-		uses = append(uses, u.meanings(user.Parent(), *name))
+		uses = append(uses, use{user.Parent(), *name})
 		*name = ""
 	})
 	eachElement(file, func(_ protoreflect.FullName, element proto.Message) {
@@ -104,9 +104,7 @@ func (u Unlinked) form() (string, [][]string) {
 			field.Type = nil // text does not tell a message from an enum
 		}
 	})
-	var w messageWriter
-	w.message(file.ProtoReflect(), 0)
-	return string(w.out), uses
+	return new(messageWriter).print(file), uses
 }
 
 // eachTypeName visits every use of a type, with the field or method that makes it.
@@ -127,13 +125,14 @@ func eachTypeName(file *descriptorpb.FileDescriptorProto, visit func(user protor
 	})
 }
 
-func (u Unlinked) meanings(scope protoreflect.FullName, name string) []string {
-	if full, ok := strings.CutPrefix(name, "."); ok {
+// meanings returns the full names that a use could mean.
+func (u Unlinked) meanings(of use) []string {
+	if full, ok := strings.CutPrefix(of.name, "."); ok {
 		return []string{full}
 	}
 	var meanings []string
-	for ; ; scope = scope.Parent() {
-		full := string(scope.Append(protoreflect.Name(name)))
+	for scope := of.scope; ; scope = scope.Parent() {
+		full := string(scope.Append(protoreflect.Name(of.name)))
 		if _, declared := slices.BinarySearch(u.elements, full); declared {
 			return []string{full}
 		}

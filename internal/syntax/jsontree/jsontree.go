@@ -3,16 +3,20 @@
 package jsontree
 
 import (
+	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/schemacar/schemacar/internal/text/textfile"
 )
 
 // The limits on one document.
@@ -21,26 +25,31 @@ const (
 	MaxValues  = 1 << 19
 )
 
-// A Shape is one of JSON's types.
-type Shape string
+// A Shape is one of JSON's types. The zero Shape is none.
+type Shape uint8
 
-// The shapes, as a message names them.
+// The shapes.
 const (
-	Null    Shape = "null"
-	Boolean Shape = "a boolean"
-	Number  Shape = "a number"
-	String  Shape = "a string"
-	Array   Shape = "an array"
-	Object  Shape = "an object"
+	Null Shape = iota + 1
+	Boolean
+	Number
+	String
+	Array
+	Object
 )
 
-// A Value is a JSON value that knows its line.
+// String names the shape in a message.
+func (s Shape) String() string {
+	return [...]string{"", "null", "a boolean", "a number", "a string", "an array", "an object"}[s]
+}
+
+// A Value is a JSON value that knows its line. It takes 64 bytes, and the limits count on that.
 type Value struct {
-	Shape Shape
 	Key   string   // its name, if it is a member of an object
 	Text  string   // a string's content, or a literal as it was written
 	Items []*Value // an array's items or an object's members, in order, with any repeats
-	Line  int
+	Line  int32
+	Shape Shape
 }
 
 // An Error is a fault at a line of a text whose name the caller knows.
@@ -51,31 +60,40 @@ type Error struct {
 
 func (e Error) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Cause) }
 
-// Read reads one JSON document.
-func Read(text string) (*Value, error) { return read(scanner{text: text}) }
+// Read reads one JSON document of at most MaxValues values.
+func Read(text string) (*Value, error) { return (&Reader{Limit: MaxValues}).Read(text) }
 
-// ReadDistinct is Read for comparing documents. Decoding merges all lone surrogates
-// and stray bytes into one character, so a string that has any is kept as 0xff and
-// its spelling, quotes included, which is no other string's content.
-func ReadDistinct(text string) (*Value, error) { return read(scanner{text: text, distinct: true}) }
+// A Reader reads texts that are held together, such as a schema and its references.
+type Reader struct {
+	Limit int // on the values of all the texts
+	// Distinct is for comparing documents. Decoding merges all lone surrogates into
+	// one character, so a string that has any is kept as 0xff and its spelling,
+	// quotes included, which is no other string's content.
+	Distinct bool
+	values   int
+}
 
-func read(s scanner) (*Value, error) {
-	s.text, s.line = strings.TrimPrefix(s.text, "\ufeff"), 1
-	if data := []byte(s.text); !json.Valid(data) {
+// Read reads one JSON document. Its error is an Error.
+func (r *Reader) Read(text string) (*Value, error) {
+	text = strings.TrimPrefix(text, "\ufeff")
+	if line := textfile.LineNotUTF8(text); line > 0 {
+		return nil, Error{line, textfile.ErrNotUTF8}
+	}
+	if data := []byte(text); !json.Valid(data) {
 		syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage)))
 		// A text that is too deep for the library is valid well past our own limit, which the scanner names.
 		if !strings.Contains(syntax.Error(), "exceeded max depth") {
-			return nil, Error{1 + strings.Count(s.text[:max(syntax.Offset-1, 0)], "\n"), syntax}
+			return nil, Error{1 + strings.Count(text[:max(syntax.Offset-1, 0)], "\n"), syntax}
 		}
 	}
-	return s.value(1)
+	return (&scanner{Reader: r, text: text, line: 1}).value(1)
 }
 
 // A scanner reads text that is known to be valid, several times faster than json.Decoder gives tokens.
 type scanner struct {
-	text             string
-	at, line, values int
-	distinct         bool
+	*Reader
+	text     string
+	at, line int
 }
 
 // next skips to the next token and returns its first byte.
@@ -91,10 +109,11 @@ func (s *scanner) next() byte {
 
 func (s *scanner) value(depth int) (*Value, error) {
 	first := s.next()
-	if s.values++; s.values > MaxValues {
-		return nil, Error{s.line, fmt.Errorf("past the limit of %d JSON values", MaxValues)}
+	s.values++
+	if s.values > s.Limit {
+		return nil, Error{s.line, fmt.Errorf("past the limit of %d JSON values", s.Limit)}
 	}
-	v := &Value{Shape: Number, Line: s.line}
+	v := &Value{Shape: Number, Line: int32(s.line)}
 	switch first {
 	case '{':
 		v.Shape = Object
@@ -150,7 +169,7 @@ func (s *scanner) quoted() string {
 	}
 	var content string
 	_ = json.Unmarshal([]byte(s.text[start:s.at]), &content) // it is valid
-	if s.distinct && strings.ContainsRune(content, utf8.RuneError) {
+	if s.Distinct && strings.ContainsRune(content, utf8.RuneError) {
 		return "\xff" + s.text[start:s.at]
 	}
 	return content
@@ -172,6 +191,45 @@ func (v *Value) GetString(key string) (string, bool) {
 		return member.Text, true
 	}
 	return "", false
+}
+
+// Sort puts the members of every object in the order of their keys. Of two with
+// one key it keeps the last, and returns one such member, or nil.
+func (v *Value) Sort() (wasSorted bool, repeat *Value) {
+	wasSorted = true
+	if byKey := func(a, b *Value) int { return strings.Compare(a.Key, b.Key) }; v.Shape == Object {
+		wasSorted = slices.IsSortedFunc(v.Items, byKey)
+		slices.SortStableFunc(v.Items, byKey)
+		kept := v.Items[:0]
+		for _, member := range v.Items {
+			if last := len(kept) - 1; last >= 0 && kept[last].Key == member.Key {
+				kept, repeat = kept[:last], member
+			}
+			kept = append(kept, member)
+		}
+		v.Items = kept
+	}
+	for _, item := range v.Items {
+		sorted, again := item.Sort()
+		wasSorted, repeat = wasSorted && sorted, cmp.Or(repeat, again)
+	}
+	return wasSorted, repeat
+}
+
+// Find returns a member of a sorted object or, by its index, an item of an
+// array. It returns nil if there is none, or if v is nil.
+func (v *Value) Find(token string) *Value {
+	if v == nil {
+		return nil
+	}
+	if v.Shape == Object {
+		if i, ok := slices.BinarySearchFunc(v.Items, token, func(member *Value, key string) int { return strings.Compare(member.Key, key) }); ok {
+			return v.Items[i]
+		}
+	} else if i, err := strconv.Atoi(token); err == nil && i >= 0 && i < len(v.Items) {
+		return v.Items[i]
+	}
+	return nil
 }
 
 // Each alternative may end with the text, so that nothing is scanned twice.

@@ -6,11 +6,11 @@ package protofile
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/bufbuild/protocompile/linker"
 	"github.com/bufbuild/protocompile/options"
 	"github.com/bufbuild/protocompile/reporter"
-	"github.com/bufbuild/protocompile/sourceinfo"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
@@ -29,8 +29,8 @@ type File struct{ Name, Text string }
 
 // Compile links root against imports and the registry's built-in files. A given
 // file hides a built-in one, and of two with one name the first counts. A root
-// with no name is called "default". Text keeps its source locations, and its
-// errors read "name:line:column: what".
+// with no name is called "default". Text keeps the lines of its declarations,
+// and its errors read "name:line:column: what".
 func Compile(root File, imports []File) (_ protoreflect.FileDescriptor, err error) {
 	defer refusePanic(&err)
 	c := compiler{given: map[string]string{}, linked: map[string]linker.File{}, publicPaths: map[string]int{}}
@@ -88,6 +88,9 @@ func (c *compiler) load(from unit, name string) (linker.File, error) {
 func (c *compiler) link(u unit) (linker.File, error) {
 	proto := u.FileDescriptorProto()
 	name := proto.GetName()
+	if err := checkEdition(strings.TrimPrefix(proto.GetEdition().String(), "EDITION_")); err != nil {
+		return nil, err
+	}
 	c.linked[name] = nil
 	var imports linker.Files
 	paths := 0
@@ -111,8 +114,7 @@ func (c *compiler) link(u unit) (linker.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	index, err := options.InterpretOptions(file, handler)
-	if err != nil {
+	if _, err := options.InterpretOptions(file, handler); err != nil {
 		return nil, err
 	}
 	if err := file.ValidateOptions(handler, &c.symbols); err != nil {
@@ -126,7 +128,7 @@ func (c *compiler) link(u unit) (linker.File, error) {
 		}
 	}
 	if u.AST() != nil {
-		proto.SourceCodeInfo = sourceinfo.GenerateSourceInfo(u.AST(), index)
+		proto.SourceCodeInfo = u.lines()
 		file.PopulateSourceCodeInfo()
 		file.RemoveAST()
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/bufbuild/protocompile/options"
 	"github.com/bufbuild/protocompile/parser"
 	"github.com/bufbuild/protocompile/reporter"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/descriptorpb"
 )
@@ -63,6 +64,9 @@ type unit struct {
 
 // parse adds the file to the size of its schema.
 func parse(file File, total *size) (unit, error) {
+	if err := total.addFile(file.Text); err != nil {
+		return unit{}, err
+	}
 	if wire, ok := decodeBase64(file.Text); ok {
 		return parseDescriptor(file.Name, wire, total)
 	}
@@ -72,7 +76,7 @@ func parse(file File, total *size) (unit, error) {
 	handler := reporter.NewHandler(nil)
 	tree, err := parser.Parse(file.Name, strings.NewReader(file.Text), handler)
 	if err != nil {
-		return unit{}, err
+		return unit{}, explain(file.Text, err)
 	}
 	u := unit{mapEntries: map[ast.Node]bool{}}
 	for _, decl := range tree.Decls {
@@ -80,12 +84,18 @@ func parse(file File, total *size) (unit, error) {
 			u.takeMapEntryOptions(message)
 		}
 	}
-	u.Result, err = parser.ResultFromAST(tree, true, handler)
-	return u, err
+	if u.Result, err = parser.ResultFromAST(tree, true, handler); err != nil {
+		return unit{}, explain(file.Text, err)
+	}
+	return u, total.addNames(u.FileDescriptorProto())
 }
 
 func parseDescriptor(name string, wire []byte, total *size) (unit, error) {
 	file := &descriptorpb.FileDescriptorProto{}
+	wire = withoutSourceInfo(wire)
+	if err := total.addWire(wire, file.ProtoReflect().Descriptor(), 0); err != nil {
+		return unit{}, err
+	}
 	if err := (proto.UnmarshalOptions{RecursionLimit: maxNesting}).Unmarshal(wire, file); err != nil {
 		return unit{}, fmt.Errorf("%s: neither .proto text nor a base64 descriptor within the limit of %d levels of nesting: %w", name, maxNesting, err)
 	}
@@ -93,8 +103,7 @@ func parseDescriptor(name string, wire []byte, total *size) (unit, error) {
 		return unit{}, fmt.Errorf("%s: neither .proto text nor a base64 descriptor: it has fields that FileDescriptorProto lacks", name)
 	}
 	file.Name = &name
-	file.SourceCodeInfo = nil
-	if err := total.addDescriptor(file); err != nil {
+	if err := total.addNames(file); err != nil {
 		return unit{}, err
 	}
 	eachField(file, func(field *descriptorpb.FieldDescriptorProto) {
@@ -103,6 +112,21 @@ func parseDescriptor(name string, wire []byte, total *size) (unit, error) {
 		}
 	})
 	return unit{Result: parser.ResultWithoutAST(file)}, nil
+}
+
+// withoutSourceInfo removes, in place, the field of a file's descriptor that holds its comments and positions.
+func withoutSourceInfo(wire []byte) []byte {
+	kept := wire[:0]
+	for {
+		number, _, length := protowire.ConsumeField(wire)
+		if length < 0 { // the end, or damage for the decoder to report
+			return append(kept, wire...)
+		}
+		if number != sourceInfoTag {
+			kept = append(kept, wire[:length]...)
+		}
+		wire = wire[length:]
+	}
 }
 
 func (u unit) takeMapEntryOptions(message *ast.MessageNode) {

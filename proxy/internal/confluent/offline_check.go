@@ -78,5 +78,6 @@ func (w whole) check(posted *query.Posted, subject string, versions []*bundle.Ve
 		}
 		older[i].Version = held.Version
 	}
+	options.RegistryOnly = true
 	return compat.Check(candidate, older, options)
 }
