@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/schemacar/schemacar/compat/internal/verdict"
+	"github.com/schemacar/schemacar/internal/rules/verdict"
 	"github.com/schemacar/schemacar/internal/syntax/protofile"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -42,26 +42,11 @@ func Check(candidate schema.Source, older []schema.Source, o Options) (Result, e
 		return Result{}, err
 	}
 	o.Mode = mode
-	l, err := languageOf(candidate, o)
-	if err != nil {
-		return Result{}, err
-	}
-	return l.check(candidate, older, o)
-}
-
-// Validator returns a function that checks a JSON document against a schema,
-// and finds nothing if it is valid. A finding's Path points into the document,
-// and its File and Line into the schema. No default is applied.
-func Validator(source schema.Source, o Options) (func(document []byte) []Finding, error) {
-	l, err := languageOf(source, o)
-	if err != nil {
-		return nil, err
-	}
-	return l.validator(source)
+	return checkIn(candidate, older, o)
 }
 
 // A comparison is that of a candidate in one mode.
-type comparison[S document] struct {
+type comparison[S any] struct {
 	rules[S]
 	source    schema.Source
 	candidate S
@@ -90,7 +75,7 @@ func (r rules[S]) check(source schema.Source, older []schema.Source, o Options) 
 
 // in gives the verdicts of a mode. The candidate is missing if it is unsupported.
 func (c *comparison[S]) in(mode Mode, unsupported error) (Result, error) {
-	c.result = newResult(mode, typeOf(c.source))
+	c.result = newResult(mode, c.source.Language())
 	if c.data == nil {
 		c.result.Data.Verdict = Unknown
 	}
@@ -130,7 +115,7 @@ func (c *comparison[S]) old(i int) (old S, err error) {
 }
 
 func (c *comparison[S]) against(i int) error {
-	if was, is := typeOf(c.older[i]), typeOf(c.source); was != is {
+	if was, is := c.older[i].Language(), c.source.Language(); was != is {
 		changed := c.findings(i, "", verdict.Finding{
 			Type: "SCHEMA_TYPE_CHANGED", Path: "#/", Reader: verdict.Place{File: c.source.File},
 			Message: fmt.Sprintf("the schema type changed from %s to %s", was, is), Fix: "start a new subject",
@@ -201,7 +186,7 @@ func (c *comparison[S]) history() {
 		old, ok := c.parsed[i]
 		if !ok {
 			// A transitive mode has already reported every version that it could not compare.
-			if c.result.Mode.Transitive() || i == len(c.older)-1 || typeOf(source) != typeOf(c.source) {
+			if c.result.Mode.Transitive() || i == len(c.older)-1 || source.Language() != c.source.Language() {
 				continue
 			}
 			var err error
@@ -247,7 +232,5 @@ func nameOf(s schema.Source, otherwise string) string {
 }
 
 func unparsable(s schema.Source, otherwise string, err error) error {
-	return fmt.Errorf("%s cannot be parsed as %s: %w", nameOf(s, otherwise), typeOf(s), err)
+	return fmt.Errorf("%s cannot be parsed as %s: %w", nameOf(s, otherwise), s.Language(), err)
 }
-
-func typeOf(s schema.Source) schema.Type { return cmp.Or(s.Type, schema.Avro) }

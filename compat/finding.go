@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/schemacar/schemacar/compat/internal/verdict"
+	"github.com/schemacar/schemacar/internal/rules/verdict"
 	"github.com/schemacar/schemacar/internal/text/terminal"
 )
 

@@ -3,28 +3,16 @@ package compat
 import (
 	"cmp"
 	"fmt"
-	"unicode/utf8"
 
-	"github.com/schemacar/schemacar/compat/internal/avro"
-	"github.com/schemacar/schemacar/compat/internal/jsonschema"
-	"github.com/schemacar/schemacar/compat/internal/protobuf"
-	"github.com/schemacar/schemacar/compat/internal/verdict"
-	"github.com/schemacar/schemacar/internal/text/textfile"
+	"github.com/schemacar/schemacar/internal/rules/avro"
+	"github.com/schemacar/schemacar/internal/rules/jsonschema"
+	"github.com/schemacar/schemacar/internal/rules/protobuf"
+	"github.com/schemacar/schemacar/internal/rules/verdict"
 	"github.com/schemacar/schemacar/schema"
 )
 
-// A language is the rules of one schema type, whatever its parsed form.
-type language interface {
-	check(candidate schema.Source, older []schema.Source, o Options) (Result, error)
-	validator(source schema.Source) (func([]byte) []Finding, error)
-}
-
-// A document is a parsed schema.
-type document interface {
-	Validate(document []byte) []verdict.Finding
-}
-
-type rules[S document] struct {
+// rules are those of one schema type, whose parsed form is S.
+type rules[S any] struct {
 	parse    func(schema.Source) (S, error)
 	registry func(reader, writer S) []verdict.Finding
 	data     func(reader, writer S) verdict.Data
@@ -34,14 +22,15 @@ type rules[S document] struct {
 	reused   func(candidate S, earlier []S) []protobuf.Reuse
 }
 
-func languageOf(source schema.Source, o Options) (language, error) {
+// checkIn checks a candidate by the rules of its language.
+func checkIn(source schema.Source, older []schema.Source, o Options) (Result, error) {
 	level, err := protobuf.ParseLevel(cmp.Or(o.Level, string(protobuf.Wire)))
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
-	switch typeOf(source) {
+	switch source.Language() {
 	case schema.Avro:
-		return rules[*avro.Schema]{parse: avro.Parse, registry: avro.Registry, data: avro.Data}, nil
+		return rules[*avro.Schema]{parse: avro.Parse, registry: avro.Registry, data: avro.Data}.check(source, older, o)
 	case schema.JSON:
 		return rules[*jsonschema.Schema]{
 			parse: func(s schema.Source) (*jsonschema.Schema, error) {
@@ -51,29 +40,12 @@ func languageOf(source schema.Source, o Options) (language, error) {
 				return jsonschema.Registry(reader, writer, o.Lenient)
 			},
 			data: jsonschema.Data,
-		}, nil
+		}.check(source, older, o)
 	case schema.Protobuf:
 		return rules[*protobuf.Schema]{
 			parse: protobuf.Parse, registry: protobuf.Registry, data: protobuf.Data, level: string(level), reused: protobuf.Reused,
 			breaking: func(older, newer *protobuf.Schema) []verdict.Finding { return protobuf.Breaking(older, newer, level) },
-		}, nil
+		}.check(source, older, o)
 	}
-	return nil, fmt.Errorf("schemas of type %s cannot be checked", typeOf(source))
-}
-
-func (r rules[S]) validator(source schema.Source) (func([]byte) []Finding, error) {
-	parsed, err := r.parse(source)
-	if err != nil {
-		return nil, unparsable(source, "the schema", err)
-	}
-	return func(document []byte) []Finding {
-		if !utf8.Valid(document) {
-			return []Finding{{Type: "INVALID_DOCUMENT", Path: "#", Message: textfile.ErrNotUTF8.Error()}}
-		}
-		var findings []Finding
-		for _, f := range parsed.Validate(document) {
-			findings = append(findings, newFinding(f, ""))
-		}
-		return findings
-	}, nil
+	return Result{}, fmt.Errorf("schemas of type %s cannot be checked", source.Language())
 }

@@ -21,7 +21,7 @@ import (
 // of each import, but not their order, subjects or versions.
 // It fails if the schema or an import is not valid.
 func (s Source) Digest() (string, error) {
-	s.Type = cmp.Or(s.Type, Avro)
+	s.Type = s.Language()
 	forms, err := s.forms()
 	if err != nil {
 		return "", err

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -13,7 +12,7 @@ import (
 // A format that the type does not have gives the default text, as it does in
 // the registry. One that only the registry can produce is an error.
 func (s Source) Format(format string) (string, error) {
-	typ, name := cmp.Or(s.Type, Avro), strings.ToLower(format)
+	typ, name := s.Language(), strings.ToLower(format)
 	if name == "logical" || name == "resolved" && typ == Avro || name == "ignore_extensions" && typ == Protobuf {
 		return "", fmt.Errorf("only the registry can give format %q of a schema of type %s", format, typ)
 	}

@@ -1,9 +1,13 @@
 // Package schema is the vocabulary of a schema registry: subjects, contexts,
 // versions, references and errors. It also decides when two spellings are the
 // same schema.
+//
+// Programs outside this module may rely on Source and Type, which compat.Check
+// takes. The rest serves schemacar's own packages, and may change.
 package schema
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -51,12 +55,7 @@ type Definition struct {
 }
 
 // Language returns the definition's type, which is Avro when none is given.
-func (d Definition) Language() Type {
-	if d.Type == "" {
-		return Avro
-	}
-	return d.Type
-}
+func (d Definition) Language() Type { return cmp.Or(d.Type, Avro) }
 
 // A Version is a definition's place in a subject, in the shape of the
 // registry's answers. Fields that an answer leaves out are zero.

@@ -30,6 +30,9 @@ type Source struct {
 	Imports []Source
 }
 
+// Language returns the source's type, which is Avro when none is given.
+func (s Source) Language() Type { return cmp.Or(s.Type, Avro) }
+
 // Texts yields the schema's text and then each import's, under the name that a message gives it.
 func (s Source) Texts() iter.Seq2[string, string] {
 	return func(yield func(name, text string) bool) {

@@ -48,16 +48,9 @@ func (d decodeCmd) Run(ctx context.Context, c console) error {
 	if err != nil {
 		return err
 	}
-	// A read of standard input cannot be interrupted, so a signal must not wait for it.
-	read := make(chan error, 1)
-	go func() { read <- d.read(c.in, &query.Frame) }()
-	select {
-	case <-ctx.Done():
-		return errors.New("interrupted before the message was read")
-	case err := <-read:
-		if err != nil {
-			return badInput(err)
-		}
+	err = unlessInterrupted(ctx, "the message was read", func() error { return d.read(c.in, &query.Frame) })
+	if err != nil {
+		return err
 	}
 	report, err := decode.Run(ctx, versions, query)
 	if _, malformed := errors.AsType[decode.MalformedError](err); malformed || errors.Is(err, decode.ErrNoSubject) {

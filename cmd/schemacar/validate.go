@@ -38,23 +38,15 @@ func (v validateCmd) Run(ctx context.Context, c console) error {
 	if err != nil {
 		return err
 	}
-	check, err := compat.Validator(source, options)
+	check, err := documents.Validator(source, options)
 	if err != nil {
 		return badInput(err)
 	}
 	printer := validate.Printer{Out: c.out, JSON: v.JSON}
 	run := documents.Run{Validate: check, Report: printer.Failure, Stdin: c.in, Lines: v.Lines, MaxSize: int(v.MaxDocument)}
-	// A read of standard input cannot be interrupted, so a signal must not wait for it.
-	done := make(chan error, 1)
-	go func() { done <- run.Check(ctx, v.Paths) }()
-	select {
-	case err = <-done:
-	case <-ctx.Done():
-	}
-	if ctx.Err() != nil {
-		return errors.New("interrupted before all documents were checked")
-	} else if err != nil {
-		return badInput(err)
+	err = unlessInterrupted(ctx, "all documents were checked", func() error { return run.Check(ctx, v.Paths) })
+	if err != nil {
+		return err
 	}
 	if err := printer.Finish(cmp.Or(source.File, fmt.Sprintf("%s version %d", source.Subject, source.Version)), run.Summary); err != nil {
 		return err
@@ -63,6 +55,20 @@ func (v validateCmd) Run(ctx context.Context, c console) error {
 		return errCheckFailed
 	}
 	return nil
+}
+
+// unlessInterrupted reads input. A read of standard input cannot be interrupted, so a signal must not wait for it.
+func unlessInterrupted(ctx context.Context, before string, read func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- read() }()
+	select {
+	case err := <-done:
+		if ctx.Err() == nil {
+			return badInput(err)
+		}
+	case <-ctx.Done():
+	}
+	return errors.New("interrupted before " + before)
 }
 
 func (v validateCmd) source(ctx context.Context) (source schema.Source, options compat.Options, err error) {

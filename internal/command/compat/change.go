@@ -65,7 +65,7 @@ func (c *Change) AddFiles(paths []string, refs []schemafile.Ref) (err error) {
 }
 
 func (c *Change) parses(source schema.Source) bool {
-	_, err := compat.Validator(source, c.Options)
+	_, err := compat.Check(source, nil, c.Options)
 	return err == nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/schemacar/schemacar/internal/syntax/avrofile"
 	"github.com/schemacar/schemacar/internal/syntax/jsontree"
+	"github.com/schemacar/schemacar/internal/syntax/work"
 )
 
 // The Avro library does not serve here. It refuses a reader for values that the
@@ -74,7 +75,7 @@ type avroDecoder struct {
 	in               avroInput
 	out              []byte
 	result           *Result
-	values, defaults avrofile.Budget
+	values, defaults work.Budget
 	field            *avrofile.Field // the innermost that is being read
 	skipping         bool
 	plans            map[typePair]*recordPlan

@@ -98,9 +98,9 @@ func (r *Result) note(kind NoteKind, where, detail string) {
 // Decode reads a message. It does so by the writer's schema first, so that an
 // error which blames the reader never stands for a damaged message.
 func Decode(r Request) (*Result, error) {
-	language := languageOf(r.Writer)
-	if r.Reader != nil && languageOf(*r.Reader) != language {
-		return nil, fmt.Errorf("the message is %s and the reader's schema is %s", language, languageOf(*r.Reader))
+	language := r.Writer.Language()
+	if r.Reader != nil && r.Reader.Language() != language {
+		return nil, fmt.Errorf("the message is %s and the reader's schema is %s", language, r.Reader.Language())
 	}
 	if language != schema.Protobuf && r.Message != "" {
 		return nil, MalformedError{fmt.Errorf("its schema is %s, and only Protobuf has messages to name", language)}
@@ -118,8 +118,6 @@ func Decode(r Request) (*Result, error) {
 	}
 	return nil, fmt.Errorf("a schema of type %s cannot be decoded", language)
 }
-
-func languageOf(s schema.Source) schema.Type { return schema.Definition{Type: s.Type}.Language() }
 
 func newResult() *Result { return &Result{Notes: []Note{}} }
 

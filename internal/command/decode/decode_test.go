@@ -160,7 +160,8 @@ var examples = []example{
 		'map':{'additionalProperties':{'$ref':'#'}}},'definitions':{'a/b':{'properties':{'list':{'items':{'properties':{'k':{}}}}}}}}`),
 		`{"n":1,"x-a":2,"free":{"f":3},"list":[{"k":1,"z":2},{"z":3}],"map":{"m":{"n":4}}}`,
 		`{"x-a":2,"free":{"f":3},"list":[{"k":1},{}],"map":{"m":{}}}; dropped #/n ×1; dropped #/list/*/z ×2; dropped #/map/m/n ×1`},
-	{"a reference that is not followed", rule, jsonSchema("{'properties':{'o':{'$ref':'#a'}},'definitions':{'a':{'$id':'#a','properties':{}}}}"), `{"o":{"z":1}}`, `{"o":{"z":1}}; unchecked #/o ×1`},
+	{"a reference to an anchor", rule, jsonSchema("{'properties':{'o':{'$ref':'#a'}},'definitions':{'a':{'$id':'#a','properties':{}}}}"), `{"o":{"z":1}}`, `{"o":{}}; dropped #/o/z ×1`},
+	{"a reader that cannot be parsed", rule, jsonSchema("{'properties':{'o':{'$ref':'#a'}}}"), `{"z":1}`, `{"z":1}; unchecked # ×1`},
 	{"a closed reader", rule, jsonSchema("{'properties':{},'additionalProperties':false}"), `{"n":1}`, "{}; invalid #…; dropped #/n ×1"},
 }
 

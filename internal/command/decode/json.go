@@ -3,7 +3,7 @@ package decode
 import (
 	"fmt"
 
-	"github.com/schemacar/schemacar/compat"
+	"github.com/schemacar/schemacar/internal/rules/jsonschema"
 	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -16,24 +16,26 @@ func decodeJSON(r Request) (*Result, error) {
 	result := newResult()
 	validate(result, "writer's", r.Writer, r)
 	if r.Reader != nil {
-		validate(result, "reader's", *r.Reader, r)
-		if err := dropUndeclared(result, value, *r.Reader); err != nil {
-			return nil, err
+		reader := validate(result, "reader's", *r.Reader, r)
+		if reader != nil && !reader.DropUndeclared(value, func(path string) { result.note(Dropped, path, "") }) {
+			return nil, refused(errTooMany)
 		}
 	}
 	result.Value = value.Append(nil)
 	return result, nil
 }
 
-// validate notes a document's failures. The document can be shown without its schema, so none is an error.
-func validate(result *Result, whose string, source schema.Source, r Request) {
-	check, err := compat.Validator(source, r.Options)
+// validate notes a document's failures. The document can be shown without its
+// schema, so one that cannot be parsed gives only a note and nil.
+func validate(result *Result, whose string, source schema.Source, r Request) *jsonschema.Schema {
+	parsed, err := jsonschema.Parse(source, jsonschema.Options{Dialect: r.Options.Dialect, AssertFormat: r.Options.AssertFormat})
 	if err != nil {
 		result.note(Unchecked, "#", unparsable(whose, err).Error())
-		return
+		return nil
 	}
-	findings := check(r.Frame.Rest)
+	findings := parsed.Validate(r.Frame.Rest)
 	for _, f := range findings[:min(len(findings), maxNotes/4)] {
 		result.note(Invalid, f.Path, fmt.Sprintf("for the %s schema: %s", whose, f.Message))
 	}
+	return parsed
 }

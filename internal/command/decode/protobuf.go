@@ -8,11 +8,10 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
-	"google.golang.org/protobuf/types/dynamicpb"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/schemacar/schemacar/internal/rules/protobuf"
 	"github.com/schemacar/schemacar/internal/syntax/jsontree"
-	"github.com/schemacar/schemacar/internal/syntax/protofile"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -50,33 +49,16 @@ func decodeProtobuf(r Request) (*Result, error) {
 
 // A protoSchema is a file, and the resolver for its extensions and for what an Any holds.
 type protoSchema struct {
-	*dynamicpb.Types
+	*protoregistry.Types
 	file protoreflect.FileDescriptor
 }
 
 func compileProto(source schema.Source) (*protoSchema, error) {
-	imports := make([]protofile.File, len(source.Imports))
-	for i, imported := range source.Imports {
-		imports[i] = protofile.File{Name: imported.Name, Text: imported.Text}
-	}
-	file, err := protofile.Compile(protofile.File{Name: source.Name, Text: source.Text}, imports)
+	parsed, err := protobuf.Parse(source)
 	if err != nil {
 		return nil, err
 	}
-	files := new(protoregistry.Files)
-	return &protoSchema{dynamicpb.NewTypes(files), file}, register(files, file)
-}
-
-func register(files *protoregistry.Files, file protoreflect.FileDescriptor) error {
-	if _, err := files.FindFileByPath(file.Path()); err == nil {
-		return nil
-	}
-	for i := range file.Imports().Len() {
-		if err := register(files, file.Imports().Get(i).FileDescriptor); err != nil {
-			return err
-		}
-	}
-	return files.RegisterFile(file)
+	return &protoSchema{parsed.Types(), parsed.File()}, nil
 }
 
 // FindMessageByURL reads a type that the schema lacks as a message with no

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/schemacar/schemacar/internal/syntax/avrofile"
 	"github.com/schemacar/schemacar/internal/syntax/protofile"
+	"github.com/schemacar/schemacar/internal/syntax/work"
 )
 
 // A protoWalk goes over a payload before the library builds anything from it.
@@ -22,7 +22,7 @@ import (
 type protoWalk struct {
 	schema *protoSchema
 	result *Result
-	values avrofile.Budget
+	values work.Budget
 	copied int // the bytes within each Any, which the library copies once for each Any around them
 }
 

@@ -18,7 +18,7 @@ func (b *builder) checkExamples(ctx context.Context, v *version, options compat.
 	if v.Examples.Valid == "" && v.Examples.Invalid == "" {
 		return nil
 	}
-	validate, err := compat.Validator(v.source, options)
+	validate, err := documents.Validator(v.source, options)
 	if err != nil {
 		return InputError{v.at.errorf("%w", err)}
 	}

@@ -32,14 +32,14 @@ func (t *Type) hasAlias(name string) bool {
 
 // Candidates returns the branches of a reader's union whose name and kind do not
 // rule out the writer's type, the likeliest first, and how many it looked at.
-func (t *Type) Candidates(writer *Type) (branches []*Type, work int) {
+func (t *Type) Candidates(writer *Type) (branches []*Type, steps int) {
 	exact := t.Branch(writer.Tag())
 	if exact != nil && exact.Kind == writer.Kind {
 		branches = append(branches, exact)
 	}
 	namesakes := run(t.byShortName, (*Type).ShortName, writer.ShortName())
 	if writer.Name != "" {
-		work = len(t.aliased)
+		steps = len(t.aliased)
 		for _, branch := range t.aliased {
 			if branch != exact && branch.Kind == writer.Kind && branch.hasAlias(writer.Name) {
 				branches = append(branches, branch)
@@ -51,7 +51,7 @@ func (t *Type) Candidates(writer *Type) (branches []*Type, work int) {
 			branches = append(branches, branch)
 		}
 	}
-	return branches, work + len(namesakes)
+	return branches, steps + len(namesakes)
 }
 
 // Choose returns the candidate that a decoder reads the writer's type as, or nil.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/schemacar/schemacar/internal/syntax/jsontree"
+	"github.com/schemacar/schemacar/internal/syntax/work"
 )
 
 // Whole returns the value of a JSON number that is whole and fits 64 bits. It takes 1.0 and 1e3.
@@ -138,19 +139,10 @@ func (d Datum) AppendJSON(out []byte, wrap bool) []byte {
 // ErrTooLarge means that a budget of work ran out.
 var ErrTooLarge = errors.New("it is too large or too deep")
 
-// A Budget is the work that may still be done, in values and characters.
-type Budget int
-
-// Spend reports whether the budget covers n more.
-func (b *Budget) Spend(n int) bool {
-	*b -= Budget(n)
-	return *b >= 0
-}
-
 // Fill returns the field's default, completed with the defaults of the fields that it leaves out.
-func (f *Field) Fill(budget *Budget) (Datum, error) { return fill(f.Type, f.Default, budget, 0) }
+func (f *Field) Fill(budget *work.Budget) (Datum, error) { return fill(f.Type, f.Default, budget, 0) }
 
-func fill(t *Type, v *jsontree.Value, budget *Budget, depth int) (Datum, error) {
+func fill(t *Type, v *jsontree.Value, budget *work.Budget, depth int) (Datum, error) {
 	d := Datum{Type: t}
 	if !budget.Spend(16+len(v.Text)+len(v.Items)) || depth > jsontree.MaxNesting {
 		return d, ErrTooLarge

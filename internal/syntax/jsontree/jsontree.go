@@ -232,6 +232,9 @@ func (v *Value) Find(token string) *Value {
 	return nil
 }
 
+// EscapeToken spells a key as a part of a JSON pointer.
+var EscapeToken = strings.NewReplacer("~", "~0", "/", "~1").Replace
+
 // Each alternative may end with the text, so that nothing is scanned twice.
 var stringOrComment = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"?|//[^\r\n]*|/\*.*?(?:\*/|$)`)
 
