@@ -60,7 +60,8 @@ func (w *Watcher) settle() {
 
 	next := Status{Set: w.set, Registry: w.config.Registry}
 	for _, s := range w.sources {
-		next.Incomplete = next.Incomplete || s.lacks() && !(s.optional && w.config.HasUpstream)
+		needed := !s.optional || !w.config.HasUpstream
+		next.Incomplete = next.Incomplete || needed && s.lacks()
 		next.Sources = append(next.Sources, s.status(s.name))
 	}
 	if len(w.sources) > 0 {

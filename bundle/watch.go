@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"os"
 	"slices"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+	"github.com/sethvargo/go-retry"
 )
 
 const (
@@ -213,23 +213,21 @@ func (w *Watcher) refreshKeys() bool {
 
 // followRemote polls one OCI source, apart from the others so that a slow one holds nothing up.
 func (w *Watcher) followRemote(ctx context.Context, s *source) {
-	for retry := time.Second; ; {
+	for failures := uint64(0); ; failures++ {
 		w.mu.Lock()
-		delay := w.config.Poll
-		if s.lacks() {
-			delay = min(delay, soon)
-		}
-		if isUnfetched(s.err) {
-			delay, retry = min(delay, retry), min(delay, 2*retry)
-		} else {
-			retry = time.Second
+		pause, limit := retry.NewExponential(time.Second), w.config.Poll
+		if !isUnfetched(s.err) {
+			pause, failures = retry.NewConstant(limit), 0
+		} else if s.lacks() {
+			limit = min(limit, soon)
 		}
 		w.mu.Unlock()
+		delay, _ := retry.WithJitterPercent(50, retry.WithCappedDuration(limit, pause))(failures)
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.wake:
-		case <-time.After(delay/2 + rand.N(delay)):
+		case <-time.After(delay):
 		}
 		w.refresh(ctx, s)
 		w.settle()

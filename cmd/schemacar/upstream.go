@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/internal/upstream/credentials"
 )
 
 // upstreamFlags say which registry to call and how to sign in. They are the same for every command.
@@ -41,13 +42,13 @@ type credentialFlags struct {
 	ClientKeyFile         string   `group:"Credentials" env:"SCHEMACAR_CLIENT_KEY_FILE" placeholder:"FILE" help:"Its PEM key, unless the certificate's file holds that too."`
 }
 
-func (f credentialFlags) credentials() upstream.Credentials {
-	return upstream.Credentials{
-		Basic:  upstream.Secret{Value: os.Getenv("SCHEMACAR_BASIC_AUTH"), File: f.BasicAuthFile},
-		Bearer: upstream.Secret{Value: os.Getenv("SCHEMACAR_BEARER_TOKEN"), File: f.BearerTokenFile},
-		OAuth: upstream.OAuth{
+func (f credentialFlags) credentials() credentials.Config {
+	return credentials.Config{
+		Basic:  credentials.Secret{Value: os.Getenv("SCHEMACAR_BASIC_AUTH"), File: f.BasicAuthFile},
+		Bearer: credentials.Secret{Value: os.Getenv("SCHEMACAR_BEARER_TOKEN"), File: f.BearerTokenFile},
+		OAuth: credentials.OAuth{
 			TokenURL: f.OAuthTokenURL, ClientID: f.OAuthClientID, Scopes: f.OAuthScope, Params: f.OAuthParam,
-			ClientSecret: upstream.Secret{Value: os.Getenv("SCHEMACAR_OAUTH_CLIENT_SECRET"), File: f.OAuthClientSecretFile},
+			ClientSecret: credentials.Secret{Value: os.Getenv("SCHEMACAR_OAUTH_CLIENT_SECRET"), File: f.OAuthClientSecretFile},
 		},
 		IdentityPool: f.IdentityPoolID,
 		Headers:      f.Header, HeaderFile: f.HeaderFile,

@@ -3,11 +3,12 @@ package upstream
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sethvargo/go-retry"
 )
 
 const (
@@ -121,7 +122,7 @@ func (b *Breaker) watch(ctx context.Context, index int) {
 			return
 		case <-n.suspect:
 		}
-		delay := probeInterval/2 + rand.N(probeInterval)
+		delay, _ := retry.WithJitterPercent(50, retry.NewConstant(probeInterval))(0)
 		if s := b.streak.Load(); s != nil {
 			delay += min(s.last.RetryAfter, maxProbeDelay)
 		}

@@ -13,12 +13,17 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/schemacar/schemacar/internal/upstream/credentials"
 )
 
 // ClusterHeader names a logical registry behind a shared address.
-const ClusterHeader = "Target-Sr-Cluster"
+const ClusterHeader = credentials.ClusterHeader
 
 // Config says which registry to call, and how patiently.
 type Config struct {
@@ -27,7 +32,7 @@ type Config struct {
 	Timeout     time.Duration // bounds a call with all its attempts
 	Attempts    int           // raised to the number of URLs, so that each gets a turn
 	MaxAnswer   int           // bytes that Do reads; Stream has no limit
-	Credentials Credentials
+	Credentials credentials.Config
 	// LendToWrites sends our credentials with every write. Otherwise they go only
 	// with a GET, a HEAD or a Repeatable call. They never go to another logical registry.
 	LendToWrites bool
@@ -37,10 +42,20 @@ type Config struct {
 	OnAttempt func(outcome string, isRetry bool)
 }
 
+// lends reports whether a request goes out with our credentials. That covers the
+// certificate and custom headers: either may be what a gateway judges by.
+func (c *Config) lends(r Request) bool {
+	return (r.repeatable() || c.LendToWrites) && !c.isForeign(r.Header)
+}
+
+func (c *Config) isForeign(header http.Header) bool {
+	return cmp.Or(header.Get(ClusterHeader), c.Cluster) != c.Cluster
+}
+
 // A Client calls one registry. It is safe for concurrent use.
 type Client struct {
 	config      Config
-	credentials *credentials
+	credentials *credentials.Credentials
 	nodes       []*node
 	preferred   atomic.Int32 // the node to try first: see heard
 	throttled   atomic.Pointer[time.Time]
@@ -78,6 +93,9 @@ func New(config Config) (_ *Client, err error) {
 	if len(config.URLs) == 0 {
 		return nil, errors.New("no registry URL is given")
 	}
+	if !httpguts.ValidHeaderFieldValue(config.Cluster) {
+		return nil, errors.New("--target-sr-cluster must be one line of text")
+	}
 	urls := make([]*url.URL, len(config.URLs))
 	for i, raw := range config.URLs {
 		if urls[i], err = parseURL(raw); err != nil {
@@ -96,11 +114,11 @@ func New(config Config) (_ *Client, err error) {
 		}
 	}()
 	c := &Client{config: config, lifetime: lifetime, close: cancel, nodes: make([]*node, len(urls))}
-	if c.credentials, err = openCredentials(lifetime, config, urls[0].User); err != nil {
+	if c.credentials, err = credentials.Open(lifetime, config.Credentials, urls[0].User, config.Timeout, config.Log); err != nil {
 		return nil, err
 	}
 	for i, u := range urls {
-		if c.nodes[i], err = newNode(u, config, c.credentials); err != nil {
+		if c.nodes[i], err = newNode(u, &c.config, c.credentials); err != nil {
 			return nil, fmt.Errorf("upstream URL %d: %w", i+1, err)
 		}
 	}
@@ -111,7 +129,7 @@ func New(config Config) (_ *Client, err error) {
 func (c *Client) Close() {
 	c.close()
 	for _, n := range c.nodes {
-		n.transport.closeIdle()
+		n.pools.CloseIdle()
 	}
 }
 
@@ -130,6 +148,19 @@ func (c *Client) Name() string {
 		name += "#" + c.config.Cluster
 	}
 	return name
+}
+
+// Identity returns a key that is equal for two callers when the registry would
+// take their reads for the same principal's. It holds the callers' secrets but
+// none of ours, so a rotation does not change it. It reads no file.
+func (c *Client) Identity(caller http.Header) string {
+	cluster := ""
+	if c.config.isForeign(caller) {
+		cluster = caller.Get(ClusterHeader)
+	} else if c.credentials.Authorizes() {
+		return ""
+	}
+	return strings.Join(slices.Concat(caller["Authorization"], []string{""}, caller["Cookie"], []string{cluster, caller.Get(credentials.PoolHeader)}), "\n")
 }
 
 // Get returns the body of a successful JSON answer. A refusal by the registry

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/schemacar/schemacar/internal/testing/signintest"
+	"github.com/schemacar/schemacar/internal/upstream/credentials"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -162,7 +163,7 @@ func TestCallsBeyondTheConnectionLimitWaitTheirTurn(t *testing.T) {
 			}
 		})
 	}
-	for range maxConnections {
+	for range credentials.MaxConnections {
 		<-full
 	}
 	close(release)
@@ -181,4 +182,21 @@ func TestSubjectsSurviveTheTripBelowAPrefix(t *testing.T) {
 func TestDefaultName(t *testing.T) {
 	equal(t, "name", connect(t, Config{Cluster: "lsrc-1"}, " https://u:p@Registry.TEST/v7/ ").Name(), "registry.test:443/v7#lsrc-1")
 	equal(t, "name", connect(t, Config{}, "http://[::1]:8081").Name(), "[::1]:8081")
+}
+
+func TestARequestGoesOutAsGivenAndAsksForNoCompression(t *testing.T) {
+	registry := play(t, fine)
+	const uri = `/subjects/a%2Fb{"é"}|/versions` // net/url would encode this anew, and lose the %2F
+	wantStatus(t, connect(t, Config{}, registry.url), Request{URI: uri, Header: http.Header{"Accept-Encoding": {"gzip"}}}, 200)
+	equal(t, "URI", registry.last().RequestURI, uri)
+	equal(t, "encoding", registry.last().Header.Get("Accept-Encoding"), "identity")
+}
+
+func TestAWriteThatClaimsToBeIdempotentIsNotSentTwice(t *testing.T) {
+	registry := play(t, fine, raw(""), fine)
+	client := connect(t, Config{Attempts: 3}, registry.url)
+	mustGet(t, client) // leaves a connection, on which net/http would feel free to try again
+	_, err := client.Do(t.Context(), Request{Method: http.MethodDelete, URI: "/subjects/a", Header: http.Header{"Idempotency-Key": {"1"}}})
+	wantOutage(t, err, "may or may not have happened")
+	equal(t, "calls", calls(registry), "2")
 }

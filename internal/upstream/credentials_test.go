@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/schemacar/schemacar/internal/testing/signintest"
+	"github.com/schemacar/schemacar/internal/upstream/credentials"
 )
 
 func wantsToken(token string) http.HandlerFunc {
@@ -22,14 +23,14 @@ func TestBadConfigurationIsRefusedWithoutItsSecret(t *testing.T) {
 	ca := signintest.NewCA(t)
 	cert, key := ca.Issue("a")
 	_, otherKey := ca.Issue("b")
-	oauth := func(change func(*OAuth)) Credentials {
-		o := OAuth{TokenURL: "https://idp.test/token", ClientID: "id", ClientSecret: Secret{Value: secret}}
+	oauth := func(change func(*credentials.OAuth)) credentials.Config {
+		o := credentials.OAuth{TokenURL: "https://idp.test/token", ClientID: "id", ClientSecret: credentials.Secret{Value: secret}}
 		change(&o)
-		return Credentials{OAuth: o}
+		return credentials.Config{OAuth: o}
 	}
 	for _, c := range []struct {
 		urls  string
-		given Credentials
+		given credentials.Config
 		want  string
 	}{
 		{urls: "registry.test:8081", want: "want http"},
@@ -37,33 +38,33 @@ func TestBadConfigurationIsRefusedWithoutItsSecret(t *testing.T) {
 		{urls: "https://u:1#" + secret + "@registry.test", want: "percent-encoded"},
 		{urls: "https://registry.test?key=" + secret, want: "want http"},
 		{urls: "https://u:" + secret + "@a.test https://b.test", want: "same user and password"},
-		{"https://u:" + secret + "@a.test", Credentials{Bearer: Secret{Value: secret}}, "a bearer token, a password in the URL"},
-		{"http://a.test", Credentials{CertFile: file(t, cert+key)}, "--client-cert-file needs an https URL"},
-		{"http://a.test", Credentials{CAFile: file(t, ca.PEM)}, "--ca-file needs an https URL"},
-		{given: Credentials{Basic: Secret{Value: "u:" + secret}, OAuth: OAuth{ClientID: "id"}}, want: "Basic, OAuth"},
-		{given: Credentials{Basic: Secret{Value: secret}}, want: "SCHEMACAR_BASIC_AUTH: want user:password"},
-		{given: Credentials{Basic: Secret{File: file(t, "u:p\n"+secret)}}, want: "one line"},
-		{given: Credentials{Bearer: Secret{Value: secret, File: file(t, secret)}}, want: "both --bearer-token-file and SCHEMACAR_BEARER_TOKEN"},
-		{given: Credentials{Bearer: Secret{File: secret}}, want: "--bearer-token-file: cannot read the file: no such file"},
-		{given: Credentials{Bearer: Secret{File: t.TempDir()}}, want: "is a directory"},
-		{given: Credentials{Bearer: Secret{File: file(t, "\n")}}, want: "empty"},
-		{given: Credentials{Bearer: Secret{Value: "token: " + secret}}, want: "no spaces"},
-		{given: Credentials{Bearer: Secret{Value: "t"}, Headers: []string{"authorization: " + secret}}, want: "contradicts a bearer token"},
-		{given: Credentials{Headers: []string{"X-Key=" + secret}}, want: `--header: header 1 is not "Name: value"`},
-		{given: Credentials{Headers: []string{"X-Key: a\r" + secret}}, want: "header 1"},
-		{given: Credentials{Headers: []string{"target-sr-cluster: x"}}, want: "a flag of its own"},
-		{given: Credentials{Headers: []string{"X-Key: a"}, HeaderFile: file(t, "x-key: "+secret)}, want: "also given by --header"},
-		{given: Credentials{HeaderFile: file(t, "# none")}, want: "no header"},
-		{given: Credentials{IdentityPool: "a\nb"}, want: "one line"},
-		{given: Credentials{KeyFile: file(t, key)}, want: "needs --client-cert-file"},
-		{given: Credentials{CertFile: file(t, cert)}, want: "no PEM private key"},
-		{given: Credentials{CertFile: file(t, cert), KeyFile: file(t, otherKey)}, want: "does not match"},
-		{given: Credentials{CertFile: file(t, cert), KeyFile: file(t, strings.ReplaceAll(key, "PRIVATE", "ENCRYPTED PRIVATE"))}, want: "encrypted"},
-		{given: Credentials{CAFile: file(t, secret)}, want: "no PEM certificate"},
-		{given: Credentials{CAFile: file(t, ca.PEM+cert[:100])}, want: "cut off"},
-		{given: oauth(func(o *OAuth) { o.ClientID = "" }), want: "OAuth needs"},
-		{given: oauth(func(o *OAuth) { o.TokenURL = "https://id:" + secret + "@idp.test" }), want: "with no password"},
-		{given: oauth(func(o *OAuth) { o.Params = []string{"client_secret=" + secret} }), want: "--oauth-param 1"},
+		{"https://u:" + secret + "@a.test", credentials.Config{Bearer: credentials.Secret{Value: secret}}, "a bearer token, a password in the URL"},
+		{"http://a.test", credentials.Config{CertFile: file(t, cert+key)}, "--client-cert-file needs an https URL"},
+		{"http://a.test", credentials.Config{CAFile: file(t, ca.PEM)}, "--ca-file needs an https URL"},
+		{given: credentials.Config{Basic: credentials.Secret{Value: "u:" + secret}, OAuth: credentials.OAuth{ClientID: "id"}}, want: "Basic, OAuth"},
+		{given: credentials.Config{Basic: credentials.Secret{Value: secret}}, want: "SCHEMACAR_BASIC_AUTH: want user:password"},
+		{given: credentials.Config{Basic: credentials.Secret{File: file(t, "u:p\n"+secret)}}, want: "one line"},
+		{given: credentials.Config{Bearer: credentials.Secret{Value: secret, File: file(t, secret)}}, want: "both --bearer-token-file and SCHEMACAR_BEARER_TOKEN"},
+		{given: credentials.Config{Bearer: credentials.Secret{File: secret}}, want: "--bearer-token-file: cannot read the file: no such file"},
+		{given: credentials.Config{Bearer: credentials.Secret{File: t.TempDir()}}, want: "is a directory"},
+		{given: credentials.Config{Bearer: credentials.Secret{File: file(t, "\n")}}, want: "empty"},
+		{given: credentials.Config{Bearer: credentials.Secret{Value: "token: " + secret}}, want: "no spaces"},
+		{given: credentials.Config{Bearer: credentials.Secret{Value: "t"}, Headers: []string{"authorization: " + secret}}, want: "contradicts a bearer token"},
+		{given: credentials.Config{Headers: []string{"X-Key=" + secret}}, want: `--header: header 1 is not "Name: value"`},
+		{given: credentials.Config{Headers: []string{"X-Key: a\r" + secret}}, want: "header 1"},
+		{given: credentials.Config{Headers: []string{"target-sr-cluster: x"}}, want: "a flag of its own"},
+		{given: credentials.Config{Headers: []string{"X-Key: a"}, HeaderFile: file(t, "x-key: "+secret)}, want: "also given by --header"},
+		{given: credentials.Config{HeaderFile: file(t, "# none")}, want: "no header"},
+		{given: credentials.Config{IdentityPool: "a\nb"}, want: "one line"},
+		{given: credentials.Config{KeyFile: file(t, key)}, want: "needs --client-cert-file"},
+		{given: credentials.Config{CertFile: file(t, cert)}, want: "no PEM private key"},
+		{given: credentials.Config{CertFile: file(t, cert), KeyFile: file(t, otherKey)}, want: "does not match"},
+		{given: credentials.Config{CertFile: file(t, cert), KeyFile: file(t, strings.ReplaceAll(key, "PRIVATE", "ENCRYPTED PRIVATE"))}, want: "encrypted"},
+		{given: credentials.Config{CAFile: file(t, secret)}, want: "no PEM certificate"},
+		{given: credentials.Config{CAFile: file(t, ca.PEM+cert[:100])}, want: "cut off"},
+		{given: oauth(func(o *credentials.OAuth) { o.ClientID = "" }), want: "OAuth needs"},
+		{given: oauth(func(o *credentials.OAuth) { o.TokenURL = "https://id:" + secret + "@idp.test" }), want: "with no password"},
+		{given: oauth(func(o *credentials.OAuth) { o.Params = []string{"client_secret=" + secret} }), want: "--oauth-param 1"},
 	} {
 		if c.urls == "" {
 			c.urls = "https://registry.test"
@@ -90,10 +91,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			saved := func(text string) string { return file(t, save(text)) }
-			given := Credentials{CAFile: saved(ca.PEM), HeaderFile: saved("# the gateway\nx-key : a, b:c"), CertFile: saved(cert), KeyFile: saved(key)}
+			given := credentials.Config{CAFile: saved(ca.PEM), HeaderFile: saved("# the gateway\nx-key : a, b:c"), CertFile: saved(cert), KeyFile: saved(key)}
 			given.Basic.File = saved("key:p:a ss")
 			mustGet(t, connect(t, Config{Credentials: given}, registry.URL))
-			given.Basic, given.Bearer, given.CertFile, given.KeyFile = Secret{}, Secret{File: saved("bearer t0ken")}, saved(key+cert), ""
+			given.Basic, given.Bearer, given.CertFile, given.KeyFile = credentials.Secret{}, credentials.Secret{File: saved("bearer t0ken")}, saved(key+cert), ""
 			mustGet(t, connect(t, Config{Credentials: given}, registry.URL))
 		})
 	}
@@ -108,7 +109,7 @@ func TestASecretFromAPipeIsReadOnce(t *testing.T) {
 	fmt.Fprintln(w, "piped")
 	w.Close()
 	log, logged := logTo()
-	mustGet(t, connect(t, Config{Log: log, Credentials: Credentials{Bearer: Secret{File: fmt.Sprint("/dev/fd/", r.Fd())}}}, play(t, wantsToken("piped")).url))
+	mustGet(t, connect(t, Config{Log: log, Credentials: credentials.Config{Bearer: credentials.Secret{File: fmt.Sprint("/dev/fd/", r.Fd())}}}, play(t, wantsToken("piped")).url))
 	equal(t, "log", logged.String(), "")
 }
 
@@ -117,15 +118,15 @@ func TestWhoseCredentialsARequestCarries(t *testing.T) {
 	cert, key := ca.Issue("our-cert")
 	registry := &script{handlers: []http.HandlerFunc{fine}}
 	url := signintest.Serve(t, ca.Config(tls.VerifyClientCertIfGiven), registry).URL
-	none := Credentials{CAFile: file(t, ca.PEM)}
-	gateway := Credentials{CAFile: none.CAFile, CertFile: file(t, cert+key), Headers: []string{"X-Key: our-key"}}
+	none := credentials.Config{CAFile: file(t, ca.PEM)}
+	gateway := credentials.Config{CAFile: none.CAFile, CertFile: file(t, cert+key), Headers: []string{"X-Key: our-key"}}
 	all := gateway
 	all.Bearer.Value, all.IdentityPool = "ours", "our-pool"
-	custom := Credentials{CAFile: none.CAFile, Headers: []string{"Authorization: Token ours"}}
+	custom := credentials.Config{CAFile: none.CAFile, Headers: []string{"Authorization: Token ours"}}
 	const theirs = "Bearer theirs|their-cookie|their-pool|their-key|"
 	for _, c := range []struct {
 		name, method, cluster string
-		given                 Credentials
+		given                 credentials.Config
 		want                  string
 	}{
 		{"with none, the caller's", "GET", "", none, theirs + "lsrc-1|"},
@@ -144,11 +145,11 @@ func TestWhoseCredentialsARequestCarries(t *testing.T) {
 			client := connect(t, Config{Cluster: "lsrc-1", Credentials: c.given, LendToWrites: strings.HasSuffix(c.name, "we lend them")}, url)
 			mustGet(t, client) // leaves a connection that showed our certificate
 			header := http.Header{
-				"Authorization": {"Bearer theirs"}, "Cookie": {"their-cookie"}, poolHeader: {"their-pool"}, "X-Key": {"their-key"}, ClusterHeader: {c.cluster},
+				"Authorization": {"Bearer theirs"}, "Cookie": {"their-cookie"}, credentials.PoolHeader: {"their-pool"}, "X-Key": {"their-key"}, ClusterHeader: {c.cluster},
 			}
 			wantStatus(t, client, Request{Method: c.method, Repeatable: c.method == "POST", Header: header}, 200)
 			got, seen := "", registry.last()
-			for _, name := range []string{"Authorization", "Cookie", poolHeader, "X-Key", ClusterHeader} {
+			for _, name := range []string{"Authorization", "Cookie", credentials.PoolHeader, "X-Key", ClusterHeader} {
 				got += strings.Join(seen.Header.Values(name), ",") + "|"
 			}
 			for _, shown := range seen.TLS.PeerCertificates {
@@ -172,11 +173,11 @@ func TestIdentity(t *testing.T) {
 	url := play(t, fine).url
 	forwarding := connect(t, Config{Cluster: "lsrc-1"}, url)
 	equal(t, "two callers share", forwarding.Identity(alice) == forwarding.Identity(bob), false)
-	equal(t, "two pools share", forwarding.Identity(nil) == forwarding.Identity(http.Header{poolHeader: {"p"}}), false)
+	equal(t, "two pools share", forwarding.Identity(nil) == forwarding.Identity(http.Header{credentials.PoolHeader: {"p"}}), false)
 	equal(t, "naming our cluster", forwarding.Identity(http.Header{ClusterHeader: {"lsrc-1"}}), forwarding.Identity(nil))
 
 	token := file(t, "old")
-	signing := connect(t, Config{Credentials: Credentials{Bearer: Secret{File: token}}}, url)
+	signing := connect(t, Config{Credentials: credentials.Config{Bearer: credentials.Secret{File: token}}}, url)
 	before := signing.Identity(alice)
 	write(t, token, "new")
 	mustGet(t, signing)
@@ -193,7 +194,7 @@ func TestRotation(t *testing.T) {
 	mount("secret-1")
 	registry := play(t, wantsToken("secret-1"))
 	log, logged := logTo()
-	client := connect(t, Config{Log: log, LendToWrites: true, Credentials: Credentials{Bearer: Secret{File: path}}}, registry.url)
+	client := connect(t, Config{Log: log, LendToWrites: true, Credentials: credentials.Config{Bearer: credentials.Secret{File: path}}}, registry.url)
 	step := func(name string, calls int) {
 		t.Helper()
 		before := len(registry.requests())
@@ -244,7 +245,7 @@ func TestRotation(t *testing.T) {
 func TestFewerRightsAreNotEvadedWithOlderCredentials(t *testing.T) {
 	token := file(t, "admin")
 	registry := play(t, fine, answer(403, ""), fine)
-	client := connect(t, Config{Credentials: Credentials{Bearer: Secret{File: token}}}, registry.url)
+	client := connect(t, Config{Credentials: credentials.Config{Bearer: credentials.Secret{File: token}}}, registry.url)
 	mustGet(t, client)
 	write(t, token, "reader")
 	wantStatus(t, client, Request{Method: http.MethodPost, Repeatable: true}, 403)
@@ -253,7 +254,7 @@ func TestFewerRightsAreNotEvadedWithOlderCredentials(t *testing.T) {
 func TestAnAnswerDoesNotHandOurCredentialsToTheCaller(t *testing.T) {
 	const token = "a-token-of-some-length"
 	registry := play(t, answer(401, `{"error_code":401,"message":"bad token `+token+`"}`, "Set-Cookie", "session="+token, "WWW-Authenticate", "Bearer error="+token))
-	client := connect(t, Config{Credentials: Credentials{Bearer: Secret{Value: token}}}, registry.url)
+	client := connect(t, Config{Credentials: credentials.Config{Bearer: credentials.Secret{Value: token}}}, registry.url)
 	response := wantStatus(t, client, Request{}, 401)
 	if whole := fmt.Sprint(response.Header, response.Err()); strings.Contains(whole, token) || !strings.Contains(whole, "bad token ***") {
 		t.Errorf("got %s", whole)

@@ -8,10 +8,13 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
 	"sync/atomic"
+
+	"github.com/schemacar/schemacar/internal/upstream/credentials"
 )
 
 const (
@@ -24,11 +27,12 @@ const (
 
 // A node is one URL of the registry.
 type node struct {
-	transport   *transport
-	credentials *credentials
+	config      *Config
+	credentials *credentials.Credentials
+	pools       *credentials.Pools
+	url         *url.URL
 	address     string // host and port
 	prefix      string // the URL's path, without a final slash
-	maxAnswer   int64
 
 	down    atomic.Bool   // its last call failed
 	stalled atomic.Bool   // and was slow to fail
@@ -44,18 +48,16 @@ func parseURL(raw string) (*url.URL, error) {
 	return u, nil
 }
 
-func newNode(u *url.URL, config Config, own *credentials) (*node, error) {
-	if u.Scheme != "https" && own.certificate != nil {
-		return nil, errors.New("--client-cert-file needs an https URL")
-	}
-	if u.Scheme != "https" && own.authorities != nil && own.tokens == nil {
-		return nil, errors.New("--ca-file needs an https URL")
-	}
-	transport, err := newTransport(u, config.Timeout, own)
+func newNode(u *url.URL, config *Config, own *credentials.Credentials) (*node, error) {
+	pools, err := own.Pools(u)
 	return &node{
-		transport: transport, credentials: own, address: addressOf(u), prefix: strings.TrimRight(u.EscapedPath(), "/"),
-		maxAnswer: int64(cmp.Or(config.MaxAnswer, math.MaxInt32)), suspect: make(chan struct{}, 1),
+		config: config, credentials: own, pools: pools,
+		url: u, address: addressOf(u), prefix: strings.TrimRight(u.EscapedPath(), "/"), suspect: make(chan struct{}, 1),
 	}, err
+}
+
+func addressOf(u *url.URL) string {
+	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
 }
 
 func (n *node) wake() {
@@ -74,11 +76,14 @@ func (n *node) attempt(ctx context.Context, r Request) (Response, error) {
 	err = response.judge(r)
 	if errors.Is(err, errNoRoute) || errors.Is(err, errForeign404) && r.Optional {
 		// The 404 is believed if a registry, and no gateway, answers at this node.
-		if _, unwell := n.health(ctx, r.Header); unwell == nil {
-			if errors.Is(err, errForeign404) {
-				response.reshape()
-			}
-			return response, nil
+		switch _, unwell := n.health(ctx, r.Header); {
+		case throttled(unwell):
+			return Response{}, unwell
+		case unwell == nil && errors.Is(err, errForeign404):
+			response.reshape()
+			err = nil
+		case unwell == nil:
+			err = nil
 		}
 	}
 	if err != nil {
@@ -115,22 +120,14 @@ func (n *node) health(ctx context.Context, header http.Header) (response Respons
 }
 
 func (n *node) exchange(ctx context.Context, r Request) (answer Response, err error) {
-	err = n.credentials.signIn(ctx, r, func(s signature) (int, error) {
-		response, err := n.send(ctx, r, s)
-		if err != nil {
-			return 0, err
-		}
+	err = n.send(ctx, r, func(response *http.Response, s credentials.Signature) error {
 		defer response.Body.Close()
 		body, err := n.read(ctx, response, r.Large)
-		if err != nil {
-			return 0, err
-		}
-		answer = Response{Status: response.StatusCode, Header: response.Header, Body: body}
-		s.conceal(&answer, r.Header)
-		return answer.Status, nil
+		answer = Response{Status: response.StatusCode, Header: response.Header, Body: s.Conceal(response, body, r.Header)}
+		return err
 	})
 	// The registry is well, and trying again would not help: this is a refusal.
-	if outage, ok := errors.AsType[*Outage](err); ok && outage.rejected && n.credentials.certificate != nil && !n.credentials.lends(r) {
+	if outage, ok := errors.AsType[*Outage](err); ok && outage.rejected && n.credentials.HasCertificate() && !n.config.lends(r) {
 		answer = Response{Status: http.StatusForbidden, Header: http.Header{}}
 		answer.rewrite("The registry requires a client certificate. schemacar lends its own to a write only with --lend-credentials, " +
 			"and never lends it to another logical registry. Call the registry directly.")
@@ -139,19 +136,15 @@ func (n *node) exchange(ctx context.Context, r Request) (answer Response, err er
 	return answer, err
 }
 
-func (n *node) send(ctx context.Context, r Request, s signature) (*http.Response, error) {
-	r.URI, r.Header = n.prefix+r.URI, n.credentials.header(r, s)
-	return n.transport.send(ctx, r, s.certificate)
-}
-
 // read returns an answer's whole body. It asks large, if that is set, before it reads a long one.
 func (n *node) read(ctx context.Context, response *http.Response, large func(context.Context) error) ([]byte, error) {
 	if response.Body == http.NoBody { // the answer to a HEAD has a length all the same
 		return nil, nil
 	}
+	limit := int64(cmp.Or(n.config.MaxAnswer, math.MaxInt32))
 	var body bytes.Buffer
 	var err error
-	if response.ContentLength <= n.maxAnswer {
+	if response.ContentLength <= limit {
 		_, err = body.ReadFrom(io.LimitReader(response.Body, smallAnswer))
 	}
 	if err == nil && body.Len() == smallAnswer && response.ContentLength != smallAnswer {
@@ -161,13 +154,13 @@ func (n *node) read(ctx context.Context, response *http.Response, large func(con
 			}
 		}
 		body.Grow(max(0, int(response.ContentLength)-smallAnswer) + bytes.MinRead)
-		_, err = body.ReadFrom(io.LimitReader(response.Body, n.maxAnswer+1-smallAnswer))
+		_, err = body.ReadFrom(io.LimitReader(response.Body, limit+1-smallAnswer))
 	}
 	if err != nil {
-		return nil, n.transport.failed(ctx, err, true)
+		return nil, n.failed(ctx, err, true)
 	}
-	if max(response.ContentLength, int64(body.Len())) > n.maxAnswer {
-		return nil, fmt.Errorf("%w (%d bytes)", ErrTooLarge, n.maxAnswer)
+	if max(response.ContentLength, int64(body.Len())) > limit {
+		return nil, fmt.Errorf("%w (%d bytes)", ErrTooLarge, limit)
 	}
 	return body.Bytes(), nil
 }

@@ -5,49 +5,34 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/schemacar/schemacar/internal/testing/signintest"
+	"github.com/schemacar/schemacar/internal/upstream/credentials"
 )
 
-func oauthAt(url string) OAuth {
-	return OAuth{TokenURL: url, ClientID: "sidecar", ClientSecret: Secret{Value: "secret"}}
+func oauthAt(url string) credentials.OAuth {
+	return credentials.OAuth{TokenURL: url, ClientID: "sidecar", ClientSecret: credentials.Secret{Value: "secret"}}
 }
 
-// A realm is a provider, a registry that trusts it, and a client whose clock can be set forward.
+// A realm is a provider, a registry that trusts it, and a client.
 type realm struct {
 	*signintest.Provider
 	t        *testing.T
 	registry *script
 	client   *Client
-	ahead    atomic.Int64
 }
 
 func newRealm(t *testing.T, change func(*Config)) *realm {
 	r := &realm{Provider: signintest.NewProvider("secret"), t: t}
 	r.registry = play(t, guard(r.Admits))
-	config := Config{Credentials: Credentials{OAuth: oauthAt(signintest.Serve(t, nil, r).URL)}}
+	config := Config{Credentials: credentials.Config{OAuth: oauthAt(signintest.Serve(t, nil, r).URL)}}
 	if change != nil {
 		change(&config)
 	}
 	r.client = connect(t, config, r.registry.url)
-	r.client.credentials.tokens.now = func() time.Time { return time.Now().Add(time.Duration(r.ahead.Load())) }
 	return r
-}
-
-func (r *realm) pass(d time.Duration) { r.ahead.Add(int64(d)) }
-
-// settle waits for a refresh in the background.
-func (r *realm) settle() {
-	tokens := r.client.credentials.tokens
-	tokens.mu.Lock()
-	f := tokens.flight
-	tokens.mu.Unlock()
-	if f != nil {
-		<-f.done
-	}
 }
 
 func (r *realm) uses(token int) {
@@ -79,45 +64,6 @@ func TestCallsShareOneToken(t *testing.T) {
 	}
 	_, form := r.Issued()
 	equal(t, "form", form.Get("scope")+"|"+form.Get("audience"), "read write|https://sr?a=b")
-}
-
-func TestATokenIsRefreshedEarly(t *testing.T) {
-	r := newRealm(t, nil)
-	r.uses(1)
-	r.pass(25 * time.Minute)
-	r.uses(1)
-	r.settle()
-	equal(t, "tokens", r.issued(), 1)
-	r.pass(21 * time.Minute)
-	r.uses(1)
-	r.settle()
-	r.uses(2)
-	r.pass(2 * time.Hour)
-	r.uses(3)
-	equal(t, "calls, none with an expired token", len(r.registry.requests()), 5)
-}
-
-func TestAValidTokenOutlivesItsProvider(t *testing.T) {
-	log, logged := logTo()
-	r := newRealm(t, func(c *Config) { c.Log = log })
-	r.uses(1)
-	release := make(chan struct{})
-	r.Override(func(w http.ResponseWriter, request *http.Request) { <-release; unavailable(w, request) })
-	r.pass(50 * time.Minute)
-	r.uses(1) // while the provider hangs
-	close(release)
-	for range 3 {
-		r.settle()
-		r.pass(time.Minute)
-		r.uses(1)
-	}
-	r.settle()
-	equal(t, "warnings", strings.Count(logged.String(), "not refreshed"), 1)
-
-	r.pass(10 * time.Minute)
-	failedGet(t, r.client, "no token from the identity provider")
-	r.Override(nil)
-	r.uses(2)
 }
 
 func TestAProviderThatGivesNoTokenIsAnOutage(t *testing.T) {
@@ -169,19 +115,9 @@ func TestARegistryThatRefusesEveryTokenDoesNotFloodTheProvider(t *testing.T) {
 	}
 }
 
-func TestATokenWithNoExpiryServesUntilItIsRefused(t *testing.T) {
-	r := newRealm(t, nil)
-	r.Override(answer(200, `{"access_token":"forever"}`))
-	r.registry.switchTo(wantsToken("forever"))
-	mustGet(t, r.client)
-	r.Override(unavailable)
-	r.pass(1000 * time.Hour)
-	mustGet(t, r.client)
-}
-
 func TestAClientSecretRotatesInEitherOrder(t *testing.T) {
 	path := file(t, "secret\n")
-	r := newRealm(t, func(c *Config) { c.Credentials.OAuth.ClientSecret = Secret{File: path} })
+	r := newRealm(t, func(c *Config) { c.Credentials.OAuth.ClientSecret = credentials.Secret{File: path} })
 	r.uses(1)
 	write(t, path, "n+w/s=cret\n")
 	r.Revoke()

@@ -78,16 +78,6 @@ var errForeign404 = errors.New("it answered 404, but not in a registry's words; 
 // so only a request that merely passes through takes it without a health check.
 var errNoRoute = errors.New("it answered that it has no such route; check the path in the URL")
 
-var errNoAnswer = errors.New("no answer in time")
-
-func answered(status int) error {
-	return fmt.Errorf("it answered %d %s", status, http.StatusText(status))
-}
-
-func redirected(status int) error {
-	return fmt.Errorf("it answered %d, and redirects are never followed; use the final address", status)
-}
-
 // judge decides whether a response is the registry's answer. It rewrites a
 // gateway's refusal, such as an HTML 401, in the registry's shape.
 func (r *Response) judge(request Request) error {
@@ -95,7 +85,7 @@ func (r *Response) judge(request Request) error {
 	switch {
 	case r.Status >= http.StatusInternalServerError, r.Status == http.StatusTooManyRequests, r.Status == http.StatusRequestTimeout,
 		r.Status == http.StatusProxyAuthRequired:
-		return answered(r.Status)
+		return fmt.Errorf("it answered %d %s", r.Status, http.StatusText(r.Status))
 	case r.Status == http.StatusNotFound && refusal.Code == http.StatusNotFound && (request.Check != nil || !request.Optional):
 		return errNoRoute
 	case r.Status >= http.StatusBadRequest && shaped:
@@ -106,7 +96,7 @@ func (r *Response) judge(request Request) error {
 		r.reshape()
 		return nil
 	case r.Status >= http.StatusMultipleChoices:
-		return redirected(r.Status)
+		return fmt.Errorf("it answered %d, and redirects are never followed; use the final address", r.Status)
 	}
 	kind := r.Header.Get("Content-Type")
 	if json.Valid(r.Body) {

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/schemacar/schemacar/internal/upstream/credentials"
 )
 
 // streamTimeout bounds an answer that is too long to hold, from first byte to last.
@@ -18,12 +20,9 @@ func (c *Client) Stream(ctx context.Context, r Request) (io.ReadCloser, error) {
 	n := c.nodes[c.preferred.Load()]
 	ctx, cancel := c.within(ctx, streamTimeout)
 	var response *http.Response
-	err := c.credentials.signIn(ctx, r, func(s signature) (_ int, err error) {
-		response, err = n.send(ctx, r, s) //nolint:bodyclose // cancel ends it
-		if err != nil {
-			return 0, err
-		}
-		return response.StatusCode, nil
+	err := n.send(ctx, r, func(last *http.Response, _ credentials.Signature) error {
+		response = last // cancel closes it, and any before it
+		return nil
 	})
 	if err == nil && (response.StatusCode != http.StatusOK || strings.Contains(response.Header.Get("Content-Type"), "html")) {
 		err = &Outage{Cause: fmt.Sprintf("%s: it answered %d, and not with what it had just served", n.address, response.StatusCode)}

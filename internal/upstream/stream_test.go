@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/schemacar/schemacar/internal/upstream/credentials"
 )
 
 func TestAnAnswerTooLongToHoldStreams(t *testing.T) {
@@ -49,7 +51,7 @@ func TestAStreamOfSomethingElseIsAnOutage(t *testing.T) {
 func TestAStreamFollowsARotation(t *testing.T) {
 	token := file(t, "old")
 	registry := play(t, func(w http.ResponseWriter, r *http.Request) { write(t, token, "new"); unauthorized(w, r) }, wantsToken("new"))
-	body, err := connect(t, Config{Credentials: Credentials{Bearer: Secret{File: token}}}, registry.url).Stream(t.Context(), Request{URI: "/schemas"})
+	body, err := connect(t, Config{Credentials: credentials.Config{Bearer: credentials.Secret{File: token}}}, registry.url).Stream(t.Context(), Request{URI: "/schemas"})
 	if err != nil {
 		t.Fatal(err)
 	}

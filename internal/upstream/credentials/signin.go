@@ -1,24 +1,25 @@
-package upstream
+package credentials
 
 import (
 	"bytes"
 	"context"
-	"errors"
+	"crypto/tls"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 )
 
-// A signature is one version of all our credentials. Two are equal, by ==, when
-// nothing rotated between them. The zero signature signs in as nobody.
-type signature struct {
+// A Signature is one version of all our credentials. Two are equal, by ==, when
+// nothing rotated between them. The zero value signs in as nobody.
+type Signature struct {
 	authorization *string
 	headers       *http.Header
-	certificate   *certificate
+	certificate   *tls.Certificate
+	identityPool  string
 }
 
-func (s signature) header() http.Header {
+func (s Signature) header() http.Header {
 	header := http.Header{}
 	if s.headers != nil {
 		maps.Copy(header, *s.headers)
@@ -29,20 +30,33 @@ func (s signature) header() http.Header {
 	return header
 }
 
-// conceal removes from an answer what would hand credentials to a caller or the
+// Sign puts our headers in place of a caller's of the same kind.
+func (s Signature) Sign(header http.Header) {
+	own := s.header()
+	if own["Authorization"] != nil {
+		header.Del("Cookie")
+		header.Del(PoolHeader)
+	}
+	maps.Copy(header, own)
+	if s.identityPool != "" {
+		header.Set(PoolHeader, s.identityPool)
+	}
+}
+
+// Conceal removes from an answer what would hand credentials to a caller or the
 // cache: a session opened with ours, and a refusal that quotes ours or the caller's.
-func (s signature) conceal(r *Response, callers http.Header) {
+func (s Signature) Conceal(r *http.Response, body []byte, callers http.Header) []byte {
 	sent := s.header()
 	if len(sent) > 0 || s.certificate != nil {
 		r.Header.Del("Set-Cookie")
 	}
-	if r.Status < http.StatusBadRequest {
-		return
+	if r.StatusCode < http.StatusBadRequest {
+		return body
 	}
 	sent["Authorization"] = append(sent["Authorization"], callers["Authorization"]...)
 	for name, values := range sent {
 		for _, secret := range secretsIn(values) {
-			r.Body = bytes.ReplaceAll(r.Body, []byte(secret), []byte("***"))
+			body = bytes.ReplaceAll(body, []byte(secret), []byte("***"))
 			r.Header.Del(name)
 			for _, challenge := range r.Header.Values("Www-Authenticate") {
 				if strings.Contains(challenge, secret) {
@@ -51,6 +65,7 @@ func (s signature) conceal(r *Response, callers http.Header) {
 			}
 		}
 	}
+	return body
 }
 
 // secretsIn returns the tokens in a header's values, and the password in a Basic one.
@@ -64,41 +79,38 @@ func secretsIn(values []string) (secrets []string) {
 }
 
 // current returns the credentials as they are now. It replaces the OAuth token if that is the refused one.
-func (c *credentials) current(ctx context.Context, refused *string) (s signature, err error) {
-	s = signature{c.authorization.load(), c.headers.load(), c.certificate.load()}
+func (c *Credentials) current(ctx context.Context, refused *string) (s Signature, err error) {
+	s = Signature{c.authorization.load(), c.headers.load(), c.certificate.load(), c.identityPool}
 	if c.tokens != nil {
 		s.authorization, err = c.tokens.get(ctx, refused)
 	}
 	return s, err
 }
 
-// signIn calls send, which returns the answer's status, with the right
-// credentials for a request. If they are turned away it calls again with others,
-// so that a rotation fails no request whichever side moves first. That is safe
-// for any write, since the registry did nothing with it.
-func (c *credentials) signIn(ctx context.Context, r Request, send func(signature) (int, error)) error {
-	if !c.lends(r) {
-		_, err := send(signature{})
-		return err
-	}
+// Rejected stands for the status of a call whose TLS handshake failed over the client certificate.
+const Rejected = -1
+
+// SignIn calls send, which returns the answer's status, with the present credentials. If they
+// are turned away it calls again with others, so that a rotation fails no request whichever side
+// moves first. That is safe for any write, since the registry did nothing with it. Its error is
+// that of send, or ErrNoToken.
+func (c *Credentials) SignIn(ctx context.Context, send func(Signature) (status int, err error)) error {
 	accepted := c.accepted.Load()
 	first, err := c.current(ctx, nil)
 	if err != nil {
 		return err
 	}
 	var status int
-	turnedAway := func() bool {
-		outage, failed := errors.AsType[*Outage](err)
-		return status == http.StatusUnauthorized || failed && outage.rejected
-	}
-	try := func(s signature) {
+	turnedAway := func() bool { return status == http.StatusUnauthorized || status == Rejected }
+	try := func(s Signature) {
 		status, err = send(s)
 		known := status/100 == 2 || status == http.StatusForbidden || status == http.StatusNotFound
 		if known && (accepted == nil || *accepted != s) {
 			c.accepted.CompareAndSwap(accepted, &s)
 		}
 	}
-	if try(first); !turnedAway() && status != http.StatusForbidden {
+	try(first)
+	if !turnedAway() && status != http.StatusForbidden {
 		return err
 	}
 
@@ -127,7 +139,8 @@ func (c *credentials) signIn(ctx context.Context, r Request, send func(signature
 	if older == first || older == next {
 		return err
 	}
-	if try(older); turnedAway() {
+	try(older)
+	if turnedAway() {
 		// The registry may have caught up between the last two calls.
 		try(next)
 	} else if warned := c.warned.Swap(&next); err == nil && (warned == nil || *warned != next) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/schemacar/schemacar/internal/testing/signintest"
+	"github.com/schemacar/schemacar/internal/upstream/credentials"
 )
 
 func TestAPrivateCARotates(t *testing.T) {
@@ -17,7 +18,7 @@ func TestAPrivateCARotates(t *testing.T) {
 	failedGet(t, connect(t, Config{}, url), "--ca-file")
 
 	path := file(t, old.PEM)
-	client := connect(t, Config{Credentials: Credentials{CAFile: path}}, url)
+	client := connect(t, Config{Credentials: credentials.Config{CAFile: path}}, url)
 	failedGet(t, client, "unknown authority")
 	write(t, path, old.PEM+next.PEM)
 	mustGet(t, client)
@@ -32,7 +33,7 @@ func TestAClientCertificateRotates(t *testing.T) {
 			config := ca.Config(tls.RequireAndVerifyClientCert)
 			config.MaxVersion = version
 			url := signintest.Serve(t, config, registry).URL
-			given := Credentials{CAFile: file(t, ca.PEM)}
+			given := credentials.Config{CAFile: file(t, ca.PEM)}
 			failedGet(t, connect(t, Config{Credentials: given}, url), "--client-cert-file")
 
 			cert, key := ca.Issue("first")
@@ -87,7 +88,7 @@ func TestProxies(t *testing.T) {
 			provider := signintest.NewProvider("secret")
 			registry := &script{handlers: []http.HandlerFunc{guard(provider.Admits)}}
 			url := proxied(signintest.Serve(t, c.registry, registry).URL)
-			given := Credentials{CAFile: file(t, ca.PEM), OAuth: oauthAt(proxied(signintest.Serve(t, c.registry, provider).URL))}
+			given := credentials.Config{CAFile: file(t, ca.PEM), OAuth: oauthAt(proxied(signintest.Serve(t, c.registry, provider).URL))}
 			proxy := signintest.Serve(t, c.proxy, signintest.Proxy(c.registry != nil)).URL
 
 			setProxy(t, c.variable, strings.Replace(proxy, "//", "//"+signintest.ProxyUser+"@", 1))
@@ -96,8 +97,8 @@ func TestProxies(t *testing.T) {
 			equal(t, "the proxy's password at the registry", registry.last().Header.Get("Proxy-Authorization"), "")
 
 			setProxy(t, c.variable, strings.Replace(proxy, "//", "//u:hunter2@", 1))
-			for _, given := range []Credentials{given, {CAFile: given.CAFile}} {
-				if c.registry == nil && !given.OAuth.given() {
+			for _, given := range []credentials.Config{given, {CAFile: given.CAFile}} {
+				if c.registry == nil && given.OAuth.TokenURL == "" {
 					given.CAFile = ""
 				}
 				outage := failedGet(t, connect(t, Config{Credentials: given}, url), "Proxy Authentication Required")
@@ -118,7 +119,7 @@ func TestWhichURLsUseAProxy(t *testing.T) {
 	setProxy(t, "HTTPS_PROXY", "proxy.test:3128")
 	t.Setenv("NO_PROXY", ".internal.test")
 	for url, want := range map[string]bool{"https://a.test": true, "http://a.test": false, "https://a.internal.test": false, "https://localhost": false} {
-		equal(t, url, connect(t, Config{}, url).nodes[0].transport.proxy != nil, want)
+		equal(t, url, connect(t, Config{}, url).nodes[0].pools.Proxy != nil, want)
 	}
 	for _, bad := range []string{"socks5://u:hunter2@proxy.test", "http://u:hunter2/x@proxy.test"} {
 		t.Setenv("HTTPS_PROXY", bad)

@@ -1,4 +1,4 @@
-package upstream
+package credentials
 
 import (
 	"context"
@@ -35,14 +35,13 @@ const assumedLifetime = 10 * time.Minute
 
 // tokens keeps one access token. It asks for none until a call needs one.
 type tokens struct {
-	lifetime  context.Context
-	timeout   time.Duration
-	config    OAuth
-	endpoint  *url.URL
-	transport *transport
-	params    url.Values
-	secret    *source[string]
-	owner     *credentials
+	lifetime context.Context
+	config   OAuth
+	endpoint *url.URL
+	pools    *Pools
+	params   url.Values
+	secret   *source[string]
+	owner    *Credentials
 	// refusals keeps a registry that refuses every token from flooding the identity provider.
 	refusals *rate.Limiter
 	now      func() time.Time
@@ -64,8 +63,7 @@ type flight struct {
 	err    error
 }
 
-func newTokens(lifetime context.Context, config Config, owner *credentials) (*tokens, error) {
-	given := config.Credentials.OAuth
+func newTokens(lifetime context.Context, given OAuth, owner *Credentials) (*tokens, error) {
 	if given.TokenURL == "" || given.ClientID == "" || !given.ClientSecret.given() {
 		return nil, errors.New("OAuth needs --oauth-token-url, --oauth-client-id, and --oauth-client-secret-file or SCHEMACAR_OAUTH_CLIENT_SECRET")
 	}
@@ -74,7 +72,7 @@ func newTokens(lifetime context.Context, config Config, owner *credentials) (*to
 		return nil, errors.New("--oauth-token-url: want http[s]://host[:port]/path, with no password")
 	}
 	t := &tokens{
-		lifetime: lifetime, timeout: config.Timeout, config: given, endpoint: endpoint, params: url.Values{},
+		lifetime: lifetime, config: given, endpoint: endpoint, params: url.Values{},
 		owner: owner, refusals: rate.NewLimiter(rate.Every(5*time.Second), 5), now: time.Now,
 	}
 	for i, param := range given.Params {
@@ -84,15 +82,14 @@ func newTokens(lifetime context.Context, config Config, owner *credentials) (*to
 		}
 		t.params.Add(name, value)
 	}
-	if t.transport, err = newTransport(endpoint, config.Timeout, owner); err != nil {
+	if t.pools, err = owner.newPools(endpoint, true); err != nil {
 		return nil, err
 	}
-	t.transport.public = true
 	t.secret, err = given.ClientSecret.open("oauth-client-secret", owner.log, func(text string) (string, error) { return text, nil })
 	return t, err
 }
 
-// get returns an Authorization header, or an *Outage. It waits only when there
+// get returns an Authorization header, or ErrNoToken. It waits only when there
 // is no valid token, or when the registry has refused the present one.
 func (t *tokens) get(ctx context.Context, refused *string) (*string, error) {
 	t.mu.Lock()
@@ -110,7 +107,7 @@ func (t *tokens) get(ctx context.Context, refused *string) (*string, error) {
 	if usable {
 		return header, nil
 	}
-	err := errNoAnswer
+	err := errLate
 	select {
 	case <-f.done:
 		if err = f.err; err == nil {
@@ -118,7 +115,7 @@ func (t *tokens) get(ctx context.Context, refused *string) (*string, error) {
 		}
 	case <-ctx.Done():
 	}
-	return nil, &Outage{Cause: "no token from the identity provider " + t.endpoint.Host + ": " + err.Error(), unsent: true}
+	return nil, fmt.Errorf("%w %s: %w", ErrNoToken, t.endpoint.Host, err)
 }
 
 // refresh logs the failure of an early refresh, which no call waits for and so none reports.
@@ -145,9 +142,9 @@ func (t *tokens) refresh(f *flight, early bool) {
 	t.refreshAt = began.Add(life/2 + rand.N(life/4+1))
 }
 
-// fetch falls back on the last secret that worked, as signIn does, if the present one is refused.
+// fetch falls back on the last secret that worked, as SignIn does, if the present one is refused.
 func (t *tokens) fetch() (header string, life time.Duration, err error) {
-	ctx, cancel := context.WithTimeout(t.lifetime, t.timeout)
+	ctx, cancel := context.WithTimeout(t.lifetime, t.owner.timeout)
 	defer cancel()
 	secret := t.secret.load()
 	token, err := t.ask(ctx, *secret)
@@ -162,7 +159,7 @@ func (t *tokens) fetch() (header string, life time.Duration, err error) {
 		return "", 0, explain(err)
 	}
 	if header, err = bearer(token.AccessToken); err != nil {
-		return "", 0, errNoToken
+		return "", 0, errEmpty
 	}
 	t.acceptedSecret = secret
 	if !token.Expiry.IsZero() {
@@ -172,9 +169,9 @@ func (t *tokens) fetch() (header string, life time.Duration, err error) {
 }
 
 func (t *tokens) ask(ctx context.Context, secret string) (*oauth2.Token, error) {
-	defer t.transport.closeIdle()
+	defer t.pools.CloseIdle()
 	client := &http.Client{
-		Transport:     t.transport.pool(t.owner.certificate.load(), true),
+		Transport:     t.pools.Get(Signature{certificate: t.owner.certificate.load()}, true),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	grant := clientcredentials.Config{
@@ -183,7 +180,10 @@ func (t *tokens) ask(ctx context.Context, secret string) (*oauth2.Token, error) 
 	return grant.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
 }
 
-var errNoToken = errors.New("its answer holds no token")
+// ErrNoToken reports that nothing was sent to the registry, for want of an OAuth token.
+var ErrNoToken = errors.New("no token from the identity provider")
+
+var errEmpty, errLate = errors.New("its answer holds no token"), errors.New("no answer in time")
 
 // explain says why a fetch failed without quoting the provider, whose answer may repeat the secret.
 func explain(err error) error {
@@ -194,15 +194,15 @@ func explain(err error) error {
 		case slices.Contains(standard, refusal.ErrorCode):
 			return fmt.Errorf("it answered %d %s; check the client ID, the secret and the scope", status, refusal.ErrorCode)
 		case status/100 == 3:
-			return redirected(status)
+			return fmt.Errorf("it answered %d, and redirects are never followed; use the final address", status)
 		}
-		return answered(status)
+		return fmt.Errorf("it answered %d %s", status, http.StatusText(status))
 	}
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
-		return errNoAnswer
+		return errLate
 	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return withHint(failure.Err)
+		return WithHint(failure.Err)
 	}
-	return errNoToken
+	return errEmpty
 }

@@ -1,4 +1,4 @@
-package upstream
+package credentials
 
 import (
 	"errors"

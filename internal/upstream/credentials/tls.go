@@ -1,4 +1,4 @@
-package upstream
+package credentials
 
 import (
 	"bytes"
@@ -6,14 +6,12 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"strings"
 )
 
-// A certificate is one version of the client certificate.
-type certificate struct{ tls.Certificate }
-
 // parseCertificate reads a chain, then its key. One text may hold both.
-func parseCertificate(texts []string) (*certificate, error) {
+func parseCertificate(texts []string) (*tls.Certificate, error) {
 	chain, key := texts[0], texts[len(texts)-1]
 	if _, err := parseChain(chain); err != nil {
 		return nil, err
@@ -25,7 +23,7 @@ func parseCertificate(texts []string) (*certificate, error) {
 		return nil, errors.New("found no PEM private key; give it with --client-key-file")
 	}
 	pair, err := tls.X509KeyPair([]byte(chain), []byte(key))
-	return &certificate{Certificate: pair}, err
+	return &pair, err
 }
 
 // authorities are the certificates in --ca-file.
@@ -62,11 +60,11 @@ func parseChain(text string) ([]*x509.Certificate, error) {
 // tlsConfig trusts --ca-file if it is given, and otherwise the system. An
 // identity provider or a proxy is often public where the registry is not, so
 // those ask for both. The client certificate may be nil.
-func tlsConfig(private *authorities, client *certificate, alsoSystem bool) *tls.Config {
+func tlsConfig(private *authorities, client *tls.Certificate, alsoSystem bool) *tls.Config {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if client != nil {
 		// Go would withhold a certificate whose issuer the server does not list, and the refusal would then mislead.
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &client.Certificate, nil }
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return client, nil }
 	}
 	if private == nil {
 		return config
@@ -81,4 +79,12 @@ func tlsConfig(private *authorities, client *certificate, alsoSystem bool) *tls.
 		config.RootCAs.AddCert(authority)
 	}
 	return config
+}
+
+// WithHint adds what to do to the error of a handshake, if a flag would help.
+func WithHint(err error) error {
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return fmt.Errorf("%w; give its CA with --ca-file", err)
+	}
+	return err
 }

@@ -1,4 +1,4 @@
-package upstream
+package credentials
 
 import (
 	"encoding/base64"
@@ -67,7 +67,7 @@ func bearer(text string) (string, error) {
 func parseHeaders(text string) (http.Header, error) {
 	reserved := []string{
 		"Accept-Encoding", "Connection", "Content-Length", "Content-Type", "Host", "Proxy-Authorization",
-		"Transfer-Encoding", "Upgrade", ClusterHeader, poolHeader,
+		"Transfer-Encoding", "Upgrade", ClusterHeader, PoolHeader,
 	}
 	header := http.Header{}
 	for i, line := range strings.Split(text, "\n") {
