@@ -1,11 +1,17 @@
 package serve_test
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 
 	"github.com/schemacar/schemacar/test/harness"
 )
@@ -68,4 +74,78 @@ func TestSoftDeleteRevivesNothingThatWasPurged(t *testing.T) {
 	s.add("s", "Next")
 	s.expect(sidecar.Do(http.MethodDelete, "/subjects/s/versions/2", ""), "200")
 	s.expect(sidecar.Get("/subjects/s/versions/2?deleted=true"), "Next")
+}
+
+func TestAnotherPodsHardDeleteIsSeenAtOnce(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "Kept", "Doomed")
+	s.release(nil)
+	s.Delete("s", 2, true)
+	sidecar := s.serve()
+	s.expect(sidecar.Post("/subjects/s", lookupOf("Doomed")), "404")
+	s.Stop()
+	s.expect(sidecar.Get("/subjects/s/versions/2"), "503")
+	s.expect(sidecar.Post("/subjects/s/versions", lookupOf("Doomed")), "503")
+	s.expect(sidecar.Get("/schemas/ids/2"), "Doomed")
+}
+
+// skew signs the release again, as made by a clock that is off.
+func (s *incident) skew(path string, by time.Duration) {
+	b := harness.Must(bundle.Open(strings.NewReader(harness.ReadFile(s.t, path)), bundle.Policy{Trust: harness.Must(bundle.ReadTrust(s.keys.Public)), MaxSize: 1 << 20}))
+	b.Observed = b.Observed.Add(by)
+	b = harness.Must(bundle.New(b.Header, b.Content))
+	if err := errors.Join(b.Sign(harness.Must(bundle.ReadSigner(s.keys.Private))), b.WriteFile(path)); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func TestBundleFromAFastClockOverrulesNoDelete(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "Kept", "Doomed")
+	s.release(nil)
+	s.skew(s.bundle, 5*time.Minute)
+	late := harness.Pull(t, s.URL, s.keys, "--sequence", "2")
+	s.skew(late, 5*time.Minute)
+	folder := t.TempDir()
+	sidecar := s.serve("--cache-dir", folder)
+	s.expect(sidecar.Do(http.MethodDelete, "/subjects/s/versions/2", ""), "200")
+	s.Stop()
+	s.expect(sidecar.Get("/subjects/s/versions/2"), "503")
+	sidecar.Kill()
+	s.bundle = late // it was made before the delete, and arrives after
+	sidecar = s.serve("--cache-dir", folder)
+	s.expect(sidecar.Get("/subjects/s/versions/2"), "503")
+	s.expect(sidecar.Get("/subjects/s/versions/latest"), "503")
+}
+
+func TestDeleteWhoseAnswerIsLostCountsUntilTheRegistrySaysOtherwise(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "Kept", "Doomed")
+	s.release(nil)
+	sidecar := s.serve()
+	s.Intercept(registrytest.RefuseIf(http.StatusGatewayTimeout, func(r *http.Request) bool { return r.Method == http.MethodDelete }))
+	s.expect(sidecar.Do(http.MethodDelete, "/subjects/s/versions/2", ""), "503")
+	s.Stop()
+	s.expect(sidecar.Get("/subjects/s/versions/2"), "503")
+	s.expect(sidecar.Do(http.MethodDelete, "/subjects/s/versions/1", ""), "503") // which never left
+	s.expect(sidecar.Get("/subjects/s/versions/1"), "Kept")
+	awaitRecovery(t, s.Server, sidecar)
+	s.expect(sidecar.Get("/subjects/s/versions/2"), "Doomed")
+	s.Stop()
+	s.expect(sidecar.Get("/subjects/s/versions/2").From(t, "bundle"), "Doomed")
+}
+
+func TestThousandsOfDeletesReviveNothing(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "Kept", "Doomed")
+	s.release(nil)
+	sidecar := s.serve()
+	s.expect(sidecar.Do(http.MethodDelete, "/subjects/s/versions/2", ""), "200")
+	s.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { fmt.Fprint(w, "[1]") })
+	for i := range 2500 {
+		sidecar.Do(http.MethodDelete, fmt.Sprint("/subjects/other-", i, "?permanent=true"), "").From(t, "upstream")
+	}
+	s.Stop()
+	s.expect(sidecar.Get("/subjects/s/versions/2"), "503")
+	s.expect(sidecar.Get("/subjects/s/versions/1"), "Kept")
 }

@@ -127,3 +127,31 @@ func TestPullWhatTheApplicationUsed(t *testing.T) {
 	harness.Expect(t, "what is unbundled", fmt.Sprint(sidecar.Status().Unbundled), "{[] [] [] [] false}")
 	harness.Expect(t, "the subjects", harness.Serve(t, exact...).Get("/subjects").Body, `["by-guid","by-id","by-name","orders-value"]`)
 }
+
+func TestNoReaderIsOverlookedWhenRetiring(t *testing.T) {
+	for name, read := range map[string]func(*testing.T, *harness.Sidecar, []string){
+		"another logical registry": func(t *testing.T, s *harness.Sidecar, _ []string) {
+			s.Get("/schemas/ids/1", "Target-Sr-Cluster", "lsrc-1").From(t, "upstream")
+		},
+		"the list of schemas": func(t *testing.T, s *harness.Sidecar, _ []string) { s.Get("/schemas").From(t, "upstream") },
+		"a shared folder": func(t *testing.T, s *harness.Sidecar, flags []string) {
+			other := harness.Serve(t, flags...)
+			s.Get(orders + "/versions/1")
+			s.Stop()
+			other.Get(latest)
+			other.Stop()
+		},
+		"nobody": func(*testing.T, *harness.Sidecar, []string) {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			registry := startOrders(t)
+			flags := with("--upstream", registry.URL, "--cache-dir", t.TempDir())
+			first := harness.Serve(t, flags...)
+			first.Get(latest)
+			read(t, first, flags)
+			first.Stop()
+			want := map[bool]int{false: 1}[name == "nobody"]
+			harness.Run(t, "usage", "--sidecar", harness.Serve(t, flags...).Admin, "--upstream", registry.URL, "--retire", "orders-value:1").Exits(t, want)
+		})
+	}
+}

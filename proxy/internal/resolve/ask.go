@@ -7,7 +7,6 @@ import (
 
 	"github.com/schemacar/schemacar/proxy/internal/facts"
 	"github.com/schemacar/schemacar/proxy/internal/query"
-	"github.com/schemacar/schemacar/schema"
 )
 
 // A learner asks the registry, compares its answers with what we hold, and keeps what they teach.
@@ -25,7 +24,7 @@ func (l *learner) ask(q query.Query, held *query.Answer, yield bool) verdict {
 	if q.Kind == query.Register {
 		return l.askAboutRegistration(q, *held, yield)
 	}
-	theirs := l.put(q, Asking{Yield: yield, AtLeast: l.holdings.View().atLeast(q)})
+	theirs := l.put(q, Asking{Yield: yield, AtLeast: atLeast(l.holdings.View(), q)})
 	v := l.holdings.View()
 	switch {
 	case theirs.Outcome == query.Relayed || theirs.Outcome == query.Refused:
@@ -36,8 +35,8 @@ func (l *learner) ask(q query.Query, held *query.Answer, yield bool) verdict {
 		l.secure(v, q, held)
 		return verdict{theirs: dataLost(), doubt: query.Emptied}
 	}
-	lacking := held != nil && v.outlives(q, *held, theirs)
-	agreed := lacking || held != nil && v.agrees(q, *held, theirs)
+	lacking := held != nil && outlives(v, q, *held, theirs)
+	agreed := lacking || held != nil && agrees(v, q, *held, theirs)
 	l.refute(v, q, held, theirs, agreed)
 	if theirs = l.learn(v, q, theirs, agreed && held.Keeping == query.Firm && !v.suspect(*held)); theirs.Outcome == query.Refused {
 		return verdict{theirs: theirs}
@@ -62,7 +61,7 @@ func (l *learner) put(q query.Query, how Asking) query.Answer {
 	a := l.registry.Ask(l.ctx, q, how)
 	a.At, a.Observed = asked, time.Unix(0, asked)
 	if a.Outcome == query.Found && q.Kind.GivesSchema() {
-		a.Place = l.holdings.View().identify(q, a.Place)
+		a.Place = identify(l.holdings.View(), q, a.Place)
 	}
 	return a
 }
@@ -99,7 +98,7 @@ func (l *learner) askAboutRegistration(q query.Query, held query.Answer, yield b
 	v := l.holdings.View()
 	// Where we may not read the config, only the registration itself can tell.
 	looked.agreed = looked.agreed && config.doubt == "" && held.Context == q.Context
-	if matched, ok := v.match(q); v.mayAddRules(held.Subject) {
+	if matched, ok := (matcher{v}).match(q); (matcher{v}).mayAddRules(held.Subject) {
 		looked.agreed = looked.agreed && ok && matched.Place == held.Place
 	}
 	if !looked.agreed && config.doubt == "" {
@@ -130,66 +129,6 @@ func (l *learner) secure(v *View, q query.Query, held *query.Answer) (refusal qu
 	return v.brokenReference(*held)
 }
 
-// outlives reports whether a held schema stands though the registry lacks it:
-// messages with its ID may still exist, and so may a schema that refers to it.
-func (v *View) outlives(q query.Query, held, theirs query.Answer) bool {
-	if q.Kind.Identifies() {
-		return theirs.Outcome == query.Missing
-	}
-	lacks := theirs.Outcome == query.Missing || isNamesake(q.Subject, theirs.Subject) && held.Subject == q.Subject
-	return q.Kind == query.ByNumber && lacks && v.isReferenced(q.Subject, q.Version)
-}
-
-// agrees reports whether the registry's answer is ours.
-func (v *View) agrees(q query.Query, held, theirs query.Answer) bool {
-	switch {
-	case held.Outcome != query.Found || theirs.Outcome != query.Found:
-		return held.Outcome == theirs.Outcome
-	case !q.Kind.GivesSchema():
-		return held.Body.Digest() == theirs.Body.Digest()
-	case q.Kind == query.Latest && held.Keeping == query.Firm:
-		return held.Subject == theirs.Subject // an alias still leads to the pin
-	case q.Kind == query.ByID && held.Context != theirs.Context && held.Context != "" && theirs.Context != "":
-		return false
-	case !q.Kind.Identifies() && (held.Place != theirs.Place || held.Live && theirs.Deleted):
-		return false
-	}
-	return v.Parser.same(held.Body, theirs.Body)
-}
-
-// identify says which schema an answer is about. The context stays unknown when
-// the registry may have searched for the subject and does not say where it ended.
-func (v *View) identify(q query.Query, said query.Place) query.Place {
-	_, name := schema.SplitSubject(q.Subject)
-	switch {
-	case q.Kind == query.ByGUID:
-		return query.Place{}
-	case said.Subject != "":
-	case q.Kind != query.ByID:
-		said.Subject = q.Subject
-	case name == "" || q.Context != schema.DefaultContext || v.Set.SingleContext():
-		return query.Place{Context: q.Context, ID: q.ID}
-	default:
-		return query.Place{ID: q.ID}
-	}
-	said.Context, _ = schema.SplitSubject(said.Subject)
-	return said
-}
-
-// atLeast returns the version that an answer about "latest" should have reached, or 0.
-func (v *View) atLeast(q query.Query) int {
-	if !tellsLatest(q) {
-		return 0
-	}
-	subject := v.Target(q.Subject)
-	known := v.cached.Subject(subject)
-	number := max(known.Highest, known.Latest)
-	if record := v.Set.Subject(subject); record != nil && record.Latest > number && v.Visible(v.Set.Version(subject, record.Latest), false) {
-		return record.Latest
-	}
-	return number
-}
-
 // refute records that an answer which is not the registry's own no longer stands, or does again.
 func (l *learner) refute(v *View, q query.Query, held *query.Answer, theirs query.Answer, agreed bool) {
 	ours, isSnapshot := v.snapshot(q)
@@ -197,12 +136,12 @@ func (l *learner) refute(v *View, q query.Query, held *query.Answer, theirs quer
 	refuted := v.facts.RefutedAt(name) >= max(ours.At, 1)
 	switch {
 	case isSnapshot && q.Kind != query.Latest:
-		agreed = v.agrees(q, ours, theirs)
+		agreed = agrees(v, q, ours, theirs)
 	case held != nil && !agreed && (q.Fixed() || held.Source == query.FromBundle):
 		refuted = false // whatever we hold may be newer than the last refutation
 	case refuted:
 		ours, isSnapshot = v.standing(q)
-		agreed = isSnapshot && v.agrees(q, ours, theirs)
+		agreed = isSnapshot && agrees(v, q, ours, theirs)
 	default:
 		return
 	}

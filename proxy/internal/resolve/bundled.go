@@ -42,14 +42,6 @@ func newBundled(set *bundle.Set, api API, book *facts.Book, parser *Parser) *Bun
 	return b
 }
 
-// referencesOf returns the questions that a client asks next about a schema of a context.
-func referencesOf(a query.Answer, context string) (questions []query.Query) {
-	for _, ref := range a.References {
-		questions = append(questions, query.Version(schema.Qualify(cmp.Or(context, schema.DefaultContext), ref.Subject), ref.Version, "", true))
-	}
-	return questions
-}
-
 func placeOf(held *bundle.Version) query.Place {
 	context, _ := schema.SplitSubject(held.Subject)
 	return query.Place{Context: context, ID: query.Numbered(held.ID), Subject: held.Subject, Version: held.Version}

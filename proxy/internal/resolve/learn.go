@@ -49,7 +49,7 @@ func (l *learner) learnSchema(v *View, q query.Query, a query.Answer, known bool
 	if known || q.Floats() {
 		return a
 	}
-	if ours, bundled := v.read(q); !bundled || !v.agrees(q, ours, a) {
+	if ours, bundled := v.read(q); !bundled || !agrees(v, q, ours, a) {
 		v.cached.save(q, a, l.holdings.now(), false)
 	}
 	for _, ref := range referencesOf(a, a.Context) {
@@ -58,63 +58,15 @@ func (l *learner) learnSchema(v *View, q query.Query, a query.Answer, known bool
 	return a
 }
 
-// compareWithBundle compares an answer that has a bundled ID with the bundle. Only a plain
-// answer by ID can raise or clear drift, since routes and formats spell one schema
-// differently. Any other that hints at either makes us ask for that one before the caller gets anything.
-func (l *learner) compareWithBundle(v *View, q query.Query, a query.Answer) (failure query.Answer, ok bool) {
-	holders := v.Holders(a.Place)
-	if len(holders) == 0 {
-		return failure, true
-	}
-	ours := v.api.Bundled(holders[0], q.Kind, q.Format == "serialized" && holders[0].Serialized != "")
-	same := v.Parser.same(ours.Body, a.Body)
-	if q.Kind == query.ByID && q.Fixed() && q.Format == "" && a.Context != "" {
-		l.setDrift(v, a, !same)
-		return failure, true
-	}
-	if same && !v.Ambiguous(a.Place) {
-		return failure, true
-	}
-	failure = l.ask(query.OfID(query.ByID, cmp.Or(a.Context, schema.DefaultContext), a.ID).For(q), nil, false).theirs
-	if failure.Outcome == query.Found || failure.Outcome == query.Missing || failure.Reason == query.DataLost {
-		return failure, true
-	}
-	failure = query.Refusal(query.FromUpstream, query.Unavailable,
-		"The registry answered with id %s, which the bundle may bind to another schema, and then could not be asked about that id.", a.ID)
-	return failure, false
-}
-
-func (l *learner) setDrift(v *View, theirs query.Answer, differs bool) {
-	news := facts.OfID(facts.Drifted, theirs.Context, theirs.ID, theirs.At)
-	if differs {
-		news.Value = fingerprint(theirs.Body.Definition())
-	}
-	switch {
-	case news.Value == v.facts.Get(news.Key).Value:
-	case differs:
-		l.log.Error("drift: the registry binds a bundled id to another schema, so that id is refused", "context", theirs.Context, "id", theirs.ID)
-		l.rebound(v, theirs, news)
-	default:
-		l.log.Info("the registry and the bundle agree on an id again", "context", theirs.Context, "id", theirs.ID)
-		v.facts.Record(news)
-	}
-}
-
-// rebound records that an ID means another schema. Where one has moved, others have.
-func (l *learner) rebound(v *View, theirs query.Answer, more ...facts.Fact) {
-	v.facts.Record(append(more, facts.OfID(facts.Rebound, "", theirs.ID, theirs.At-1), facts.Of(facts.Rebuilt, "", theirs.At-1))...)
-	l.onRebound()
-}
-
 // learnID keeps the schema under its ID and GUID, and ends whatever was cached
 // while the ID meant another schema.
 func (l *learner) learnID(v *View, q query.Query, a query.Answer) {
 	byID := query.OfID(query.ByID, cmp.Or(a.Context, schema.DefaultContext), a.ID)
 	old, ok := v.cached.load(q)
-	rebound := ok && old.Outcome == query.Found && old.ID == a.ID && old.Context == a.Context && v.contradicts(old, a, true)
+	rebound := ok && old.Outcome == query.Found && old.ID == a.ID && old.Context == a.Context && contradicts(v, old, a, true)
 	for _, byID.Format = range formats {
 		if old, ok := v.cached.load(byID); ok && a.Context != "" && old.At < a.At {
-			rebound = rebound || v.contradicts(old, a, byID.Format == q.Format)
+			rebound = rebound || contradicts(v, old, a, byID.Format == q.Format)
 		}
 	}
 	if rebound {
@@ -134,22 +86,6 @@ func (l *learner) learnID(v *View, q query.Query, a query.Answer) {
 	}
 }
 
-// contradicts reports whether two answers for one ID are different schemas.
-// Texts in different formats cannot be compared, but their GUIDs can.
-func (v *View) contradicts(old, got query.Answer, sameFormat bool) (differ bool) {
-	if old.GUID != "" && got.GUID != "" && old.GUID != got.GUID {
-		return true
-	}
-	if sameFormat {
-		v.Parser.Run(func() {
-			was, is := old.Body.Definition(), got.Body.Definition()
-			was.Metadata, was.RuleSet = is.Metadata, is.RuleSet // some registries leave these out of their answers by ID
-			differ = !schema.Same(was, is)
-		})
-	}
-	return differ
-}
-
 // learnVersion keeps the answer under its subject and number, and records a
 // number that was deleted, came back, or was used again for another schema.
 func (l *learner) learnVersion(v *View, q query.Query, a query.Answer) {
@@ -158,9 +94,9 @@ func (l *learner) learnVersion(v *View, q query.Query, a query.Answer) {
 	switch {
 	case slices.ContainsFunc(before, func(old query.Answer) bool { return old.ID != a.ID }):
 		l.log.Warn("the registry now has another schema under a version's number", "subject", a.Subject, "version", a.Version)
-		news = v.deletion(a.Subject, a.Version, facts.Replaced, a.At-1)
+		news = deletion(v, a.Subject, a.Version, facts.Replaced, a.At-1)
 	case a.Deleted && slices.ContainsFunc(before, func(old query.Answer) bool { return old.Live }):
-		news = v.deletion(a.Subject, a.Version, facts.Soft, a.At-1)
+		news = deletion(v, a.Subject, a.Version, facts.Soft, a.At-1)
 	}
 	// Whatever was seen of this version before, it is there now.
 	state, seen := facts.Soft, v.facts.BundledDeletion(a.Place, a.At)
@@ -205,6 +141,6 @@ func (l *learner) learnAbsence(v *View, q query.Query, at int64) {
 	}
 	if len(q.Options) == 0 && slices.ContainsFunc(v.versionsAt(q.Subject, q.Version, q.Deleted), func(held query.Answer) bool { return held.At < at }) {
 		l.log.Warn("a version that was served is deleted in the registry", "subject", q.Subject, "version", q.Version)
-		v.facts.Record(v.deletion(q.Subject, q.Version, how, at-1)...)
+		v.facts.Record(deletion(v, q.Subject, q.Version, how, at-1)...)
 	}
 }

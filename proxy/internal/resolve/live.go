@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/schemacar/schemacar/proxy/internal/facts"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 )
 
@@ -212,13 +211,4 @@ func identity(q query.Query) string {
 func (l *Live) EndConfirmations() {
 	l.confirmed.end(l.holdings.now())
 	l.holdings.changed()
-}
-
-// suspect reports whether a held answer is from before the registry was seen to rebind an ID.
-func (v *View) suspect(held query.Answer) bool {
-	rebuilt := v.facts.At(facts.Rebuilt, "")
-	if held.Source != query.FromBundle {
-		return held.At <= rebuilt
-	}
-	return rebuilt != 0 && (held.At <= rebuilt || len(v.Drift()) > 0) && v.facts.Get(facts.OfID(facts.Agreed, held.Context, held.ID, 0).Key).At <= rebuilt
 }

@@ -76,7 +76,7 @@ func (l *loss) check(v *View, caller *query.Caller) (lost, known bool) {
 	}
 	began := time.Now()
 	lost = false
-	for _, newest := range v.newestIDs() {
+	for _, newest := range newestIDs(v) {
 		lacks, known := l.look(newest, caller)
 		if !known {
 			return l.lost.Load(), false
@@ -130,7 +130,7 @@ func (l *loss) look(newest []query.Query, caller *query.Caller) (lost, known boo
 
 // newestIDs returns, for each context, the questions for the newest bundled ID of each
 // subject, from the highest down, and last for the lowest ID. A version that is known to be deleted does not count.
-func (v *View) newestIDs() map[string][]query.Query {
+func newestIDs(v *View) map[string][]query.Query {
 	ids, lowest := map[string]map[int]bool{}, map[string]int{}
 	for _, subject := range v.Set.Subjects() {
 		newest, context := 0, query.Of(query.Versions, subject).Context

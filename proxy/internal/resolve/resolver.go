@@ -140,7 +140,7 @@ func joined(a, basis query.Answer) query.Answer {
 // register refuses a forbidden schema before the registry hears of it, since
 // there new rules, or a delete, would make a new version of it.
 func (t task) register(q query.Query) query.Answer {
-	if place, ok := t.view.forbiddenTwin(q); ok {
+	if place, ok := (matcher{t.view}).forbiddenTwin(q); ok {
 		refusal, _ := t.forbids(q, query.Answer{Outcome: query.Found, Place: place})
 		return refusal
 	}

@@ -114,7 +114,7 @@ func (v *View) versionsAt(subject string, number int, deleted bool) (held []quer
 
 // deletion says that a version is gone, or with number 0 a whole subject. It names
 // the IDs that we know, so that a bundle which arrives later does not bring them back.
-func (v *View) deletion(subject string, number int, how facts.Deletion, at int64) []facts.Fact {
+func deletion(v *View, subject string, number int, how facts.Deletion, at int64) []facts.Fact {
 	numbers := []int{number}
 	if number == 0 {
 		numbers = v.heldNumbers(subject)

@@ -1,11 +1,12 @@
 package resolve
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
-	"github.com/schemacar/schemacar/proxy/internal/facts"
 	"github.com/schemacar/schemacar/proxy/internal/query"
+	"github.com/schemacar/schemacar/schema"
 )
 
 // A View is the holdings with one release. A question is answered from one view,
@@ -48,7 +49,7 @@ func (v *View) name(q query.Query, a query.Answer) string {
 func (v *View) standing(q query.Query) (query.Answer, bool) {
 	switch q.Kind {
 	case query.Lookup, query.Register:
-		return v.match(q)
+		return (matcher{v}).match(q)
 	case query.Config, query.Associations, query.Holders:
 		return v.currentSnapshot(q)
 	}
@@ -87,7 +88,10 @@ func (v *View) uncontradicted(q query.Query, a query.Answer) bool {
 	}
 	known := v.cached.Subject(subject)
 	if a.Source == query.FromBundle {
-		return known.Highest <= highest || v.Set.Version(subject, known.Highest) != nil || v.facts.DeletedSince(subject, known.Highest, known.LatestAt) != facts.Live
+		if held := v.Set.Version(subject, highest); held != nil && !v.Visible(held, false) {
+			return false
+		}
+		return known.Highest <= highest || v.Set.Version(subject, known.Highest) != nil
 	}
 	if known.Created == 0 || known.Created > a.At { // what was known of the subject is lost, and may have had a higher one
 		return false
@@ -120,47 +124,46 @@ func (v *View) derived(q query.Query) (a query.Answer, ok bool) {
 	return a, ok
 }
 
-// reference returns a version that a held schema refers to, even if it was deleted: that schema is useless without it.
-func (v *View) reference(q query.Query) (query.Answer, bool) {
-	if q.Kind != query.ByNumber || !q.Fixed() || !v.isReferenced(q.Subject, q.Version) {
-		return query.Answer{}, false
+// heldNumbers returns those of a subject's versions that are bundled or may be cached, in ascending order.
+func (v *View) heldNumbers(subject string) []int {
+	numbers := v.cached.Subject(subject).Versions
+	for _, bundled := range v.Set.Versions(subject) {
+		numbers = append(numbers, bundled.Version)
 	}
-	if held := v.Set.Version(v.Target(q.Subject), q.Version); held != nil {
-		a, ok := v.answer(held, q)
-		a.Name = unrefuted
-		return a, ok && v.deletionOf(held) != facts.Replaced
+	slices.Sort(numbers)
+	return slices.Compact(numbers)
+}
+
+// heldVersion returns a version, deleted or not, as text or else as a descriptor. It parses nothing.
+func (v *View) heldVersion(subject string, number int) (query.Answer, bool) {
+	if a, ok := v.read(query.Version(subject, number, "", true)); ok {
+		return a, true
 	}
-	for _, format := range []string{q.Format, ""} {
-		a, ok := v.cached.load(query.Version(q.Subject, q.Version, format, true))
-		if !ok || isNamesake(q.Subject, a.Subject) || v.facts.DeletedSince(a.Subject, a.Version, a.At) == facts.Replaced {
-			continue
-		}
-		if a.Name = unrefuted; format == q.Format {
+	for _, format := range formats {
+		if a, ok := v.cached.exact(query.Version(subject, number, format, true)); ok && !isNamesake(subject, a.Subject) {
 			return a, true
 		}
-		return v.reformat(a, q.Format, v.definition)
 	}
 	return query.Answer{}, false
 }
 
-// unrefuted is the name of an answer that holds even where the registry gives none.
-const unrefuted = "reference"
-
-func (v *View) isReferenced(subject string, number int) bool {
-	return slices.Contains(v.cached.Subject(subject).Referenced, number) || v.referenced()[query.Place{Subject: subject, Version: number}]
+// definition is a schema.Finder over all that is held.
+func (v *View) definition(subject string, number int) (schema.Definition, error) {
+	a, ok := v.heldVersion(subject, number)
+	if !ok {
+		a, ok = v.reference(query.Version(subject, number, "", true))
+	}
+	if !ok {
+		return schema.Definition{}, errors.New("it is neither bundled nor cached")
+	}
+	return a.Body.Definition(), nil
 }
 
-// brokenReference refuses a held schema if the number of one of its references has since been given to another schema.
-func (v *View) brokenReference(a query.Answer) (refusal query.Answer, refused bool) {
-	for _, ref := range referencesOf(a, a.Context) {
-		how := v.facts.DeletedSince(ref.Subject, ref.Version, a.At)
-		if held := v.Set.Version(ref.Subject, ref.Version); held != nil && a.Source == query.FromBundle {
-			how = v.deletionOf(held)
-		}
-		if how == facts.Replaced {
-			return query.Refusal(a.Source, query.Drift,
-				"This schema refers to version %d of subject %q, and the registry has given that number to another schema.", ref.Version, ref.Subject), true
-		}
+// ConfigOf returns the config that holds for a subject, as last seen.
+func (v *View) ConfigOf(subject string) (query.Answer, bool) {
+	a, ok := v.Find(query.ConfigOf(subject))
+	if !ok || a.Outcome != query.Found {
+		return query.Answer{}, false
 	}
-	return refusal, false
+	return a, true
 }

@@ -47,7 +47,7 @@ func (l *Live) CheckRelease() bool {
 	if _, known := l.learner.loss.check(v, nil); !known {
 		return false
 	}
-	for _, ids := range v.newestIDs() {
+	for _, ids := range newestIDs(v) {
 		return l.Recheck(ids[0]) // the last to be given out is the first to be given out again
 	}
 	return true

@@ -22,7 +22,7 @@ func (l *Live) write(v *View, q query.Query) query.Answer {
 	a := l.learner.put(q, Asking{})
 	// A delete or a config whose answer was lost may have happened. If not, the registry's next answers say so.
 	if done := a.Outcome == query.Found || a.Sent && !q.Change.Adds; done && q.Caller.Foreign == "" {
-		v.facts.Record(v.consequences(q, a, l.holdings.now())...)
+		v.facts.Record(consequences(v, q, a, l.holdings.now())...)
 	}
 	return a
 }
@@ -61,7 +61,7 @@ func (l *Live) register(v *View, q query.Query) query.Answer {
 
 // registerNothing looks a registration up, since registering a schema that the subject holds is a read.
 func (l *Live) registerNothing(v *View, q query.Query) query.Answer {
-	if v.mayAddRules(v.Target(q.Subject)) {
+	if (matcher{v}).mayAddRules(v.Target(q.Subject)) {
 		return ReadOnly(query.FromMemory, "--read-only is set, and the subject's config may add metadata or rules to this schema")
 	}
 	a := l.miss(v, q.AsLookup())
@@ -73,12 +73,12 @@ func (l *Live) registerNothing(v *View, q query.Query) query.Answer {
 }
 
 // consequences returns what a write has changed.
-func (v *View) consequences(q query.Query, a query.Answer, now int64) (news []facts.Fact) {
+func consequences(v *View, q query.Query, a query.Answer, now int64) (news []facts.Fact) {
 	change := q.Change
 	if change.Adds || change.Deletes {
 		for _, subject := range slices.Compact([]string{q.Subject, v.Target(q.Subject), v.cached.Subject(q.Subject).Target}) {
 			if subject != "" {
-				news = append(news, v.versionChanges(q, subject, a, now)...)
+				news = append(news, versionChanges(v, q, subject, a, now)...)
 			}
 		}
 	}
@@ -104,7 +104,7 @@ func (v *View) consequences(q query.Query, a query.Answer, now int64) (news []fa
 	return news
 }
 
-func (v *View) versionChanges(q query.Query, subject string, a query.Answer, now int64) []facts.Fact {
+func versionChanges(v *View, q query.Query, subject string, a query.Answer, now int64) []facts.Fact {
 	if q.Change.Adds { // a new version changes no older one, so those stay cached
 		return []facts.Fact{facts.Of(facts.VersionsChanged, subject, now), facts.Of(facts.ListsChanged, "", now), facts.OfID(facts.HoldersChanged, "", a.ID, now)}
 	}
@@ -116,7 +116,7 @@ func (v *View) versionChanges(q query.Query, subject string, a query.Answer, now
 	if number < 0 { // "latest": the answer names it; if there is none, doubt them all
 		number = highestIn(a)
 	}
-	news := v.deletion(subject, number, how, now)
+	news := deletion(v, subject, number, how, now)
 	if number == 0 {
 		news = append(news, facts.Of(facts.ConfigChanged, subject, now))
 	}

@@ -1,0 +1,66 @@
+package resolve
+
+import (
+	"cmp"
+
+	"github.com/schemacar/schemacar/proxy/internal/facts"
+	"github.com/schemacar/schemacar/proxy/internal/query"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// compareWithBundle compares an answer that has a bundled ID with the bundle. Only a plain
+// answer by ID can raise or clear drift, since routes and formats spell one schema
+// differently. Any other that hints at either makes us ask for that one before the caller gets anything.
+func (l *learner) compareWithBundle(v *View, q query.Query, a query.Answer) (failure query.Answer, ok bool) {
+	holders := v.Holders(a.Place)
+	if len(holders) == 0 {
+		return failure, true
+	}
+	ours := v.api.Bundled(holders[0], q.Kind, q.Format == "serialized" && holders[0].Serialized != "")
+	same := v.Parser.same(ours.Body, a.Body)
+	if q.Kind == query.ByID && q.Fixed() && q.Format == "" && a.Context != "" {
+		l.setDrift(v, a, !same)
+		return failure, true
+	}
+	if same && !v.Ambiguous(a.Place) {
+		return failure, true
+	}
+	failure = l.ask(query.OfID(query.ByID, cmp.Or(a.Context, schema.DefaultContext), a.ID).For(q), nil, false).theirs
+	if failure.Outcome == query.Found || failure.Outcome == query.Missing || failure.Reason == query.DataLost {
+		return failure, true
+	}
+	failure = query.Refusal(query.FromUpstream, query.Unavailable,
+		"The registry answered with id %s, which the bundle may bind to another schema, and then could not be asked about that id.", a.ID)
+	return failure, false
+}
+
+func (l *learner) setDrift(v *View, theirs query.Answer, differs bool) {
+	news := facts.OfID(facts.Drifted, theirs.Context, theirs.ID, theirs.At)
+	if differs {
+		news.Value = fingerprint(theirs.Body.Definition())
+	}
+	switch {
+	case news.Value == v.facts.Get(news.Key).Value:
+	case differs:
+		l.log.Error("drift: the registry binds a bundled id to another schema, so that id is refused", "context", theirs.Context, "id", theirs.ID)
+		l.rebound(v, theirs, news)
+	default:
+		l.log.Info("the registry and the bundle agree on an id again", "context", theirs.Context, "id", theirs.ID)
+		v.facts.Record(news)
+	}
+}
+
+// rebound records that an ID means another schema. Where one has moved, others have.
+func (l *learner) rebound(v *View, theirs query.Answer, more ...facts.Fact) {
+	v.facts.Record(append(more, facts.OfID(facts.Rebound, "", theirs.ID, theirs.At-1), facts.Of(facts.Rebuilt, "", theirs.At-1))...)
+	l.onRebound()
+}
+
+// suspect reports whether a held answer is from before the registry was seen to rebind an ID.
+func (v *View) suspect(held query.Answer) bool {
+	rebuilt := v.facts.At(facts.Rebuilt, "")
+	if held.Source != query.FromBundle {
+		return held.At <= rebuilt
+	}
+	return rebuilt != 0 && (held.At <= rebuilt || len(v.Drift()) > 0) && v.facts.Get(facts.OfID(facts.Agreed, held.Context, held.ID, 0).Key).At <= rebuilt
+}

@@ -1,0 +1,63 @@
+package resolve
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/schemacar/schemacar/proxy/internal/facts"
+	"github.com/schemacar/schemacar/proxy/internal/query"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// reference returns a version that a held schema refers to, even if it was deleted: that schema is useless without it.
+func (v *View) reference(q query.Query) (query.Answer, bool) {
+	if q.Kind != query.ByNumber || !q.Fixed() || !v.isReferenced(q.Subject, q.Version) {
+		return query.Answer{}, false
+	}
+	if held := v.Set.Version(v.Target(q.Subject), q.Version); held != nil {
+		a, ok := v.answer(held, q)
+		a.Name = unrefuted
+		return a, ok && v.deletionOf(held) != facts.Replaced
+	}
+	for _, format := range []string{q.Format, ""} {
+		a, ok := v.cached.load(query.Version(q.Subject, q.Version, format, true))
+		if !ok || isNamesake(q.Subject, a.Subject) || v.facts.DeletedSince(a.Subject, a.Version, a.At) == facts.Replaced {
+			continue
+		}
+		if a.Name = unrefuted; format == q.Format {
+			return a, true
+		}
+		return v.reformat(a, q.Format, v.definition)
+	}
+	return query.Answer{}, false
+}
+
+// unrefuted is the name of an answer that holds even where the registry gives none.
+const unrefuted = "reference"
+
+func (v *View) isReferenced(subject string, number int) bool {
+	return slices.Contains(v.cached.Subject(subject).Referenced, number) || v.referenced()[query.Place{Subject: subject, Version: number}]
+}
+
+// brokenReference refuses a held schema if the number of one of its references has since been given to another schema.
+func (v *View) brokenReference(a query.Answer) (refusal query.Answer, refused bool) {
+	for _, ref := range referencesOf(a, a.Context) {
+		how := v.facts.DeletedSince(ref.Subject, ref.Version, a.At)
+		if held := v.Set.Version(ref.Subject, ref.Version); held != nil && a.Source == query.FromBundle {
+			how = v.deletionOf(held)
+		}
+		if how == facts.Replaced {
+			return query.Refusal(a.Source, query.Drift,
+				"This schema refers to version %d of subject %q, and the registry has given that number to another schema.", ref.Version, ref.Subject), true
+		}
+	}
+	return refusal, false
+}
+
+// referencesOf returns the questions that a client asks next about a schema of a context.
+func referencesOf(a query.Answer, context string) (questions []query.Query) {
+	for _, ref := range a.References {
+		questions = append(questions, query.Version(schema.Qualify(cmp.Or(context, schema.DefaultContext), ref.Subject), ref.Version, "", true))
+	}
+	return questions
+}

@@ -1,0 +1,133 @@
+package serve_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/schemacar/schemacar/schema"
+	"github.com/schemacar/schemacar/test/harness"
+)
+
+const dataLost = "schemacar_upstream_data_lost"
+
+// fillThree gives three subjects one version each, or the first of them.
+func fillThree(s *incident, first int) {
+	for _, subject := range []string{"A", "B", "C"}[:first] {
+		s.add(subject, subject)
+	}
+}
+
+func TestRegistryThatHasLostDataIsDown(t *testing.T) {
+	for name, left := range map[string]int{"emptied": 0, "an old backup": 1} {
+		t.Run(name, func(t *testing.T) {
+			s := newIncident(t)
+			fillThree(s, 3)
+			s.release(nil)
+			s.Reset()
+			fillThree(s, left)
+			sidecar := s.serve()
+			sidecar.Post("/subjects/new/versions", lookupOf("New")).Refused(t, unavailable, "lost data")
+			harness.Expect(t, "registrations upstream", s.Count("POST /subjects/new/versions"), 0)
+			harness.Expect(t, "the alarm", sidecar.Metric(dataLost), 1)
+			harness.Expect(t, "the status", sidecar.Status().Upstream, "down")
+			s.expect(sidecar.Get("/schemas/ids/3").From(t, "bundle"), "C")
+			s.expect(sidecar.Get("/subjects/C/versions/1").From(t, "bundle"), "C")
+			s.expect(sidecar.Get("/subjects/C/versions/latest").From(t, "stale"), "C")
+			s.expect(sidecar.Post("/subjects/C/versions", lookupOf("C")).From(t, "bundle"), "C")
+			s.expect(sidecar.Get("/schemas/ids/9"), "503")
+
+			fillThree(s, 3)
+			harness.Eventually(t, "the alarm ends with no request", func() bool { return sidecar.Metric(dataLost) == 0 })
+			harness.Expect(t, "the new ID", sidecar.Post("/subjects/new/versions", lookupOf("New")).Version().ID, 4)
+			s.Stop()
+			s.expect(sidecar.Get("/subjects/C/versions/1"), "C") // it was never taken for deleted
+		})
+	}
+}
+
+func TestLostDataIsFoundWithNoRequestAndEndsWithANewRelease(t *testing.T) {
+	s := newIncident(t)
+	fillThree(s, 3)
+	s.release(nil)
+	s.Reset()
+	sidecar := s.serve()
+	harness.Eventually(t, "the alarm is raised", func() bool { return sidecar.Metric(dataLost) == 1 })
+	s.add("fresh", "Fresh")
+	s.expect(sidecar.Post("/subjects/A", lookupOf("A")), "503") // its id is taken
+	s.release(sidecar, "--supersede")
+	harness.Expect(t, "the new ID", sidecar.Post("/subjects/new/versions", lookupOf("New")).Version().ID, 2)
+	harness.Expect(t, "the alarm", sidecar.Metric(dataLost), 0)
+}
+
+func TestDeletesAreNoLostData(t *testing.T) {
+	s := newIncident(t)
+	fillThree(s, 3)
+	s.release(nil)
+	s.Delete("B", 0, true)
+	s.Delete("C", 0, true)
+	sidecar := s.serve()
+	s.expect(sidecar.Get("/subjects/C/versions/1"), "404")
+	s.expect(sidecar.Get("/schemas/ids/3"), "C")
+	harness.Expect(t, "the new ID", sidecar.Post("/subjects/new/versions", lookupOf("New")).Version().ID, 4)
+	harness.Expect(t, "the alarm", sidecar.Metric(dataLost), 0)
+}
+
+func TestCacheAloneBlocksNoWrite(t *testing.T) {
+	s := newIncident(t)
+	fillThree(s, 3)
+	sidecar := s.serve()
+	s.expect(sidecar.Get("/subjects/C/versions/1"), "C")
+	s.Reset()
+	s.expect(sidecar.Get("/subjects/C/versions/1"), "C")
+	harness.Expect(t, "the new ID", sidecar.Post("/subjects/new/versions", lookupOf("New")).Version().ID, 1)
+}
+
+func TestBackupThatReusedOnlyTheLastIDIsFound(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "A", "B", "C", "D", "E", "F", "G", "Lost")
+	s.release(nil)
+	s.Reset()
+	s.add("s", "A", "B", "C", "D", "E", "F", "G", "Reused")
+	sidecar := s.serve()
+	harness.Eventually(t, "drift is raised with no request", func() bool { return sidecar.Metric("schemacar_drift") == 1 })
+}
+
+func TestReferencedVersionOutlivesTheRegistrys(t *testing.T) {
+	const reference = "/subjects/part/versions/1"
+	start := func(t *testing.T, bundle bool) (*incident, *harness.Sidecar) {
+		s := newIncident(t)
+		s.add("part", "Part")
+		s.Register("whole", schema.Definition{Text: `{"type":"array","items":"E"}`, References: []schema.Reference{{Name: "E", Subject: "part", Version: 1}}})
+		s.add("other", "Other")
+		if bundle {
+			s.release(nil)
+		}
+		sidecar := s.serve()
+		harness.Expect(t, "the referrer", sidecar.Get("/schemas/ids/2").Status, http.StatusOK)
+		s.expect(sidecar.Get(reference+"?deleted=true"), "Part")
+		s.Delete("whole", 0, true)
+		s.Delete("part", 0, true)
+		return s, sidecar
+	}
+	for name, bundle := range map[string]bool{"bundled": true, "cached": false} {
+		t.Run(name+" and deleted", func(t *testing.T) {
+			s, sidecar := start(t, bundle)
+			for range 2 {
+				harness.Expect(t, "the referrer", sidecar.Get("/schemas/ids/2").Status, http.StatusOK)
+				s.expect(sidecar.Get(reference+"?deleted=true"), "Part")
+				s.expect(sidecar.Get(reference), "Part")
+				s.expect(sidecar.Post("/subjects/part", lookupOf("Part")), "404", "503")
+				s.Stop()
+			}
+		})
+		t.Run(name+" and replaced", func(t *testing.T) {
+			s, sidecar := start(t, bundle)
+			s.add("part", "Another")
+			for range 2 {
+				sidecar.Get("/schemas/ids/2").Refused(t, unavailable, "another schema")
+				s.expect(sidecar.Get(reference), "Another")
+				s.Stop()
+			}
+		})
+	}
+}

@@ -1,0 +1,65 @@
+package serve_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/schemacar/schemacar/schema"
+	"github.com/schemacar/schemacar/test/harness"
+)
+
+// reissue changes the release, before any sidecar serves it.
+func (s *incident) reissue(args ...string) {
+	next := filepath.Join(s.t.TempDir(), "next.tar.gz")
+	harness.MustRun(s.t, append([]string{"bundle", "reissue", s.bundle, "--trust", s.keys.Public, "--key", s.keys.Private, "--out", next}, args...)...)
+	s.bundle = next
+}
+
+func (s *incident) addWithMajor(symbol string, major int) {
+	s.Register("s", schema.Definition{Text: enumOf(symbol), Metadata: fmt.Appendf(nil, `{"properties":{"major":"%d"}}`, major)})
+}
+
+func TestStatesHoldWhereverAProducerChooses(t *testing.T) {
+	s := newIncident(t)
+	s.addWithMajor("A", 1)
+	s.addWithMajor("B", 2)
+	s.addWithMajor("C", 1)
+	s.addWithMajor("D", 3)
+	s.release(nil)
+	s.reissue("--retire", "s:3", "--retire", "s:4")
+	sidecar := s.serve()
+	for range 2 {
+		s.expect(sidecar.Get("/subjects/s/versions/latest"), "B")
+		s.expect(sidecar.Get("/subjects/s/metadata?key=major&value=1"), "A")
+		sidecar.Get("/subjects/s/metadata?key=major&value=3").Refused(t, schema.CodeNotPermitted, "may not be written")
+		s.expect(sidecar.Get("/subjects/s/versions/4"), "D")
+		s.Stop()
+	}
+	s.expect(s.serve().Get("/subjects/s/versions/latest").From(t, "stale"), "B")
+	s.expect(harness.Serve(t, "--bundle", s.bundle, "--trust", s.keys.Public).Get("/subjects/s/metadata?key=major&value=1"), "A")
+}
+
+func TestSearchByMetadataStopsAtThePin(t *testing.T) {
+	s := newIncident(t)
+	s.addWithMajor("A", 1)
+	s.release(nil, "--pin")
+	s.addWithMajor("B", 1)
+	s.expect(s.serve().Get("/subjects/s/metadata?key=major&value=1"), "A")
+}
+
+func TestNoVersionIsChosenWhileABundleIsMissing(t *testing.T) {
+	s := newIncident(t)
+	s.addWithMajor("A", 1)
+	absent := harness.Serve(t, "--upstream", s.URL) // it answers the OCI routes with 404
+	sidecar := s.serve("--bundle", "oci://"+absent.URL[len("http://"):]+"/schemas:live", "--trust", harness.Keys(t).Public)
+	for _, uri := range []string{"/schemas/ids/1", "/subjects/s/versions/1"} {
+		s.expect(sidecar.Get(uri), "A")
+	}
+	for _, uri := range []string{"/subjects/s/versions/latest", "/subjects/s/metadata?key=major&value=1"} {
+		sidecar.Get(uri).Refused(t, unavailable, "not loaded")
+	}
+	for _, uri := range []string{"/subjects/s", "/subjects/s/versions"} {
+		sidecar.Post(uri, lookupOf("A")).Refused(t, unavailable, "not loaded")
+	}
+}
