@@ -85,6 +85,11 @@ func (h *handler) handleLong(ctx *fasthttp.RequestCtx, asked question, foreign s
 // answer takes a request down to the resolver and back. It releases the lease.
 func (h *handler) answer(ctx *fasthttp.RequestCtx, asked question, foreign string, lease *lease) {
 	h.tidier.note()
+	if refusal, ok := lease.admit(ctx, asked); !ok {
+		lease.release()
+		h.refuse(ctx, refusal)
+		return
+	}
 	header := forwardedHeader(&ctx.Request.Header)
 	caller := &query.Caller{Header: header, Identity: h.backend.identity(header), Foreign: strings.Clone(foreign), MakeRoom: lease.makeRoom}
 	sent := func() {

@@ -27,22 +27,23 @@ const (
 )
 
 // room is the memory that requests take turns with, so that no number of callers can exhaust it.
-// A request takes room for its body before room for its answer, so none waits for one who waits for it.
+// A request takes its parts in the order below, so none waits for one who waits for it.
 type room struct {
-	maxBody int
-	bodies  *semaphore.Weighted // bytes
-	answers *semaphore.Weighted // requests
+	maxBody   int
+	bodies    *semaphore.Weighted // bytes
+	questions *semaphore.Weighted // bytes of the heads and short bodies that are being answered, of which there are many copies
+	answers   *semaphore.Weighted // requests
 }
 
 func newRoom(maxBody int) *room {
-	const besideTheLongest = 2 << 20
-	return &room{maxBody, semaphore.NewWeighted(int64(maxBody + besideTheLongest)), semaphore.NewWeighted(longAnswers)}
+	const besideTheLongest, questions = 2 << 20, 1 << 20
+	return &room{maxBody, semaphore.NewWeighted(int64(maxBody + besideTheLongest)), semaphore.NewWeighted(questions), semaphore.NewWeighted(longAnswers)}
 }
 
 // A lease is one request's part of the room.
 type lease struct {
-	room *room
-	body int64
+	room           *room
+	body, question int64
 
 	mu     sync.Mutex
 	answer bool
@@ -95,8 +96,8 @@ func (l *lease) readBody(ctx *fasthttp.RequestCtx) (body string, refusal query.A
 		if size < 0 { // it comes in chunks, and may be the longest
 			size = limit
 		}
-		if !l.take(size) {
-			return "", query.Refusal(query.FromMemory, query.Limit, "Other long requests have kept the memory for this one's body for %v; try again.", turnPatience)
+		if l.body, refusal = take(l.room.bodies, size); l.body == 0 {
+			return "", refusal
 		}
 		text.Grow(max(0, ctx.Request.Header.ContentLength()-text.Len()))
 		err = read(limit + 1 - text.Len())
@@ -114,14 +115,19 @@ func bodyTooLong(limit int) query.Answer {
 	return confluent.Refuse(query.FromMemory, query.Limit, http.StatusRequestEntityTooLarge, "The request's body is past the limit of %d bytes; raise --max-body.", limit)
 }
 
-func (l *lease) take(bytes int) bool {
+// admit makes room for answering a request, or returns a refusal.
+func (l *lease) admit(ctx *fasthttp.RequestCtx, asked question) (refusal query.Answer, ok bool) {
+	l.question, refusal = take(l.room.questions, min(len(ctx.Request.Header.RawHeaders())+len(asked.uri)+len(asked.body), 2*short))
+	return refusal, refusal.Outcome != query.Refused
+}
+
+func take(from *semaphore.Weighted, bytes int) (taken int64, refusal query.Answer) {
 	ctx, cancel := context.WithTimeout(context.Background(), turnPatience)
 	defer cancel()
-	if l.room.bodies.Acquire(ctx, int64(bytes)) != nil {
-		return false
+	if from.Acquire(ctx, int64(bytes)) != nil {
+		return 0, query.Refusal(query.FromMemory, query.Limit, "Other requests have kept the memory for this one for %v; try again.", turnPatience)
 	}
-	l.body = int64(bytes)
-	return true
+	return int64(bytes), refusal
 }
 
 // makeRoom is query.Caller.MakeRoom.
@@ -138,6 +144,7 @@ func (l *lease) makeRoom(ctx context.Context) error {
 
 func (l *lease) release() {
 	l.room.bodies.Release(l.body)
+	l.room.questions.Release(l.question)
 	if l.answer {
 		l.room.answers.Release(1)
 	}

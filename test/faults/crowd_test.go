@@ -116,7 +116,7 @@ func TestNoCrowdTakesMoreMemoryThanTheManifestsAllow(t *testing.T) {
 			group.Wait()
 			sidecar.Get("/schemas/ids/1").From(t, "bundle")
 			peak := harness.Must(harness.Must(procfs.NewProc(sidecar.PID())).NewStatus()).VmHWM
-			if t.Logf("at most %d MiB were resident", peak>>20); peak > allowed {
+			if t.Logf("%s: at most %d MiB were resident", name, peak>>20); peak > allowed {
 				t.Error("that is too much")
 			}
 		})
