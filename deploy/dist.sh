@@ -12,7 +12,7 @@ for platform in $PLATFORMS; do
   name=schemacar_${VERSION}_${os}_$arch
   mkdir -p "$stage/$name/deploy"
   GOOS=$os GOARCH=$arch go build -trimpath -ldflags "$LDFLAGS" -o "$stage/$name/schemacar" ./cmd/schemacar
-  cp -R LICENSE README.md docs "$stage/$name/"
+  cp -R LICENSE README.md CHANGELOG.md docs "$stage/$name/"
   for folder in deploy/*/; do
     [ "$folder" = deploy/image/ ] || cp -R "${folder%/}" "$stage/$name/deploy/"
   done

@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"proxy/internal/inuse", "internal/catalog"},
 	{"proxy/internal/resolve", "internal/status", "internal/registry"},
 	{"proxy/internal/facts", "internal/upstream", "bundle", "compat"},
-	{"proxy/internal/query", "cache", "metrics", "internal/registry/registryjson"},
+	{"proxy/internal/query", "cache", "metrics", "internal/rules", "internal/registry/registryjson"},
 	{"schema"},
 	{"internal/syntax"},
 	{"internal/text", "internal/loopback"},
