@@ -2,8 +2,9 @@
 groups:
   - name: schemacar.alerts
     rules:
+      # A registry that has lost data counts as down too, but that has the next alert.
       - alert: SchemacarRegistryDown
-        expr: count by (job, namespace) (schemacar_upstream_up == 0)
+        expr: count by (job, namespace) (schemacar_upstream_up == 0 unless schemacar_upstream_data_lost == 1)
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -12,21 +13,43 @@ groups:
             Bundled and cached schemas are still served. Restore the registry, or the way to it, and hold back releases
             that need a schema which no bundle holds. /status on a sidecar's admin listener shows the state of the registry.
 
+      # No delay: whoever registers without a sidecar takes an id that stored messages carry.
+      - alert: SchemacarRegistryLostData
+        expr: count by (job, namespace) (schemacar_upstream_data_lost == 1)
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} sidecars find that the schema registry has lost data."
+          description: >-
+            It lacks bundled ids, and no delete explains that. Sidecars serve what they hold and refuse new registrations.
+            Stop all other registrations now, since they would take the lost ids. Check that --upstream names the right
+            registry. `schemacar bundle verify --upstream` lists what is missing: restore it under the old ids.
+
+      # The delay outlasts the rotation of a secret.
+      - alert: SchemacarCredentialsRefused
+        expr: count by (job, namespace, workload) (schemacar_upstream_refusing == 1)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The schema registry refuses the credentials of {{ $value }} sidecars of {{ or $labels.workload $labels.job }}."
+          description: >-
+            What they hold is served without the registry's confirmation, and other requests get its 401 or 403. Renew the
+            sidecar's credentials, or the application's if the sidecar has none, and let them read the subjects in use.
+
       # A client asks for a schema once, often before its pod's first scrape, and
       # increase() cannot see that. So a counter that is new and above zero counts too.
       - alert: SchemacarRequestsFailing
         expr: |
           sum by (job, namespace, workload) (
-            increase(schemacar_rejections_total{reason="unavailable"}[10m]) > 0
-            or (schemacar_rejections_total{reason="unavailable"} > 0 and ignoring (reason) time() - process_start_time_seconds < 600)
+            increase(schemacar_rejections_total{reason=~"unavailable|data_lost|drift"}[10m]) > 0
+            or (schemacar_rejections_total{reason=~"unavailable|data_lost|drift"} > 0 and ignoring (reason) time() - process_start_time_seconds < 600)
           )
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ or $labels.workload $labels.job }} got 503 for a schema that its sidecar does not hold."
+          summary: "{{ or $labels.workload $labels.job }} got 503 for a schema that its sidecar lacks or cannot vouch for."
           description: >-
-            The application cannot produce or consume those messages until the registry answers. Restore the registry,
-            or deliver a bundle that holds what /status on the sidecar's admin listener lists as not bundled.
+            The application cannot produce or consume those messages. The sidecar's log gives the cause. Restore the
+            registry, or deliver a bundle that holds what /status on the sidecar's admin listener lists as not bundled.
 
       - alert: SchemacarStaleAnswers
         expr: |
@@ -81,7 +104,7 @@ groups:
           summary: "{{ or $labels.workload $labels.job }} uses {{ $value }} unbundled versions of {{ or $labels.subject \"an unknown subject\" }}."
           description: >-
             A new pod would lack them while the registry is down. Add them to the bundle:
-            `schemacar bundle pull --used-by ADMIN_URL` pulls what the application used.
+            `schemacar bundle pull --used-by ADMIN_URL --keep OLD_BUNDLE` pulls what the application used, and keeps the pins.
 
       - alert: SchemacarBundleRefused
         expr: count by (job, namespace, workload) (schemacar_bundle_failing_sources > 0)
@@ -90,8 +113,9 @@ groups:
         annotations:
           summary: "{{ $value }} sidecars of {{ or $labels.workload $labels.job }} cannot load a bundle or a key."
           description: >-
-            The last good bundle is still served, but a new pod may not start. /status on the admin listener gives the
-            cause. Check the bundle with `schemacar bundle verify`, and publish a good one with a higher sequence.
+            The last good bundle is still served, but a new pod may not start, or may give its producers 503. /status on
+            the admin listener gives the cause. Check the bundle with `schemacar bundle verify`, and publish a good one
+            with a higher sequence.
 
       - alert: SchemacarBundleExpiring
         expr: min by (job, namespace, name) (schemacar_bundle_expiry_timestamp_seconds) - time() < 3 * 86400

@@ -14,7 +14,7 @@ groups:
       - record: workload_reason:schemacar_rejections:rate5m
         expr: sum by (job, namespace, workload, reason) (rate(schemacar_rejections_total[5m]))
 
-      # The share of answers that did not wait for the registry. No series while there are no requests.
+      # The share of answers from a bundle or the cache that are not stale. No series while there are no requests.
       - record: workload:schemacar_local_answers:ratio_rate5m
         expr: |
           sum by (job, namespace, workload) (rate(schemacar_requests_total{source!~"upstream|stale"}[5m]))

@@ -8,11 +8,53 @@ tests:
     interval: 1m
     input_series:
       - {series: 'schemacar_upstream_up{job="j", instance="a"}', values: 1 0x20}
+      - {series: 'schemacar_upstream_data_lost{job="j", instance="a"}', values: 0x21}
       - {series: 'schemacar_upstream_up{job="j", instance="b"}', values: 1 0x20}
       - {series: 'schemacar_upstream_up{job="blip", instance="c"}', values: 1x5 0 0 1x13}
     promql_expr_test:
       - {expr: &firing 'count without (alertstate, severity, job) (ALERTS{alertstate="firing"})', eval_time: 4m}
       - {expr: *firing, eval_time: 7m, exp_samples: [{labels: '{alertname="SchemacarRegistryDown"}', value: 1}]}
+
+  - name: lost data fires at once, is not also an outage, and ends with the restore
+    interval: 1m
+    input_series:
+      - {series: 'schemacar_upstream_up{job="j", namespace="lost", instance="a"}', values: 1 0x14 1x5}
+      - {series: 'schemacar_upstream_data_lost{job="j", namespace="lost", instance="a"}', values: 0 1x14 0x5}
+      - {series: 'schemacar_upstream_up{job="j", namespace="down", instance="b"}', values: 1 0x14 1x5}
+      - {series: 'schemacar_upstream_data_lost{job="j", namespace="down", instance="b"}', values: 0x21}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 0m}
+      - expr: count by (alertname, namespace, severity) (ALERTS{alertstate="firing"})
+        eval_time: 1m
+        exp_samples: [{labels: '{alertname="SchemacarRegistryLostData", namespace="lost", severity="critical"}', value: 1}]
+      - expr: *firing
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="SchemacarRegistryLostData", namespace="lost"}', value: 1}
+          - {labels: '{alertname="SchemacarRegistryDown", namespace="down"}', value: 1}
+      - {expr: *firing, eval_time: 17m}
+
+  - name: credentials are refused for longer than a rotation takes
+    interval: 1m
+    input_series:
+      - {series: 'schemacar_upstream_refusing{job="j", instance="a", workload="expired"}', values: 0 1x20}
+      - {series: 'schemacar_upstream_refusing{job="j", instance="b", workload="rotated"}', values: 0 1x4 0x15}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m}
+      - {expr: *firing, eval_time: 17m, exp_samples: [{labels: '{alertname="SchemacarCredentialsRefused", workload="expired"}', value: 1}]}
+
+  - name: requests fail because the registry has lost data, or has rebound an id
+    interval: 1m
+    input_series:
+      - {series: 'schemacar_rejections_total{job="j", instance="a", workload="registers", reason="data_lost"}', values: 0 1x10}
+      - {series: 'schemacar_rejections_total{job="j", instance="b", workload="reads", reason="drift"}', values: 0 1x10}
+      - {series: 'schemacar_rejections_total{job="j", instance="c", workload="sloppy", reason="bad_request"}', values: 0 1x10}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="SchemacarRequestsFailing", workload="registers"}', value: 1}
+          - {labels: '{alertname="SchemacarRequestsFailing", workload="reads"}', value: 1}
 
   - name: requests fail in a running pod, and in one before its first scrape
     interval: 1m
