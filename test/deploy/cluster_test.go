@@ -5,7 +5,6 @@ package deploy
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -20,7 +19,7 @@ import (
 type cluster struct{ dir, server string }
 
 func startCluster(t *testing.T) cluster {
-	ports, keys := freePorts(t, 3), harness.Keys(t)
+	ports, keys := harness.FreePorts(t, 3), harness.Keys(t)
 	client, peer := "http://127.0.0.1:"+ports[0], "http://127.0.0.1:"+ports[1]
 	c := cluster{t.TempDir(), "https://127.0.0.1:" + ports[2]}
 	write(t, c.dir+"/tokens", "token,admin,1,system:masters\n")
@@ -40,16 +39,6 @@ func startCluster(t *testing.T) cluster {
 		return err == nil
 	})
 	return c
-}
-
-func freePorts(t *testing.T, count int) (ports []string) {
-	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
-		defer listener.Close()
-		ports = append(ports, fmt.Sprint(listener.Addr().(*net.TCPAddr).Port))
-	}
-	return ports
 }
 
 // env points kubectl and helm at a namespace, and away from the user's own files.

@@ -19,7 +19,7 @@ func followREADME(t *testing.T, bin, dir string) {
 	if got := (shell{}).run(t, bin+"/schemacar", "version"); !strings.Contains(got, version+" ") {
 		t.Errorf("the version is %q", got)
 	}
-	api := "127.0.0.1:" + freePorts(t, 1)[0]
+	api := "127.0.0.1:" + harness.FreePorts(t, 1)[0]
 	commands := strings.NewReplacer("localhost:8081", api, "127.0.0.1:8081", api).Replace(block(t, "README.md", "bundle build deploy/example"))
 	got := harness.With{Dir: dir, Env: []string{
 		"PATH=" + bin + string(filepath.ListSeparator) + os.Getenv("PATH"), "SCHEMACAR_LISTEN=" + api, "SCHEMACAR_ADMIN_LISTEN=127.0.0.1:0",

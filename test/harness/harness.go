@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -107,6 +108,20 @@ func statSources() error {
 		}
 		return err
 	})
+}
+
+// FreePorts returns different loopback ports, for a program that must be told its port ahead.
+func FreePorts(t testing.TB, count int) (ports []string) {
+	t.Helper()
+	for range count {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer listener.Close()
+		ports = append(ports, fmt.Sprint(listener.Addr().(*net.TCPAddr).Port))
+	}
+	return ports
 }
 
 // Eventually waits until done returns true. what completes "waiting until".
