@@ -10,12 +10,16 @@ upstream: ""
 # Where bundles come from: this folder, which is the ConfigMap schemacar-bundles, or oci://REF. Empty for none.
 bundle: /etc/schemacar/bundles
 
+# Where a bundle with no pins or states comes from, such as a mirror: pods work without it. If it is the only one, empty `bundle`.
+optionalBundle: ""
+
 # The PEM public keys that may sign bundles: --set-file trustedKeys=release.pub
 trustedKeys: ""
 
 # Any other flag of `schemacar serve`, as its variable. Pods read these when they start.
 settings: {}
 #  SCHEMACAR_BASIC_AUTH_FILE: /etc/schemacar/credentials/basic-auth
+#  SCHEMACAR_LEND_CREDENTIALS: true # only for the clients that docs/clients.md names
 
 # The namespaces whose labelled pods get the sidecar. They must exist. Default: the release's.
 namespaces: []

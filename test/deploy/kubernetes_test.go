@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
 )
 
@@ -79,6 +80,15 @@ func (i image) testKustomize(t *testing.T, c cluster) template {
 		t.Errorf("the restart policy is %q", policy)
 	}
 	wantServed(t, i.runPod(t, s.shell, p))
+
+	// The refresh job adds what is new, and keeps the pin of the bundle that the cluster has.
+	s.run(t, harness.Binary(t), strings.Fields("bundle reissue schemas.tar.gz --trust release.pub --active orders-value:1 --key release.key --out pinned.tar.gz")...)
+	s.follow(t, "schemacar-trust", "kubectl create configmap schemacar-trust", "true", "kubectl create secret", "true", "schemas.tar.gz", "schemas.tar.gz=pinned.tar.gz")
+	s.registry.Register("orders-value", schema.Definition{Text: `"bytes"`})
+	s.follow(t, "--keep")
+	refreshed := i.runPod(t, s.shell, p)
+	refreshed.Get("/subjects/later-value/versions/1").From(t, "bundle")
+	harness.Expect(t, "the latest version", refreshed.Get("/subjects/orders-value/versions/latest").Version().Version, 1)
 
 	privileged := example
 	privileged.Spec = json.RawMessage(strings.Replace(string(example.Spec), `"runAsUser": 65532`, `"runAsUser": 0`, 1))
@@ -178,6 +188,10 @@ func (i image) testHelm(t *testing.T, c cluster, example template) {
 	if got := listed.configMap(t, "schemacar"); got["SCHEMACAR_REGISTRY"] != "prod" || got["SCHEMACAR_MAX_BODY"] != "20000000" {
 		t.Errorf("its settings are %v", got)
 	}
+
+	s.run(t, "helm", "upgrade", "schemacar", "deploy/helm", "--reuse-values", "--set", "bundle=,optionalBundle=/etc/schemacar/bundles")
+	harness.Expect(t, "the required bundle", s.configMap(t, "schemacar")["SCHEMACAR_BUNDLE"], "")
+	wantServed(t, i.runPod(t, s.shell, p))
 
 	render := strings.Fields("template deploy/helm --set image=i,registry=r --set-file trustedKeys=release.pub")
 	wantMonitored(t, s.run(t, "helm", append(render, "--set=podMonitor.enabled=true")...), p)

@@ -4,9 +4,11 @@
   {{- if contains "@" . }}{{ fail "upstream goes into a ConfigMap, so it must hold no password; use the Secret schemacar-credentials" }}{{ end }}
   {{- $_ := set $settings "SCHEMACAR_UPSTREAM" . }}
 {{- end }}
-{{- with .Values.bundle }}
-  {{- $_ := required "a bundle needs its public key: --set-file trustedKeys=release.pub" $.Values.trustedKeys }}
-  {{- $_ := merge $settings (dict "SCHEMACAR_BUNDLE" . "SCHEMACAR_TRUST" "/etc/schemacar/trust") }}
+{{- range $name, $source := dict "SCHEMACAR_BUNDLE" .Values.bundle "SCHEMACAR_OPTIONAL_BUNDLE" .Values.optionalBundle }}
+  {{- if $source }}
+    {{- $_ := required "a bundle needs its public key: --set-file trustedKeys=release.pub" $.Values.trustedKeys }}
+    {{- $_ := merge $settings (dict $name $source "SCHEMACAR_TRUST" "/etc/schemacar/trust") }}
+  {{- end }}
 {{- end }}
 {{- if contains "PRIVATE KEY" .Values.trustedKeys }}{{ fail "trustedKeys holds a private key; give the .pub file" }}{{ end }}
 {{- range .Values.namespaces | default (list .Release.Namespace) }}
