@@ -53,6 +53,8 @@ func explosives() []explosive {
 		{"huge negative exponent", `{"enum":[1e-99999999999999999999]}`, "", "limit of 1000"},
 		{"many large exponents", `{"enum":[` + join(3000, "%[1]de999") + `]}`, "", "exponents together"},
 		{"subschemas in an example", `{"$ref":"#/default","default":{"anyOf":[` + join(9000, "{}") + `]}}`, "", "number of subschemas"},
+		{"a long identifier in an example", `{"$ref":"#/default","default":{"$id":"http://a/` + strings.Repeat("n", 100_000) + `/","anyOf":[` + join(300, `{"$id":"d%[1]d"}`) + `]}}`, "", "number of subschemas"},
+		{"a long identifier", `{"not":{"$id":"http://a/` + strings.Repeat("n", 1024) + `"}}`, "", "limit of 1024 bytes"},
 		{"many failures of a large value", `{"allOf":[LEAF,` + join(200, `{"not":{"const":%[1]d},"type":["string","null"]}`) + `]}`, `[` + join(20_000, "%[1]d") + `]`, "breaks"},
 		{"many digits", `{"maximum":` + strings.Repeat("9", 1001) + `}`, "", "limit of 1000"},
 		{"many subschemas", `{"anyOf":[` + join(9000, "{}") + `]}`, "", "number of subschemas"},

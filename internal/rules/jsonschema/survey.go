@@ -40,6 +40,8 @@ func (s *survey) visit(v *jsontree.Value, base string, tokens []string, length i
 	}
 	if in == ofKeywords {
 		base = s.rebase(v, base)
+	} else if id := cmp.Or(v.Find("$id"), v.Find("id")); id != nil && in == ofData {
+		length += len(id.Text) // if a $ref makes a schema of v, all below it copy this
 	}
 	if len(base) > maxURL {
 		return s.file.errorAt(int(v.Line), longURL)

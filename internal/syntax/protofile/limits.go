@@ -22,6 +22,8 @@ const (
 	levelsPerToken  = 4  // in an option, each level of nesting copies all below it
 	// The parser keeps the offset of every line, and several copies of the text.
 	maxLines, maxBytes = 500_000, 4 << 20
+	// The linker goes through all imports for each file and name.
+	maxFiles = 1000
 	// maxNames bounds the longest full name times the number of declarations. Each
 	// declaration holds its own full name, and a field that of its type too.
 	maxNames, maxName = 2 << 20, 1024
@@ -30,7 +32,7 @@ const (
 // A size is that of a schema and its imports.
 type size struct {
 	tokens                    int // a comment is one
-	lines, bytes              int
+	files, lines, bytes       int
 	declarations, longestName int
 }
 
@@ -47,8 +49,10 @@ func (s *size) add(tokens int) error {
 }
 
 func (s *size) addFile(text string) error {
-	s.lines, s.bytes = s.lines+strings.Count(text, "\n"), s.bytes+len(text)
+	s.files, s.lines, s.bytes = s.files+1, s.lines+strings.Count(text, "\n"), s.bytes+len(text)
 	switch {
+	case s.files > maxFiles:
+		return pastLimit(maxFiles, "files")
 	case s.lines > maxLines:
 		return pastLimit(maxLines, "lines")
 	case s.bytes > maxBytes:

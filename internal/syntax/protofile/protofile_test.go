@@ -133,6 +133,12 @@ func TestRefusals(t *testing.T) {
 		diamonds = append(diamonds, File{fmt.Sprint("a", level), text}, File{fmt.Sprint("b", level), text})
 	}
 	diamonds = append(diamonds, File{"a60", header}, File{"b60", header})
+	var many []File
+	var importsMany strings.Builder
+	for i := range maxFiles {
+		many = append(many, File{fmt.Sprint(i), header})
+		fmt.Fprintf(&importsMany, `import "%d";`, i)
+	}
 	deep := &descriptorpb.DescriptorProto{Name: proto.String("M")}
 	for range maxNesting {
 		deep = &descriptorpb.DescriptorProto{Name: deep.Name, NestedType: []*descriptorpb.DescriptorProto{deep}}
@@ -152,6 +158,8 @@ func TestRefusals(t *testing.T) {
 		{"long text", tokens(100_001), nil, "limit of 100000 tokens"},
 		{"long with its imports", `import "a";`, []File{{"a", tokens(99_998)}}, "limit of 100000 tokens"},
 		{"long descriptor", enumOf(24_999), nil, "limit of 100000 tokens"},
+		{"many files", importsMany.String(), many, "limit of 1000 files"},
+		{"long name", "message " + strings.Repeat("M", maxName+1) + " {}", nil, "limit of 1024 bytes"},
 		{"doubling public imports", header + `import "a0"; message M { N n = 1; }`, diamonds, "public imports"},
 		{"base64 of something else", "aGVsbG8gd29ybGQ=", nil, "neither"},
 		{"descriptor with a stray index", encode(&descriptorpb.FileDescriptorProto{PublicDependency: []int32{3}}), nil, "malformed"},
