@@ -60,32 +60,43 @@ func (w *payloadWriter) record(kind string, head []byte, members ...member) {
 func decode(payload string, observed time.Time) (Content, error) {
 	c := Content{Versions: make([]Version, 0, strings.Count(payload, `{"kind":"version"`))}
 	number := 0
+	members := map[string]gjson.Result{} // one for all lines, so that a large bundle makes no garbage
 	for line := range strings.Lines(payload) {
 		number++
-		if err := c.add(line, observed); err != nil {
+		if err := c.add(line, members, observed); err != nil {
 			return Content{}, fmt.Errorf("%s, line %d: %w", payloadName, number, err)
 		}
 	}
 	return c, nil
 }
 
-func (c *Content) add(line string, observed time.Time) error {
+func (c *Content) add(line string, members map[string]gjson.Result, observed time.Time) error {
 	if !gjson.Valid(line) {
 		return errors.New("not JSON")
 	}
-	switch kind := gjson.Get(line, "kind").Str; kind {
+	clear(members)
+	for name, value := range gjson.Parse(line).ForEach {
+		members[name.Str] = value
+	}
+	switch kind := members["kind"].Str; kind {
 	case "version":
-		v, err := decodeVersion(line)
-		v.Observed = observed
+		v := Version{
+			Subject: members["subject"].Str, Version: int(members["version"].Int()),
+			ID: int(members["id"].Int()), GUID: members["guid"].Str,
+			Deleted: members["deleted"].Bool(), State: State(members["state"].Str), Note: members["note"].Str,
+			Answer: members["answer"].Raw, ByID: members["byId"].Raw, Holders: members["holders"].Raw,
+			Schema: members["schema"].Raw, Serialized: members["serialized"].Raw,
+			Observed: observed,
+		}
 		c.Versions = append(c.Versions, v)
-		return err
+		return v.check()
 	case "subject":
 		s := Subject{Observed: observed}
 		err := json.Unmarshal([]byte(line), &s)
 		c.Subjects = append(c.Subjects, s)
 		return err
 	case "snapshot":
-		s := Snapshot{URI: gjson.Get(line, "uri").Str, Status: int(gjson.Get(line, "status").Int()), Body: gjson.Get(line, "body").Raw, Observed: observed}
+		s := Snapshot{URI: members["uri"].Str, Status: int(members["status"].Int()), Body: members["body"].Raw, Observed: observed}
 		c.Snapshots = append(c.Snapshots, s)
 		if s.URI == "" || s.Body == "" || s.Status != 200 && s.Status != 404 {
 			return errors.New("a snapshot needs a uri, a body, and a status of 200 or 404")
@@ -96,48 +107,18 @@ func (c *Content) add(line string, observed time.Time) error {
 	}
 }
 
-func decodeVersion(line string) (Version, error) {
-	var v Version
-	gjson.Parse(line).ForEach(func(name, value gjson.Result) bool {
-		switch name.Str {
-		case "subject":
-			v.Subject = value.Str
-		case "version":
-			v.Version = int(value.Int())
-		case "id":
-			v.ID = int(value.Int())
-		case "guid":
-			v.GUID = value.Str
-		case "deleted":
-			v.Deleted = value.Bool()
-		case "state":
-			v.State = State(value.Str)
-		case "note":
-			v.Note = value.Str
-		case "answer":
-			v.Answer = value.Raw
-		case "byId":
-			v.ByID = value.Raw
-		case "holders":
-			v.Holders = value.Raw
-		case "schema":
-			v.Schema = value.Raw
-		case "serialized":
-			v.Serialized = value.Raw
-		}
-		return true
-	})
+func (v *Version) check() error {
 	switch {
 	case v.Subject == "" || v.Version < 1 || v.ID < 0:
-		return v, errors.New("a version needs a subject, a number and an id")
+		return errors.New("a version needs a subject, a number and an id")
 	case !strings.HasPrefix(v.Answer, "{") || !strings.HasPrefix(v.ByID, "{") || !strings.HasPrefix(v.Schema, `"`):
-		return v, errors.New("a version needs an answer, a byId and a schema")
+		return errors.New("a version needs an answer, a byId and a schema")
 	case v.Serialized != "" && v.Serialized[0] != '"' || v.Holders != "" && v.Holders[0] != '[':
-		return v, errors.New("a version's serialized must be a string, and its holders a list")
+		return errors.New("a version's serialized must be a string, and its holders a list")
 	case gjson.Get(v.Answer, "schema").Exists() || gjson.Get(v.ByID, "schema").Exists():
-		return v, errors.New("a version's answer and byId must not have a schema of their own")
+		return errors.New("a version's answer and byId must not have a schema of their own")
 	case v.State != "" && v.State != Candidate && v.State != Retired:
-		return v, fmt.Errorf("unknown state %q", v.State)
+		return fmt.Errorf("unknown state %q", v.State)
 	}
-	return v, nil
+	return nil
 }

@@ -60,27 +60,20 @@ func (b bundles) version(_ context.Context, subject string, number int) (schema.
 
 func (b bundles) byID(_ context.Context, id int, subject string) (schema.Version, error) {
 	subject = b.target(subject)
-	for _, v := range b.set.Versions(subject) {
-		if v.ID == id {
-			return v.Decode()
-		}
-	}
+	preferred := b.set.Versions(subject)
 	within, name := schema.SplitSubject(subject)
 	if within == schema.DefaultContext && name != "" {
 		// The registry looks for an unqualified subject in the other contexts too.
 		for _, other := range b.set.Subjects() {
-			if _, otherName := schema.SplitSubject(other); otherName != name {
-				continue
-			}
-			for _, v := range b.set.Versions(other) {
-				if v.ID == id {
-					return v.Decode()
-				}
+			if _, otherName := schema.SplitSubject(other); otherName == name {
+				preferred = slices.Concat(preferred, b.set.Versions(other))
 			}
 		}
 	}
-	if holders := b.set.Holders(within, id); len(holders) > 0 {
-		return holders[0].Decode()
+	for _, v := range slices.Concat(preferred, b.set.Holders(within, id)) {
+		if v.ID == id {
+			return v.Decode()
+		}
 	}
 	return schema.Version{}, &schema.Error{Code: schema.CodeSchemaNotFound, Message: fmt.Sprintf("no bundle holds id %d", id)}
 }

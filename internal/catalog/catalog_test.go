@@ -44,8 +44,8 @@ func startRegistry(t *testing.T) (*registrytest.Server, *Catalog) {
 func catalogs(t *testing.T) (both map[string]*Catalog, guid string) {
 	server, fromRegistry := startRegistry(t)
 	content := bundle.Content{Snapshots: []bundle.Snapshot{
-		{URI: registry.ConfigURI("", false), Status: http.StatusOK, Body: `{"compatibilityLevel":"FORWARD"}`},
-		{URI: registry.ConfigURI("orders", true), Status: http.StatusOK, Body: `{"compatibilityLevel":"FULL","compatibilityPolicy":"LENIENT"}`},
+		{URI: registry.Config("", false).URI, Status: http.StatusOK, Body: `{"compatibilityLevel":"FORWARD"}`},
+		{URI: registry.Config("orders", true).URI, Status: http.StatusOK, Body: `{"compatibilityLevel":"FULL","compatibilityPolicy":"LENIENT"}`},
 	}}
 	server.SetConfig("", `{"compatibilityLevel":"FORWARD"}`)
 	server.SetConfig("orders", `{"compatibilityLevel":"FULL","compatibilityPolicy":"LENIENT"}`)

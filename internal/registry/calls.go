@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -16,12 +17,18 @@ import (
 const Latest = -1
 
 // A Call is a request, together with what tells an answer to it from nonsense.
+//
+// A call's URI is also the key of a bundle's snapshot, so its spelling is part of
+// the bundle format: parameters sorted, and false ones left out.
 type Call struct{ upstream.Request }
 
 // With adds an escaped "name=value" to the call, if when is true.
 func (c Call) With(when bool, parameter string) Call {
-	if when {
-		c.URI = WithQuery(c.URI, parameter)
+	switch {
+	case when && strings.Contains(c.URI, "?"):
+		c.URI += "&" + parameter
+	case when:
+		c.URI += "?" + parameter
 	}
 	return c
 }
@@ -82,19 +89,16 @@ func Lookup(subject string, d schema.Definition) Call {
 // Register adds a schema to a subject, unless the subject holds it. Some
 // registries answer with the ID alone.
 func Register(subject string, d schema.Definition) Call {
-	return Call{upstream.Request{URI: VersionsURI(subject, false), Check: func(body []byte) error {
-		if json.Unmarshal(body, new(schema.Version)) != nil || !gjson.GetBytes(body, "id").Exists() {
-			return errors.New("it has no id")
-		}
-		return nil
-	}}}.posting(d)
+	return shaped(Versions(subject).URI, "it has no id", func(answer gjson.Result) bool {
+		return json.Unmarshal([]byte(answer.Raw), new(schema.Version)) == nil && answer.Get("id").Exists()
+	}).posting(d)
 }
 
 // Subjects lists the subjects.
-func Subjects() Call { return listCall(SubjectsURI(false), false) }
+func Subjects() Call { return listCall("/subjects") }
 
 // Versions lists the numbers of a subject's versions.
-func Versions(subject string) Call { return listCall(VersionsURI(subject, false), false) }
+func Versions(subject string) Call { return listCall("/subjects/" + Escape(subject) + "/versions") }
 
 // Holders lists the versions that have an ID. The subject is a hint, as in IDURI.
 func Holders(id int, subject string) Call { return List(IDURI(id, "/versions", subject)) }
@@ -108,20 +112,21 @@ func Contexts() Call { return List("/contexts") }
 // Types lists the schema languages.
 func Types() Call { return List("/schemas/types") }
 
-// Associations lists the subject of a topic's "key" or "value", as in AssociationsURI.
-func Associations(topic, part string) Call { return List(AssociationsURI(topic, part)) }
+// Associations lists the subject of a topic's "key" or "value" in any Kafka cluster,
+// as clients ask for it. A topic may name a context as a subject does.
+func Associations(topic, part string) Call {
+	context, topic := schema.SplitSubject(topic)
+	return List(ContextPrefix(context) + "/associations/resources/-/" + Escape(topic) + "?associationType=" + part + "&resourceType=topic")
+}
 
 // List reads any other list. Not every registry has every one.
-func List(uri string) Call { return listCall(uri, true) }
+func List(uri string) Call { return listCall(uri).IfKnown() }
 
-// Config reads a config, as in ConfigURI.
+// Config reads a subject's config, or with no subject the global one.
+// An effective config includes what the subject inherits.
 func Config(subject string, effective bool) Call {
-	return Call{upstream.Request{URI: ConfigURI(subject, effective), Check: func(body []byte) error {
-		if !gjson.ParseBytes(body).IsObject() {
-			return errors.New("it is no config")
-		}
-		return nil
-	}}}
+	uri := strings.TrimSuffix("/config/"+Escape(subject), "/")
+	return shaped(uri, "it is no config", gjson.Result.IsObject).With(effective && subject != "", "defaultToGlobal=true")
 }
 
 func (c Call) posting(d schema.Definition) Call {
@@ -130,10 +135,13 @@ func (c Call) posting(d schema.Definition) Call {
 	return c
 }
 
-func listCall(uri string, optional bool) Call {
-	return Call{upstream.Request{URI: uri, Optional: optional, Check: func(body []byte) error {
-		if !gjson.ParseBytes(body).IsArray() {
-			return errors.New("it is no list")
+func listCall(uri string) Call { return shaped(uri, "it is no list", gjson.Result.IsArray) }
+
+// shaped makes a call whose answer must pass a test, or else has the fault.
+func shaped(uri, fault string, test func(gjson.Result) bool) Call {
+	return Call{upstream.Request{URI: uri, Check: func(body []byte) error {
+		if !test(gjson.ParseBytes(body)) {
+			return errors.New(fault)
 		}
 		return nil
 	}}}

@@ -176,7 +176,7 @@ func (r Reply) Gives(want schema.Definition) bool {
 func (c *Client) SubjectsOfContexts(ctx context.Context, heard func(Call, Reply)) (subjects []string, err error) {
 	contexts, _, err := ReadAll[string](ctx, c, Contexts())
 	for _, context := range slices.DeleteFunc(contexts, func(context string) bool { return context == schema.DefaultContext }) {
-		call := List(ContextPrefix(context) + SubjectsURI(true))
+		call := List(ContextPrefix(context) + Subjects().URI).Deleted(true)
 		names, reply, err := ReadAll[string](ctx, c, call)
 		if err != nil {
 			return nil, err

@@ -45,7 +45,7 @@ func (b *builder) local() (bundle.Content, error) {
 	delete(topics, "")
 	for topic := range topics {
 		for _, part := range []string{"key", "value"} {
-			content.Snapshots = append(content.Snapshots, bundle.Snapshot{URI: registry.AssociationsURI(topic, part), Status: http.StatusOK, Body: "[]"})
+			content.Snapshots = append(content.Snapshots, bundle.Snapshot{URI: registry.Associations(topic, part).URI, Status: http.StatusOK, Body: "[]"})
 		}
 	}
 	return content, pull.Serialize(content, b.Pull.Warn)

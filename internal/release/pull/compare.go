@@ -79,9 +79,9 @@ func (p *Puller) Compare(ctx context.Context, b *bundle.Bundle) ([]Difference, e
 		about := Difference{Subject: v.Subject, Version: v.Version, ID: v.ID}
 		check(fmt.Sprintf("subject %q, version %d", v.Subject, v.Version), about, func(ctx context.Context) error { return p.compareVersion(ctx, &v) })
 	}
-	subjectOf := map[string]string{registry.ConfigURI("", false): ""} // of each config
+	subjectOf := map[string]string{registry.Config("", false).URI: ""} // of each config
 	for _, s := range b.Subjects {
-		subjectOf[registry.ConfigURI(s.Name, false)], subjectOf[registry.ConfigURI(s.Name, true)] = s.Name, s.Name
+		subjectOf[registry.Config(s.Name, false).URI], subjectOf[registry.Config(s.Name, true).URI] = s.Name, s.Name
 		if listed := set.Snapshot(registry.Versions(s.Name).URI); listed != nil {
 			check(listed.URI, Difference{Subject: s.Name, Route: listed.URI}, func(ctx context.Context) error { return p.compareNumbers(ctx, set, s.Name, listed) })
 		}
@@ -100,8 +100,8 @@ func (p *Puller) Compare(ctx context.Context, b *bundle.Bundle) ([]Difference, e
 	}
 	// An effective config only repeats what differs in the subject's own, or in the global one.
 	differences = slices.DeleteFunc(differences, func(d Difference) bool {
-		return d.Subject != "" && d.Route == registry.ConfigURI(d.Subject, true) &&
-			(differing[registry.ConfigURI(d.Subject, false)] || differing[registry.ConfigURI("", false)])
+		return d.Subject != "" && d.Route == registry.Config(d.Subject, true).URI &&
+			(differing[registry.Config(d.Subject, false).URI] || differing[registry.Config("", false).URI])
 	})
 	slices.SortFunc(differences, func(a, b Difference) int {
 		return cmp.Or(cmp.Compare(a.Subject, b.Subject), a.Version-b.Version, cmp.Compare(a.Route, b.Route))
@@ -160,7 +160,7 @@ func (p *Puller) compareNumbers(ctx context.Context, set *bundle.Set, subject st
 }
 
 func (p *Puller) compareConfig(ctx context.Context, subject string, ours bundle.Snapshot) error {
-	reply, err := p.Client.Read(ctx, registry.Config(subject, ours.URI != registry.ConfigURI(subject, false)).IfKnown())
+	reply, err := p.Client.Read(ctx, registry.Config(subject, ours.URI != registry.Config(subject, false).URI).IfKnown())
 	if err != nil || !reply.OK() && !reply.Missing() {
 		return cmp.Or(err, reply.Err())
 	}
