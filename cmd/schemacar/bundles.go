@@ -18,7 +18,7 @@ type trustFlags struct {
 }
 
 // open reads and verifies a bundle, which must be for the registry unless that name is empty.
-func (f trustFlags) open(path, registry string) (*bundle.Bundle, error) {
+func (f trustFlags) open(path, registry string) (*release.Release, error) {
 	if len(f.Trust) == 0 {
 		return nil, badInput(errors.New("give the public key that the bundle is signed with: --trust KEY.pub"))
 	}
@@ -26,7 +26,7 @@ func (f trustFlags) open(path, registry string) (*bundle.Bundle, error) {
 }
 
 // inspect is open, except that without --trust it returns the bundle unverified.
-func (f trustFlags) inspect(path, registry string) (*bundle.Bundle, error) {
+func (f trustFlags) inspect(path, registry string) (*release.Release, error) {
 	trust, err := bundle.ReadTrust(f.Trust...)
 	if err != nil {
 		return nil, badInput(err)
@@ -44,7 +44,8 @@ func (f trustFlags) inspect(path, registry string) (*bundle.Bundle, error) {
 	if err != nil {
 		return nil, fmt.Errorf("bundle %s is refused: %w", path, err)
 	}
-	return b, nil
+	set, err := bundle.NewSet(b)
+	return &release.Release{Bundle: b, Set: set}, err
 }
 
 // releaseFlags are shared by the commands that make a release.

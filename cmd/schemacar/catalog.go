@@ -30,10 +30,11 @@ func (f catalogFlags) catalog(ctx context.Context) (*catalog.Catalog, error) {
 	}
 	bundles := make([]*bundle.Bundle, len(f.Bundle))
 	for i, path := range f.Bundle {
-		var err error
-		if bundles[i], err = f.open(path, f.Registry); err != nil {
+		r, err := f.open(path, f.Registry)
+		if err != nil {
 			return nil, err
 		}
+		bundles[i] = r.Bundle
 	}
 	set, err := bundle.NewSet(bundles...)
 	if err != nil {

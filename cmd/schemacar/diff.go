@@ -7,9 +7,9 @@ import (
 )
 
 type diffCmd struct {
-	Old  string `arg:"" help:"The release that is served now: a file or oci://REF."`
-	New  string `arg:"" help:"The release that replaces it."`
-	JSON bool   `help:"Print JSON."`
+	Old string `arg:"" help:"The release that is served now: a file or oci://REF."`
+	New string `arg:"" help:"The release that replaces it."`
+	jsonFlag
 	trustFlags
 }
 
@@ -26,22 +26,11 @@ func (d *diffCmd) Run(c console) error {
 	if err != nil {
 		return err
 	}
-	diff, err := release.Compare(older, newer)
-	if err != nil {
-		return err
-	}
 	if older.Name != newer.Name {
 		warn(c, fmt.Sprintf("the name changes from %q to %q, so neither the order of sequences nor --min-sequence carries over", older.Name, newer.Name))
 	} else if newer.Sequence < older.Sequence || newer.Sequence == older.Sequence && newer.Digest != older.Digest {
 		warn(c, "NEW's sequence is not above OLD's, so a sidecar that has served OLD refuses it; to roll back, use `schemacar bundle reissue`")
 	}
-	if d.JSON {
-		err = printJSON(c.out, diff)
-	} else {
-		diff.Print(c.out)
-	}
-	if !diff.Safe {
-		return errCheckFailed
-	}
-	return err
+	diff := release.Compare(older, newer)
+	return d.show(c, diff, diff.Safe)
 }

@@ -4,7 +4,7 @@ import "github.com/schemacar/schemacar/internal/release"
 
 type inspectCmd struct {
 	File string `arg:"" help:"The bundle: a file or oci://REF."`
-	JSON bool   `help:"Print JSON."`
+	jsonFlag
 	trustFlags
 }
 
@@ -21,8 +21,5 @@ func (i *inspectCmd) Run(c console) error {
 	if err != nil {
 		return err
 	}
-	if i.JSON {
-		return printJSON(c.out, summary)
-	}
-	return summary.Print(c.out)
+	return i.show(c, summary, true)
 }

@@ -29,6 +29,24 @@ func withoutPasswords(message string) string {
 	return regexp.MustCompile(`(?i)(https?://)[^\s"]*@`).ReplaceAllString(message, "$1***@")
 }
 
+// jsonFlag is for the commands that print a report.
+type jsonFlag struct {
+	JSON bool `help:"Print JSON."`
+}
+
+// show prints a report, and fails the command unless its check passed.
+func (f jsonFlag) show(c console, report interface{ Text() string }, passed bool) (err error) {
+	if f.JSON {
+		err = printJSON(c.out, report)
+	} else {
+		_, err = io.WriteString(c.out, report.Text())
+	}
+	if err == nil && !passed {
+		return errCheckFailed
+	}
+	return err
+}
+
 func printJSON[T any](w io.Writer, report T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")

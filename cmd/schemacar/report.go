@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -59,14 +60,14 @@ func (r reportCmd) Run(ctx context.Context, c console) error {
 	if err != nil {
 		return err
 	}
-	content, err := r.render(made)
-	if err != nil {
+	var content bytes.Buffer
+	if err := r.render(&content, made); err != nil {
 		return err
 	}
 	if r.Out != "" {
-		return os.WriteFile(r.Out, content, 0o644)
+		return os.WriteFile(r.Out, content.Bytes(), 0o644)
 	}
-	_, err = c.out.Write(content)
+	_, err = content.WriteTo(c.out)
 	return err
 }
 
@@ -82,15 +83,13 @@ func (r reportCmd) origin(versions *catalog.Catalog) string {
 	return usage.List(names)
 }
 
-func (r reportCmd) render(made *report.Report) ([]byte, error) {
+func (r reportCmd) render(w io.Writer, made *report.Report) error {
 	switch extension := strings.ToLower(filepath.Ext(r.Out)); {
 	case r.Markdown || !r.JSON && (extension == ".md" || extension == ".markdown"):
-		return []byte(made.Markdown()), nil
+		_, err := io.WriteString(w, made.Markdown())
+		return err
 	case r.JSON || extension == ".json":
-		var text bytes.Buffer
-		err := printJSON(&text, made)
-		return text.Bytes(), err
+		return printJSON(w, made)
 	}
-	page, err := made.HTML()
-	return []byte(page), err
+	return made.WriteHTML(w)
 }

@@ -47,7 +47,7 @@ func (s *signCmd) Run(c console) error {
 		}
 		return os.WriteFile(s.WriteBytes, b.SignedBytes(), 0o644)
 	}
-	if err := s.sign(b); err != nil {
+	if err := s.sign(b.Bundle); err != nil {
 		return err
 	}
 	out := s.Out
@@ -62,7 +62,7 @@ func (s *signCmd) Run(c console) error {
 	if err := b.WriteFile(out); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(c.out, "Signed %s: %s, digest %s.\n", terminal.Line(out), release.Identify(b), b.Digest)
+	_, err = fmt.Fprintf(c.out, "Signed %s: %s, digest %s.\n", terminal.Line(out), release.Identify(b.Bundle), b.Digest)
 	return err
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -43,10 +42,15 @@ func (f usageFlags) observer() (usage.Observer, error) {
 	default:
 		return nil, nil
 	}
-	return timedObserver{source, f.MetricsTimeout}, badInput(err)
+	// The time spent on the registry is left out of --metrics-timeout.
+	return func(ctx context.Context, globs []string) (usage.Observation, error) {
+		ctx, cancel := context.WithTimeout(ctx, f.MetricsTimeout)
+		defer cancel()
+		return source(ctx, globs)
+	}, badInput(err)
 }
 
-func (f usageFlags) prometheus() (*usage.Prometheus, error) {
+func (f usageFlags) prometheus() (usage.Observer, error) {
 	since, err := model.ParseDuration(strings.ToLower(cmp.Or(f.Since, "0")))
 	if err != nil || f.Since != "" && time.Duration(since) < time.Second {
 		return nil, fmt.Errorf("--since %q is no duration of a second or more; write one such as 90m, 36h or 30d", f.Since)
@@ -66,22 +70,10 @@ func (f usageFlags) prometheus() (*usage.Prometheus, error) {
 	return usage.NewPrometheus(config)
 }
 
-// A timedObserver leaves the time spent on the registry out of --metrics-timeout.
-type timedObserver struct {
-	source  usage.Observer
-	timeout time.Duration
-}
-
-func (t timedObserver) Observe(ctx context.Context, globs []string) (usage.Observation, error) {
-	ctx, cancel := context.WithTimeout(ctx, t.timeout)
-	defer cancel()
-	return t.source.Observe(ctx, globs)
-}
-
 type usageCmd struct {
 	Subject []string      `sep:"none" xor:"subject" placeholder:"GLOB" help:"Only the subjects that match. Repeatable."`
 	Retire  []catalog.Ref `sep:"none" xor:"subject" placeholder:"SUBJECT:VERSION" help:"Exit 1 unless this version is known to be unused. Repeatable."`
-	JSON    bool          `help:"Print JSON."`
+	jsonFlag
 	usageFlags
 	catalogFlags
 }
@@ -123,31 +115,19 @@ func (u usageCmd) Run(ctx context.Context, c console) error {
 		return err
 	case len(u.Retire) > 0:
 		return u.retire(c, &found)
-	case u.JSON:
-		return printJSON(c.out, found)
 	}
-	_, err = io.WriteString(c.out, found.Text())
-	return err
+	return u.show(c, &found, true)
 }
 
-func (u usageCmd) retire(c console, found *usage.Report) (err error) {
-	verdicts := make([]usage.Retirement, len(u.Retire))
-	var refused error
-	for i, ref := range u.Retire {
-		if verdicts[i], err = found.Retire(ref); err != nil {
+func (u usageCmd) retire(c console, found *usage.Report) error {
+	report, allowed := usage.Retirements{Report: found}, true
+	for _, ref := range u.Retire {
+		verdict, err := found.Retire(ref)
+		if err != nil {
 			return badInput(err)
 		}
-		if !verdicts[i].Allowed {
-			refused = errCheckFailed
-		}
+		report.Verdicts = append(report.Verdicts, verdict)
+		allowed = allowed && verdict.Allowed
 	}
-	if u.JSON {
-		err = printJSON(c.out, struct {
-			Retire []usage.Retirement `json:"retire"`
-			*usage.Report
-		}{verdicts, found})
-	} else {
-		_, err = io.WriteString(c.out, found.RetirementsText(verdicts))
-	}
-	return cmp.Or(err, refused)
+	return u.show(c, report, allowed)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/internal/release/pull"
 	"github.com/schemacar/schemacar/internal/text/terminal"
@@ -14,7 +13,7 @@ import (
 
 type verifyCmd struct {
 	File string `arg:"" help:"The bundle: a file or oci://REF."`
-	JSON bool   `help:"Print JSON."`
+	jsonFlag
 	trustFlags
 	registryFlags
 	rateFlag
@@ -40,13 +39,7 @@ func (v *verifyCmd) Run(ctx context.Context, c console) (err error) {
 	if err != nil {
 		return err
 	}
-	if _, err := bundle.NewSet(b); err != nil {
-		return err
-	}
-	report := struct {
-		release.Identity
-		Differences []pull.Difference `json:"differences,omitzero"`
-	}{Identity: release.Identify(b)}
+	report := verification{Identity: release.Identify(b.Bundle)}
 	if client != nil {
 		options, finish := v.pullOptions(c)
 		report.Differences, err = pull.New(client, options).Compare(ctx, b)
@@ -57,20 +50,23 @@ func (v *verifyCmd) Run(ctx context.Context, c console) (err error) {
 	if report.Expired {
 		warn(c, "the bundle has expired; sidecars still serve it")
 	}
-	if v.JSON {
-		err = printJSON(c.out, report)
-	} else {
-		fmt.Fprintf(c.out, "Verified %s, signed by key %s.\n", report.Identity, b.Signer)
-		for _, d := range report.Differences {
-			where := cmp.Or(d.Route, fmt.Sprintf("%s version %d (id %d)", d.Subject, d.Version, d.ID))
-			fmt.Fprintln(c.out, terminal.Line(d.Kind+": "+where+": "+d.Message))
-		}
-		if client != nil && len(report.Differences) == 0 {
-			fmt.Fprintln(c.out, "The registry agrees on every version that may be written, and on the deletes, configs and associations.")
-		}
+	return v.show(c, report, len(report.Differences) == 0)
+}
+
+type verification struct {
+	release.Identity
+	Differences []pull.Difference `json:"differences,omitzero"` // nil if no registry was asked
+}
+
+func (v verification) Text() string {
+	var page terminal.Page
+	page.Line("Verified %s, signed by key %s.", v.Identity, v.Signer)
+	for _, d := range v.Differences {
+		where := cmp.Or(d.Route, fmt.Sprintf("%s version %d (id %d)", d.Subject, d.Version, d.ID))
+		page.Line("%s: %s: %s", d.Kind, where, d.Message)
 	}
-	if len(report.Differences) > 0 {
-		return errCheckFailed
+	if v.Differences != nil && len(v.Differences) == 0 {
+		page.Line("The registry agrees on every version that may be written, and on the deletes, configs and associations.")
 	}
-	return err
+	return page.String()
 }

@@ -3,7 +3,6 @@ package release
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
@@ -33,16 +32,9 @@ type Change struct {
 }
 
 // Compare returns the changes from one release to the next.
-func Compare(older, newer *bundle.Bundle) (Diff, error) {
-	before, err := bundle.NewSet(older)
-	if err != nil {
-		return Diff{}, err
-	}
-	after, err := bundle.NewSet(newer)
-	if err != nil {
-		return Diff{}, err
-	}
-	d := Diff{Old: Identify(older), New: Identify(newer), Changes: []Change{}}
+func Compare(older, newer *Release) Diff {
+	before, after := older.Set, newer.Set
+	d := Diff{Old: Identify(older.Bundle), New: Identify(newer.Bundle), Changes: []Change{}}
 	if older.Registry != newer.Registry {
 		d.Changes = append(d.Changes, Change{Kind: "registry", Detail: "the bundles are for different registries, whose ids are unrelated", Unsafe: true})
 	}
@@ -64,7 +56,7 @@ func Compare(older, newer *bundle.Bundle) (Diff, error) {
 	}
 	slices.SortStableFunc(d.Changes, func(a, b Change) int { return cmp.Or(cmp.Compare(a.Subject, b.Subject), a.Version-b.Version) })
 	d.Safe = !slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Unsafe })
-	return d, nil
+	return d
 }
 
 func (d *Diff) compareSubject(name string, before, after *bundle.Set) {
@@ -108,9 +100,12 @@ func (d *Diff) add(kind string, v *bundle.Version, detail string, unsafe bool) {
 	d.Changes = append(d.Changes, Change{kind, v.Subject, v.Version, v.ID, detail, unsafe})
 }
 
-// Print writes the diff for a person.
-func (d Diff) Print(w io.Writer) {
-	fmt.Fprintf(w, "old: %s; %s\nnew: %s; %s\n\n", d.Old, d.Old.trust(), d.New, d.New.trust())
+// Text returns the diff for a person.
+func (d Diff) Text() string {
+	var page terminal.Page
+	page.Line("old: %s; %s", d.Old, d.Old.trust())
+	page.Line("new: %s; %s", d.New, d.New.trust())
+	page.Line("")
 	for _, c := range d.Changes {
 		line := fmt.Sprintf("%-9s %s", c.Kind, c.Subject)
 		if c.Version != 0 {
@@ -122,12 +117,14 @@ func (d Diff) Print(w io.Writer) {
 		if c.Unsafe {
 			line += " (UNSAFE)"
 		}
-		fmt.Fprintln(w, terminal.Line(line))
+		page.Line("%s", line)
 	}
 	switch {
 	case !d.Safe:
-		fmt.Fprintln(w, "\nThe new release drops or rebinds an id, loses a pin, or frees a candidate or retired version without activating it.")
+		page.Line("")
+		page.Line("The new release drops or rebinds an id, loses a pin, or frees a candidate or retired version without activating it.")
 	case len(d.Changes) == 0:
-		fmt.Fprintln(w, "No version is added, dropped or activated.")
+		page.Line("No version is added, dropped or activated.")
 	}
+	return page.String()
 }

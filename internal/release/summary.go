@@ -4,15 +4,20 @@ package release
 
 import (
 	"fmt"
-	"io"
+	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/text/terminal"
 	"github.com/schemacar/schemacar/schema"
 )
+
+// A Release is a bundle whose records agree with each other.
+type Release struct {
+	*bundle.Bundle
+	Set *bundle.Set // of this bundle alone
+}
 
 // An Identity says which release a bundle is, and whether that was verified.
 type Identity struct {
@@ -61,15 +66,11 @@ type VersionSummary struct {
 }
 
 // Summarize describes a bundle.
-func Summarize(b *bundle.Bundle) (Summary, error) {
-	set, err := bundle.NewSet(b)
-	if err != nil {
-		return Summary{}, err
-	}
-	s := Summary{Identity: Identify(b), Subjects: []SubjectSummary{}, Snapshots: []string{}}
+func Summarize(b *Release) (Summary, error) {
+	s := Summary{Identity: Identify(b.Bundle), Subjects: []SubjectSummary{}, Snapshots: []string{}}
 	for _, record := range b.Subjects {
 		subject := SubjectSummary{Subject: record, Versions: []VersionSummary{}}
-		for _, v := range set.Versions(record.Name) {
+		for _, v := range b.Set.Versions(record.Name) {
 			decoded, err := v.Decode()
 			if err != nil {
 				return Summary{}, err
@@ -84,27 +85,31 @@ func Summarize(b *bundle.Bundle) (Summary, error) {
 	return s, nil
 }
 
-// Print writes the summary for a person.
-func (s Summary) Print(w io.Writer) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%s\n%s\ndigest %s\nobserved %s\n", s.Identity, s.trust(), terminal.Line(s.Digest), s.Observed.Format(time.RFC3339))
+// Text returns the summary for a person.
+func (s Summary) Text() string {
+	var page terminal.Page
+	page.Line("%s", s.Identity)
+	page.Line("%s", s.trust())
+	page.Line("digest %s", s.Digest)
+	page.Line("observed %s", s.Observed.Format(time.RFC3339))
 	if !s.Expires.IsZero() {
-		fmt.Fprintln(table, map[bool]string{true: "EXPIRED", false: "expires"}[s.Expired], s.Expires.Format(time.RFC3339))
+		page.Line("%s %s", map[bool]string{true: "EXPIRED", false: "expires"}[s.Expired], s.Expires.Format(time.RFC3339))
 	}
 	if s.Supersede {
-		fmt.Fprintln(table, "supersedes earlier releases: it may rebind their ids")
+		page.Line("supersedes earlier releases: it may rebind their ids")
 	}
-	fmt.Fprint(table, "\nSUBJECT\tVERSION\tID\tTYPE\tSTATE\tNOTE\n")
+	rows := [][]string{{"SUBJECT", "VERSION", "ID", "TYPE", "STATE", "NOTE"}}
 	for _, subject := range s.Subjects {
-		name := terminal.Line(subject.Name)
 		if subject.Alias != "" {
-			fmt.Fprintf(table, "%s\t\t\t\talias\tof %s\n", name, terminal.Line(subject.Alias))
+			rows = append(rows, []string{subject.Name, "", "", "", "alias", "of " + subject.Alias})
 		}
 		for _, v := range subject.Versions {
-			fmt.Fprintf(table, "%s\t%d\t%d\t%s\t%s\t%s\n", name, v.Version.Version, v.ID, terminal.Line(string(v.Type)), stateOf(v.Version, subject.Active), terminal.Line(v.Note))
+			rows = append(rows, []string{subject.Name, strconv.Itoa(v.Version.Version), strconv.Itoa(v.ID), string(v.Type), stateOf(v.Version, subject.Active), v.Note})
 		}
 	}
-	return table.Flush()
+	page.Line("")
+	page.Table(rows)
+	return page.String()
 }
 
 func stateOf(v *bundle.Version, active int) string {

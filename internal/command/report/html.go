@@ -7,7 +7,9 @@ import (
 	"encoding/base64"
 	"fmt"
 	"html/template"
+	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,13 +26,14 @@ var (
 	pageJS string
 )
 
-// HTML returns one page that loads nothing, and that can be read with scripts off.
-func (r *Report) HTML() (string, error) {
+// WriteHTML writes one page that loads nothing, and that can be read with scripts off.
+func (r *Report) WriteHTML(w io.Writer) error {
 	// A browser hashes the text with LF line ends, whatever the checkout had.
 	style, script := strings.ReplaceAll(pageCSS, "\r", ""), strings.ReplaceAll(pageJS, "\r", "")
+	// The template's own indents would be a third of a large report.
+	source := regexp.MustCompile(`(?m)^ +`).ReplaceAllString(pageHTML, "")
 	page, err := template.New("page").Funcs(template.FuncMap{
 		"text": terminal.Line, "witness": witness, "names": names, "anchor": anchor, "keywords": keywords,
-		"join":   strings.Join,
 		"marks":  func(c *Contract, v *usage.Version) []string { return r.Marks(c.Subject, v) },
 		"listed": func(subject string) bool { return r.Subject(subject) != nil },
 		"newestFirst": func(versions []*usage.Version) []*usage.Version {
@@ -38,12 +41,11 @@ func (r *Report) HTML() (string, error) {
 			slices.Reverse(versions)
 			return versions
 		},
-	}).Parse(withoutIndents(pageHTML))
+	}).Parse(source)
 	if err != nil {
-		return "", err
+		return err
 	}
-	var text strings.Builder
-	err = page.Execute(&text, struct {
+	return page.Execute(w, struct {
 		*Report
 		Policy       string
 		Style        template.CSS
@@ -54,16 +56,6 @@ func (r *Report) HTML() (string, error) {
 		r, fmt.Sprintf("default-src 'none'; base-uri 'none'; img-src data:; style-src %s; script-src %s", hash(style), hash(script)),
 		template.CSS(style), template.JS(script), r.workloads(), r.count((*Contract).NeedsCare), r.count((*Contract).HasUnused),
 	})
-	return text.String(), err
-}
-
-// withoutIndents spares a large report the template's own layout, which would be a third of it.
-func withoutIndents(source string) string {
-	var bare strings.Builder
-	for line := range strings.Lines(source) {
-		bare.WriteString(strings.TrimLeft(line, " "))
-	}
-	return bare.String()
 }
 
 func hash(text string) string {

@@ -20,9 +20,7 @@ const registryCalls = 4
 
 // An Observer reports the uses of the subjects that match a glob, or with none
 // of all subjects. It may report others too.
-type Observer interface {
-	Observe(ctx context.Context, globs []string) (Observation, error)
-}
+type Observer func(ctx context.Context, globs []string) (Observation, error)
 
 // Gather reports on the subjects that match a glob, or with none on all. Either
 // the catalog or the observer may be nil.
@@ -49,7 +47,7 @@ func Gather(ctx context.Context, versions *catalog.Catalog, observer Observer, g
 	var seen Observation
 	if observer != nil {
 		// To use a version is to use what it refers to.
-		if seen, err = observer.Observe(ctx, slices.Concat(globs, referrers(contracts, wanted))); err != nil {
+		if seen, err = observer(ctx, slices.Concat(globs, referrers(contracts, wanted))); err != nil {
 			return Report{}, err
 		}
 	}

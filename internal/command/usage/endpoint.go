@@ -36,10 +36,18 @@ func parseEndpoint(address string) (*endpoint, error) {
 
 func (e *endpoint) String() string { return e.url.String() }
 
-// fetch puts the credentials back, and reads an answer of at most limit bytes.
+// fetch gets a path, or posts a form to it, and reads an answer of at most limit bytes.
 // It follows no redirect, which would take the credentials along.
-func (e *endpoint) fetch(r *http.Request, limit int) (status int, body []byte, err error) {
-	r.URL.RawQuery = strings.Trim(r.URL.RawQuery+"&"+e.query, "&")
+func (e *endpoint) fetch(ctx context.Context, path string, form url.Values, limit int) (status int, body []byte, err error) {
+	r, err := http.NewRequestWithContext(ctx, http.MethodGet, e.String()+path, strings.NewReader(form.Encode()))
+	if err != nil {
+		return 0, nil, err
+	}
+	if form != nil {
+		r.Method = http.MethodPost
+		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	}
+	r.URL.RawQuery = e.query
 	if e.token != "" {
 		r.Header.Set("Authorization", "Bearer "+e.token)
 	} else if e.user != nil {

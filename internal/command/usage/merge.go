@@ -111,9 +111,7 @@ func (s *Subject) declare() {
 func (s *Subject) credit(v *Version, sighting Sighting) {
 	s.sighted = true
 	u := s.user(v, sighting.Workload, s.role(sighting))
-	if !slices.Contains(u.Via, sighting.Via) {
-		u.Via = sortedSet(append(u.Via, sighting.Via))
-	}
+	u.Via = sortedSet(append(u.Via, sighting.Via))
 	if !u.pods[sighting.Pod] {
 		u.pods[sighting.Pod] = true
 		u.Pods++

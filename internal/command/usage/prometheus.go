@@ -35,21 +35,21 @@ type PrometheusConfig struct {
 	Labels []string
 }
 
-// Prometheus reads the sidecars that a Prometheus server has scraped.
-type Prometheus struct {
+// A prometheus reads the sidecars that a Prometheus server has scraped.
+type prometheus struct {
 	config   PrometheusConfig
 	server   *endpoint
 	matchers []string
 }
 
 // NewPrometheus checks the config, and calls nobody.
-func NewPrometheus(config PrometheusConfig) (*Prometheus, error) {
+func NewPrometheus(config PrometheusConfig) (Observer, error) {
 	server, err := parseEndpoint(config.URL)
 	if err != nil {
 		return nil, fmt.Errorf("--prometheus: %w", err)
 	}
 	server.token = config.Token
-	p := &Prometheus{config: config, server: server}
+	p := &prometheus{config: config, server: server}
 	values := map[string][]string{}
 	for _, label := range config.Labels {
 		name, value, ok := strings.Cut(label, "=")
@@ -67,7 +67,7 @@ func NewPrometheus(config PrometheusConfig) (*Prometheus, error) {
 			return nil, fmt.Errorf("--workload-label %q is no label of a scraped target; give one such as app", name)
 		}
 	}
-	return p, nil
+	return p.Observe, nil
 }
 
 func isTargetLabel(name string) bool {
@@ -75,7 +75,7 @@ func isTargetLabel(name string) bool {
 }
 
 // Observe returns every use by a pod that ran during the window.
-func (p *Prometheus) Observe(ctx context.Context, globs []string) (Observation, error) {
+func (p *prometheus) Observe(ctx context.Context, globs []string) (Observation, error) {
 	o := Observation{Source: p.server.String(), Window: cmp.Or(p.config.Since, DefaultWindow)}
 	if err := p.observe(ctx, globs, &o); err != nil {
 		return Observation{}, p.server.failure("Prometheus", err)
@@ -83,7 +83,7 @@ func (p *Prometheus) Observe(ctx context.Context, globs []string) (Observation, 
 	return o, nil
 }
 
-func (p *Prometheus) observe(ctx context.Context, globs []string, o *Observation) error {
+func (p *prometheus) observe(ctx context.Context, globs []string, o *Observation) error {
 	// Prometheus' own clock sets the time: were ours behind, the newest uses would be missed.
 	now, err := query[model.Scalar](ctx, p, o, "time()")
 	if err != nil {
@@ -138,7 +138,7 @@ func (p *Prometheus) observe(ctx context.Context, globs []string, o *Observation
 }
 
 // findUnseen notes the pods whose uses are not all in the metrics.
-func (p *Prometheus) findUnseen(ctx context.Context, o *Observation, sidecars, window string) error {
+func (p *prometheus) findUnseen(ctx context.Context, o *Observation, sidecars, window string) error {
 	uncounted, err := query[model.Vector](ctx, p, o, p.byPod("max_over_time("+selector(uncountedMetric, p.matchers...)+window+") > 0", "reason", "exported_reason"))
 	if err != nil {
 		return err
@@ -156,7 +156,7 @@ func (p *Prometheus) findUnseen(ctx context.Context, o *Observation, sidecars, w
 
 // history returns the end of the last step in which each pod was scraped, and
 // notes in o how much of the window has data.
-func (p *Prometheus) history(ctx context.Context, o *Observation, sidecars string) (map[string]time.Time, error) {
+func (p *prometheus) history(ctx context.Context, o *Observation, sidecars string) (map[string]model.Time, error) {
 	steps := min(max(o.Window/minStep, 1), maxSteps)
 	step := (o.Window + steps*time.Second - 1) / (steps * time.Second) * time.Second
 	matrix, err := call[model.Matrix](ctx, p, o, "query_range", url.Values{
@@ -166,18 +166,13 @@ func (p *Prometheus) history(ctx context.Context, o *Observation, sidecars strin
 	if err != nil {
 		return nil, err
 	}
-	ended, filled, first := map[string]time.Time{}, map[model.Time]bool{}, o.At
+	ended, filled, first := map[string]model.Time{}, map[model.Time]bool{}, model.Latest
 	for _, series := range matrix {
 		pod := p.pod(series.Metric)
 		for _, point := range series.Values {
-			at := point.Timestamp.Time()
 			filled[point.Timestamp] = true
-			if at.After(ended[pod]) {
-				ended[pod] = at
-			}
-			if at.Before(first) {
-				first = at
-			}
+			ended[pod] = max(ended[pod], point.Timestamp)
+			first = min(first, point.Timestamp)
 		}
 	}
 	o.Sidecars = len(ended)
@@ -186,7 +181,7 @@ func (p *Prometheus) history(ctx context.Context, o *Observation, sidecars strin
 		return ended, nil
 	}
 	// Thanos moves the steps back to whole multiples, which must not look like a gap.
-	covered := o.At.Sub(first).Truncate(step) + step
+	covered := o.At.Sub(first.Time()).Truncate(step) + step
 	if covered < step*steps {
 		p.missed(o, fmt.Sprintf("Prometheus has sidecars' data for at most the last %s of %s", Span(covered), Span(o.Window)))
 	}
@@ -197,7 +192,7 @@ func (p *Prometheus) history(ctx context.Context, o *Observation, sidecars strin
 }
 
 // missed notes a part of the window that has no data.
-func (p *Prometheus) missed(o *Observation, part string) {
+func (p *prometheus) missed(o *Observation, part string) {
 	if p.config.Since == 0 {
 		o.Warnings = append(o.Warnings, part+": a pod that ran only outside that data is not seen.")
 	} else {
@@ -206,7 +201,7 @@ func (p *Prometheus) missed(o *Observation, part string) {
 }
 
 // byPod drops the labels that tell neither pods nor workloads apart, such as a replica's.
-func (p *Prometheus) byPod(expression string, keep ...string) string {
+func (p *prometheus) byPod(expression string, keep ...string) string {
 	labels := append([]string{"namespace", "pod", "instance"}, keep...)
 	for _, name := range p.config.WorkloadLabels {
 		labels = append(labels, labelName(name))
@@ -214,7 +209,7 @@ func (p *Prometheus) byPod(expression string, keep ...string) string {
 	return "max by (" + strings.Join(labels, ",") + ") (" + expression + ")"
 }
 
-func (p *Prometheus) workload(labels model.Metric) string {
+func (p *prometheus) workload(labels model.Metric) string {
 	for _, name := range p.config.WorkloadLabels {
 		if value := labels[model.LabelName(name)]; value != "" {
 			return string(value)
@@ -224,7 +219,7 @@ func (p *Prometheus) workload(labels model.Metric) string {
 }
 
 // pod is a key for a pod. An address alone is not one: a later pod may get it.
-func (p *Prometheus) pod(labels model.Metric) string {
+func (p *prometheus) pod(labels model.Metric) string {
 	return fmt.Sprintf("%q %q %q", p.workload(labels), labels["namespace"], podName(labels))
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -24,7 +23,7 @@ type queryResult interface {
 }
 
 // query evaluates an expression at the observation's time, or if it has none yet at Prometheus' own.
-func query[T queryResult](ctx context.Context, p *Prometheus, o *Observation, expression string) (T, error) {
+func query[T queryResult](ctx context.Context, p *prometheus, o *Observation, expression string) (T, error) {
 	form := url.Values{"query": {expression}}
 	if !o.At.IsZero() {
 		form.Set("time", timestamp(o.At))
@@ -36,13 +35,8 @@ func timestamp(t time.Time) string { return model.TimeFromUnixNano(t.UnixNano())
 
 // call takes a warning as a doubt: it is how Thanos and remote reads say that an
 // answer is partial. It quotes no body but the API's own, since a proxy's may echo the request.
-func call[T queryResult](ctx context.Context, p *Prometheus, o *Observation, route string, form url.Values) (result T, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.server.String()+"/api/v1/"+route, strings.NewReader(form.Encode()))
-	if err != nil {
-		return result, err
-	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	status, body, err := p.server.fetch(request, maxAnswer)
+func call[T queryResult](ctx context.Context, p *prometheus, o *Observation, route string, form url.Values) (result T, err error) {
+	status, body, err := p.server.fetch(ctx, "/api/v1/"+route, form, maxAnswer)
 	if err != nil {
 		return result, err
 	}

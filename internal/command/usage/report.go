@@ -139,11 +139,7 @@ func (s *Subject) search(number int) (int, bool) {
 func (s *Subject) UndeclaredReaders() []string {
 	var names []string
 	for _, v := range s.Versions {
-		for _, u := range v.Users {
-			if u.OwnVersion == ownUnknown {
-				names = append(names, u.Workload)
-			}
-		}
+		names = append(names, v.Workloads(func(u *User) bool { return u.OwnVersion == ownUnknown })...)
 	}
 	return sortedSet(names)
 }

@@ -7,6 +7,12 @@ import (
 	"github.com/schemacar/schemacar/internal/catalog"
 )
 
+// Retirements are verdicts, with the report that they rest on.
+type Retirements struct {
+	Verdicts []Retirement `json:"retire"`
+	*Report
+}
+
 // A Retirement says whether a version can be retired.
 type Retirement struct {
 	catalog.Ref

@@ -19,18 +19,15 @@ import (
 // maxScrape is several times what a sidecar writes at its cap on series.
 const maxScrape = 64 << 20
 
-// Sidecars reads running sidecars through their admin listeners.
-type Sidecars []sidecar
-
 type sidecar struct {
 	workload string
 	admin    *endpoint
 }
 
-// NewSidecars takes each admin listener as URL or WORKLOAD=URL. Without a
-// name, the workload is called by its host and port.
-func NewSidecars(targets []string) (Sidecars, error) {
-	var all Sidecars
+// NewSidecars reads running sidecars through their admin listeners, each given as URL
+// or WORKLOAD=URL. Without a name, the workload is called by its host and port.
+func NewSidecars(targets []string) (Observer, error) {
+	var all []sidecar
 	for _, target := range targets {
 		workload, address, named := strings.Cut(target, "=")
 		if !named || strings.Contains(workload, ":") {
@@ -43,11 +40,11 @@ func NewSidecars(targets []string) (Sidecars, error) {
 		admin.url.Path = strings.TrimSuffix(admin.url.Path, "/metrics")
 		all = append(all, sidecar{cmp.Or(workload, admin.url.Host), admin})
 	}
-	return all, nil
+	return func(ctx context.Context, _ []string) (Observation, error) { return scrapeAll(ctx, all) }, nil
 }
 
-// Observe returns every use that the sidecars hold. It fails unless all answer.
-func (all Sidecars) Observe(ctx context.Context, _ []string) (Observation, error) {
+// scrapeAll returns every use that the sidecars hold. It fails unless all answer.
+func scrapeAll(ctx context.Context, all []sidecar) (Observation, error) {
 	o := Observation{
 		At: time.Now().UTC().Truncate(time.Second), Sidecars: len(all),
 		Warnings: []string{"Only the pods named with --sidecar were asked; --prometheus sees the others."},
@@ -65,11 +62,7 @@ func (all Sidecars) Observe(ctx context.Context, _ []string) (Observation, error
 
 func (s sidecar) scrape(ctx context.Context, o *Observation) error {
 	const hint = "give the address of --admin-listen, which is port 9081 by default"
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.admin.String()+"/metrics", nil)
-	if err != nil {
-		return err
-	}
-	status, body, err := s.admin.fetch(request, maxScrape)
+	status, body, err := s.admin.fetch(ctx, "/metrics", nil, maxScrape)
 	if err != nil {
 		return err
 	}

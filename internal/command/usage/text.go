@@ -5,53 +5,39 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/schemacar/schemacar/internal/text/terminal"
 )
 
-// A page is text for a terminal. Whatever is added to it stays on its line.
-type page struct{ strings.Builder }
-
-func (p *page) line(format string, args ...any) {
-	p.WriteString(terminal.Line(fmt.Sprintf(format, args...)) + "\n")
+// Text returns a table for each subject, safe to print.
+func (r *Report) Text() string {
+	var p terminal.Page
+	for _, s := range r.Subjects {
+		if s.Owner != "" {
+			p.Line("%s (owner: %s)", s.Name, s.Owner)
+		} else {
+			p.Line("%s", s.Name)
+		}
+		r.table(&p, s)
+		p.Line("")
+	}
+	if len(r.Subjects) == 0 {
+		p.Line("No use of such a subject was seen. That is no data, and does not mean that it is unused.")
+		p.Line("")
+	}
+	return r.end(&p)
 }
 
-func (p *page) end(r *Report) string {
+func (r *Report) end(p *terminal.Page) string {
 	for _, line := range r.footer() {
-		p.line("%s", line)
+		p.Line("%s", line)
 	}
 	return p.String()
 }
 
-// Text returns a table for each subject, safe to print.
-func (r *Report) Text() string {
-	var p page
-	for _, s := range r.Subjects {
-		if s.Owner != "" {
-			p.line("%s (owner: %s)", s.Name, s.Owner)
-		} else {
-			p.line("%s", s.Name)
-		}
-		r.table(&p, s)
-		p.line("")
-	}
-	if len(r.Subjects) == 0 {
-		p.line("No use of such a subject was seen. That is no data, and does not mean that it is unused.")
-		p.line("")
-	}
-	return p.end(r)
-}
-
-func (r *Report) table(p *page, s *Subject) {
-	var rows strings.Builder
-	table := tabwriter.NewWriter(&rows, 0, 0, 2, ' ', 0)
-	row := func(cells ...string) {
-		for _, cell := range cells {
-			fmt.Fprint(table, "\t", terminal.Line(cell))
-		}
-		fmt.Fprintln(table)
-	}
+func (r *Report) table(p *terminal.Page, s *Subject) {
+	var rows [][]string
+	row := func(cells ...string) { rows = append(rows, append([]string{""}, cells...)) } // the empty cell indents it
 	row("VERSION", "ID", "STATUS", "WORKLOAD", "ROLE", "OWN VERSION", "PODS", "LAST SEEN")
 	var reasons []string
 	for _, v := range s.Versions {
@@ -71,12 +57,9 @@ func (r *Report) table(p *page, s *Subject) {
 			reasons = append(reasons, "Unknown, because "+v.Reason+".")
 		}
 	}
-	table.Flush()
-	for line := range strings.Lines(rows.String()) {
-		p.WriteString(strings.TrimRight(line, " \n") + "\n")
-	}
+	p.Table(rows)
 	for _, reason := range sortedSet(reasons) {
-		p.line("  %s", reason)
+		p.Line("  %s", reason)
 	}
 }
 
@@ -106,19 +89,19 @@ func (r *Report) footer() []string {
 	return append(lines, Caveat)
 }
 
-// RetirementsText returns the verdicts, safe to print.
-func (r *Report) RetirementsText(verdicts []Retirement) string {
-	var p page
-	for _, verdict := range verdicts {
+// Text returns the verdicts, safe to print.
+func (r Retirements) Text() string {
+	var p terminal.Page
+	for _, verdict := range r.Verdicts {
 		if verdict.Allowed {
-			p.line("%s can be retired: %s.", verdict.Ref, verdict.Reason)
+			p.Line("%s can be retired: %s.", verdict.Ref, verdict.Reason)
 		} else {
-			p.line("Do not retire %s: %s.", verdict.Ref, verdict.Reason)
+			p.Line("Do not retire %s: %s.", verdict.Ref, verdict.Reason)
 		}
 		for _, u := range verdict.Users {
-			p.line("  %s", u)
+			p.Line("  %s", u)
 		}
 	}
-	p.line("")
-	return p.end(r)
+	p.Line("")
+	return r.end(&p)
 }

@@ -37,17 +37,16 @@ func (e InputError) Unwrap() error { return e.error }
 type builder struct {
 	*Manifest
 	Options
-	lock     *lock
-	puller   *pull.Puller     // nil without a registry
-	theirs   *catalog.Catalog // likewise
-	byNumber map[catalog.Ref]*version
-	ordered  []*version // each after what it refers to, and after its subject's earlier versions
+	lock    *lock
+	puller  *pull.Puller     // nil without a registry
+	theirs  *catalog.Catalog // likewise
+	ordered []*version       // each after what it refers to, and after its subject's earlier versions
 }
 
 // Build checks every version, gives each its ID, and updates the lock. Nothing is
 // registered or written unless all the checks pass.
 func (m *Manifest) Build(ctx context.Context, o Options) (content bundle.Content, err error) {
-	b := &builder{Manifest: m, Options: o, byNumber: map[catalog.Ref]*version{}}
+	b := &builder{Manifest: m, Options: o}
 	if b.lock, err = readLock(m.beside(lockName)); err != nil {
 		return content, InputError{err}
 	}
@@ -74,11 +73,6 @@ func (m *Manifest) Build(ctx context.Context, o Options) (content bundle.Content
 }
 
 func (b *builder) resolveAll(ctx context.Context) error {
-	for _, s := range b.subjects {
-		for _, v := range s.Versions {
-			b.byNumber[v.ref()] = v
-		}
-	}
 	entered := map[*version]bool{}
 	var visit func(v *version) error
 	visit = func(v *version) error {
@@ -93,12 +87,7 @@ func (b *builder) resolveAll(ctx context.Context) error {
 		if at := slices.Index(v.subject.Versions, v); at > 0 {
 			before = append(before, v.subject.Versions[at-1])
 		}
-		for _, imported := range v.source.Imports {
-			if own := b.byNumber[catalog.Ref{Subject: imported.Subject, Version: imported.Version}]; own != nil {
-				before = append(before, own)
-			}
-		}
-		for _, earlier := range before {
+		for _, earlier := range append(before, v.imports...) {
 			if err := visit(earlier); err != nil {
 				return err
 			}
@@ -121,8 +110,9 @@ func (b *builder) resolve(ctx context.Context, v *version) (err error) {
 	if v.source, err = schema.Resolve(v.subject.name, v.definition, b.finder(ctx)); err == nil {
 		v.source.File, v.source.Version = b.beside(v.File), v.Version
 		for i, imported := range v.source.Imports {
-			if own := b.byNumber[catalog.Ref{Subject: imported.Subject, Version: imported.Version}]; own != nil {
+			if own := b.version(imported.Subject, imported.Version); own != nil {
 				v.source.Imports[i].File = b.beside(own.File)
+				v.imports = append(v.imports, own)
 			}
 		}
 		v.digest, err = v.source.Digest()
@@ -140,7 +130,7 @@ func (b *builder) resolve(ctx context.Context, v *version) (err error) {
 // finder looks in the manifest, and then in the registry, for what another team owns.
 func (b *builder) finder(ctx context.Context) schema.Finder {
 	return func(subject string, number int) (schema.Definition, error) {
-		if own := b.byNumber[catalog.Ref{Subject: subject, Version: number}]; own != nil {
+		if own := b.version(subject, number); own != nil {
 			return own.definition, nil
 		}
 		if b.puller == nil {
@@ -155,17 +145,13 @@ func (b *builder) finder(ctx context.Context) schema.Finder {
 func (b *builder) annotate(content *bundle.Content) {
 	for i := range content.Versions {
 		v := &content.Versions[i]
-		if own := b.byNumber[catalog.Ref{Subject: v.Subject, Version: v.Version}]; own != nil {
+		if own := b.version(v.Subject, v.Version); own != nil {
 			v.State, v.Note = bundle.State(own.State), own.Note
 		}
 	}
-	declared := map[string]*subject{}
-	for _, s := range b.subjects {
-		declared[s.name] = s
-	}
 	for i := range content.Subjects {
 		record := &content.Subjects[i]
-		if s := declared[record.Name]; s != nil {
+		if s := b.byName[record.Name]; s != nil {
 			record.Active, record.Owner, record.Producers, record.Consumers = s.Active, s.Owner, s.Producers, s.Consumers
 			record.Level, record.Dialect, record.AssertFormat = s.Level, s.Dialect, s.AssertFormat
 			record.Compatibility = cmp.Or(string(s.mode), record.Compatibility, string(compat.Backward))

@@ -25,6 +25,8 @@ type Manifest struct {
 	path     string
 	topics   []string
 	subjects []*subject // in the file's order
+	byName   map[string]*subject
+	byNumber map[catalog.Ref]*version
 }
 
 type manifestFile struct {
@@ -65,11 +67,17 @@ type version struct {
 	subject    *subject
 	at         place
 	definition schema.Definition
-	source     schema.Source // set by resolve, as is digest
+	source     schema.Source // set by resolve, as are the next two
+	imports    []*version    // those of the source that the manifest has
 	digest     string
 }
 
 func (v *version) ref() catalog.Ref { return catalog.Ref{Subject: v.subject.name, Version: v.Version} }
+
+// version returns one of the manifest's versions, or nil.
+func (m *Manifest) version(subject string, number int) *version {
+	return m.byNumber[catalog.Ref{Subject: subject, Version: number}]
+}
 
 // Load reads the manifest in a folder, or in a file of any name, and its schemas.
 func Load(path string) (*Manifest, error) {
@@ -89,15 +97,15 @@ func Load(path string) (*Manifest, error) {
 	case slices.Contains(file.Topics, ""):
 		return nil, root.in("topics").errorf("a topic has no name")
 	}
-	m := &Manifest{Name: file.Name, path: path, topics: file.Topics}
-	names, subjects := map[string]bool{}, root.in("subjects")
+	m := &Manifest{Name: file.Name, path: path, topics: file.Topics, byName: map[string]*subject{}, byNumber: map[catalog.Ref]*version{}}
+	subjects := root.in("subjects")
 	for _, name := range slices.Sorted(maps.Keys(file.Subjects)) {
 		s := cmp.Or(file.Subjects[name], new(subject))
 		s.name, s.at = schema.Qualify(schema.DefaultContext, name), subjects.in(name)
-		if _, bare := schema.SplitSubject(s.name); bare == "" || names[s.name] {
+		if _, bare := schema.SplitSubject(s.name); bare == "" || m.byName[s.name] != nil {
 			return nil, s.at.errorf("subject %q has no name, or that of another", name)
 		}
-		names[s.name], m.subjects = true, append(m.subjects, s)
+		m.byName[s.name], m.subjects = s, append(m.subjects, s)
 	}
 	slices.SortStableFunc(m.subjects, func(a, b *subject) int { return a.at.line - b.at.line })
 	for _, s := range m.subjects {
@@ -118,17 +126,18 @@ func (m *Manifest) loadSubject(s *subject) (err error) {
 	if len(s.Versions) == 0 {
 		return s.at.errorf("subject %q has no versions", s.name)
 	}
-	numbers, list := map[int]*version{}, s.at.in("versions")
+	list := s.at.in("versions")
 	for i := range s.Versions {
 		v := cmp.Or(s.Versions[i], new(version))
 		v.subject, v.at, v.State = s, list.in(strconv.Itoa(i)), strings.ToLower(v.State)
 		if err := v.at.in("version").plainNumber(); err != nil {
 			return err
 		}
-		if v.Version < 1 || numbers[v.Version] != nil {
+		if v.Version < 1 || m.byNumber[v.ref()] != nil {
 			return v.at.errorf("each version of subject %q needs a number of its own, from 1 up", s.name)
 		}
-		if numbers[v.Version] = v; v.State != "" && v.State != string(bundle.Candidate) && v.State != string(bundle.Retired) {
+		m.byNumber[v.ref()] = v
+		if v.State != "" && v.State != string(bundle.Candidate) && v.State != string(bundle.Retired) {
 			return v.at.in("state").errorf("state %q is neither candidate nor retired", v.State)
 		}
 		if err := m.loadVersion(v); err != nil {
@@ -139,7 +148,7 @@ func (m *Manifest) loadSubject(s *subject) (err error) {
 	if err := s.at.in("active").plainNumber(); err != nil {
 		return err
 	}
-	if active := numbers[s.Active]; s.Active != 0 && active == nil {
+	if active := m.version(s.name, s.Active); s.Active != 0 && active == nil {
 		return s.at.in("active").errorf("the active version, %d, is not among the versions of subject %q", s.Active, s.name)
 	} else if active != nil && active.State != "" {
 		return s.at.in("active").errorf("version %d cannot be both active and %s", s.Active, active.State)
@@ -150,7 +159,7 @@ func (m *Manifest) loadSubject(s *subject) (err error) {
 			if err := at.plainNumber(); err != nil {
 				return err
 			}
-			if numbers[number] == nil {
+			if m.version(s.name, number) == nil {
 				return at.errorf("%q is built against version %d, which is not among the versions of subject %q", workload, number, s.name)
 			}
 		}

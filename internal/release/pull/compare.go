@@ -13,6 +13,7 @@ import (
 	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/registry/registryjson"
+	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -54,11 +55,7 @@ func (p *Puller) Confirm(ctx context.Context, ref catalog.Ref, id int, isOurs fu
 
 // Compare asks the registry for every version, config and association of a bundle.
 // The registry may have deleted a version that the bundle lets nobody write.
-func (p *Puller) Compare(ctx context.Context, b *bundle.Bundle) ([]Difference, error) {
-	set, err := bundle.NewSet(b)
-	if err != nil {
-		return nil, err
-	}
+func (p *Puller) Compare(ctx context.Context, b *release.Release) ([]Difference, error) {
 	differences := []Difference{}
 	// check queues a comparison. about is a Difference that so far says only where.
 	check := func(what string, about Difference, compare task) {
@@ -82,8 +79,8 @@ func (p *Puller) Compare(ctx context.Context, b *bundle.Bundle) ([]Difference, e
 	subjectOf := map[string]string{registry.Config("", false).URI: ""} // of each config
 	for _, s := range b.Subjects {
 		subjectOf[registry.Config(s.Name, false).URI], subjectOf[registry.Config(s.Name, true).URI] = s.Name, s.Name
-		if listed := set.Snapshot(registry.Versions(s.Name).URI); listed != nil {
-			check(listed.URI, Difference{Subject: s.Name, Route: listed.URI}, func(ctx context.Context) error { return p.compareNumbers(ctx, set, s.Name, listed) })
+		if listed := b.Set.Snapshot(registry.Versions(s.Name).URI); listed != nil {
+			check(listed.URI, Difference{Subject: s.Name, Route: listed.URI}, func(ctx context.Context) error { return p.compareNumbers(ctx, b.Set, s.Name, listed) })
 		}
 	}
 	for _, s := range b.Snapshots {
@@ -93,7 +90,7 @@ func (p *Puller) Compare(ctx context.Context, b *bundle.Bundle) ([]Difference, e
 			check(s.URI, Difference{Route: s.URI}, func(ctx context.Context) error { return p.compareAssociations(ctx, s) })
 		}
 	}
-	err = p.drain(ctx)
+	err := p.drain(ctx)
 	differing := map[string]bool{}
 	for _, d := range differences {
 		differing[d.Route] = true

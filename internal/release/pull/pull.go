@@ -42,13 +42,13 @@ type Puller struct {
 	options Options
 	listed  []string // the subjects that a glob matched; one task writes it
 
-	mu          sync.Mutex
-	queued      map[string]bool
-	queue       []task
-	done, total int
-	subjects    map[string]bundle.Subject
-	versions    map[catalog.Ref]bundle.Version
-	snapshots   []bundle.Snapshot
+	mu        sync.Mutex
+	queued    map[string]bool
+	queue     []task
+	done      int
+	subjects  map[string]bundle.Subject
+	versions  map[catalog.Ref]bundle.Version
+	snapshots []bundle.Snapshot
 }
 
 type task func(context.Context) error
@@ -69,7 +69,6 @@ func (p *Puller) enqueue(what string, run task) {
 		return
 	}
 	p.queued[what] = true
-	p.total++
 	p.queue = append(p.queue, func(ctx context.Context) error {
 		if err := run(ctx); err != nil {
 			return fmt.Errorf("%s: %w", what, err)
@@ -77,7 +76,7 @@ func (p *Puller) enqueue(what string, run task) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.done++; p.options.Progress != nil {
-			p.options.Progress(p.done, p.total)
+			p.options.Progress(p.done, len(p.queued))
 		}
 		return nil
 	})
