@@ -1,6 +1,7 @@
 package serve_test
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -35,6 +36,8 @@ func TestRegistryThatHasLostDataIsDown(t *testing.T) {
 			s.expect(sidecar.Get("/subjects/C/versions/latest").From(t, "stale"), "C")
 			s.expect(sidecar.Post("/subjects/C/versions", lookupOf("C")).From(t, "bundle"), "C")
 			s.expect(sidecar.Get("/schemas/ids/9"), "503")
+			imported := fmt.Sprintf(`{"schema":%q,"id":3,"version":1}`, enumOf("C"))
+			sidecar.Post("/subjects/C/versions", imported).Refused(t, unavailable, "lost data")
 
 			fillThree(s, 3)
 			harness.Eventually(t, "the alarm ends with no request", func() bool { return sidecar.Metric(dataLost) == 0 })

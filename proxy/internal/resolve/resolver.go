@@ -74,7 +74,7 @@ func (t task) pinned(q query.Query, pin *bundle.Version) query.Answer {
 	if byID.Outcome != query.Found || t.view.Ambiguous(place) {
 		return byID
 	}
-	if a, ok := t.view.Bundled.answer(pin, q); ok && len(q.Options) == 0 {
+	if a, ok := t.view.answer(pin, q); ok && len(q.Options) == 0 {
 		a.Lifetime = byID.Lifetime
 		return joined(a, byID)
 	}
