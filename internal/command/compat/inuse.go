@@ -25,19 +25,19 @@ func (c *Change) JudgeInUse(ctx context.Context, r *Report, versions *catalog.Ca
 }
 
 func (t *text) inUse(r Report) {
-	t.line("")
-	t.line("In use: %s", r.InUse.Headline())
+	t.Line("")
+	t.Line("In use: %s", r.InUse.Headline())
 	for _, checked := range r.InUse.Checked {
-		t.line("  version %d (%s)", checked.Version, checked.Why())
+		t.Line("  version %d (%s)", checked.Version, checked.Why())
 		for _, user := range checked.Users {
-			t.line("    %s", user)
+			t.Line("    %s", user)
 		}
 		failed := slices.ContainsFunc(checked.Pairs, func(pair usage.Pair) bool { return pair.Failed })
 		for _, pair := range checked.Pairs {
 			if failed && !pair.Required { // beside a failure, no order of rollout helps
 				continue
 			}
-			t.line("    %s", pair)
+			t.Line("    %s", pair)
 			var findings text
 			findings.findings(r.unsaid(pair))
 			for line := range strings.Lines(findings.String()) {
@@ -46,7 +46,7 @@ func (t *text) inUse(r Report) {
 		}
 	}
 	for _, remark := range r.InUse.Remarks() {
-		t.line("  %s", remark)
+		t.Line("  %s", remark)
 	}
 }
 

@@ -13,11 +13,11 @@ func (r Report) Text() string {
 	var t text
 	switch {
 	case len(r.Compared) > 0:
-		t.line("%s against %s, %s", r.Candidate, strings.Join(r.Compared, ", "), r.Mode)
+		t.Line("%s against %s, %s", r.Candidate, strings.Join(r.Compared, ", "), r.Mode)
 	case len(r.LeftOut) > 0:
-		t.line("%s is valid, and mode %s compares nothing", r.Candidate, r.Mode)
+		t.Line("%s is valid, and mode %s compares nothing", r.Candidate, r.Mode)
 	default:
-		t.line("%s has no older version to compare with", r.Candidate)
+		t.Line("%s has no older version to compare with", r.Candidate)
 	}
 	if len(r.Compared) > 0 {
 		t.section("Registry: "+registryWord(r.Registry), r.Registry.Findings)
@@ -41,14 +41,14 @@ func (r Report) Text() string {
 	if r.InUse != nil {
 		t.inUse(r)
 	}
-	t.line("")
+	t.Line("")
 	if len(r.LeftOut) > 0 {
-		t.line("Left out by %s: %s", r.Mode, strings.Join(r.LeftOut, ", "))
+		t.Line("Left out by %s: %s", r.Mode, strings.Join(r.LeftOut, ", "))
 	}
 	for _, note := range r.Notes {
-		t.line("Note: %s.", note)
+		t.Line("Note: %s.", note)
 	}
-	t.line("%s", r.conclusion())
+	t.Line("%s", r.conclusion())
 	return t.String()
 }
 
@@ -76,15 +76,11 @@ func (r Report) conclusion() string {
 	return "PASS"
 }
 
-type text struct{ strings.Builder }
-
-func (t *text) line(format string, args ...any) {
-	t.WriteString(terminal.Line(fmt.Sprintf(format, args...)) + "\n")
-}
+type text struct{ terminal.Page }
 
 func (t *text) section(heading string, findings []compat.Finding) {
-	t.line("")
-	t.line("%s", heading)
+	t.Line("")
+	t.Line("%s", heading)
 	t.findings(findings)
 }
 
@@ -92,18 +88,18 @@ func (t *text) findings(findings []compat.Finding) {
 	const maxShown = 100
 	for i, f := range findings {
 		if i == maxShown {
-			t.line("  and %d more, which --json lists", len(findings)-i)
+			t.Line("  and %d more, which --json lists", len(findings)-i)
 			return
 		}
 		// One line as String gives it is too long to read with a witness and a fix.
 		witness, fix := f.Witness, f.Fix
 		f.Witness, f.Fix = nil, ""
-		t.line("  %s", f)
+		t.Line("  %s", f)
 		if witness != nil {
-			t.line("    witness: %s", witness)
+			t.Line("    witness: %s", witness)
 		}
 		if fix != "" {
-			t.line("    fix: %s", fix)
+			t.Line("    fix: %s", fix)
 		}
 	}
 }
