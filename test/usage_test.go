@@ -137,6 +137,7 @@ func TestAReaderThatCannotBeCountedLeavesNothingUnused(t *testing.T) {
 	for reason, says := range map[string]string{
 		"other_registry": "audit read schemas with a target-sr-cluster that is not the sidecar's (give the sidecar that id as --target-sr-cluster)",
 		"schema_list":    "audit read schemas through GET /schemas",
+		"lost_record":    "audit read schemas that its sidecar has no record of",
 		"of_tomorrow":    "audit read schemas in a way that its sidecar cannot count (of_tomorrow)",
 	} {
 		for value, code := range []int{0, 1} {
@@ -173,6 +174,20 @@ func TestRetireFindsReferrersInARegistry(t *testing.T) {
 		story.Expect(t, 1, retire(metrics.Use{Subject: "crate", Version: 1, Via: "lookup"}), "Do not retire part version 1: box version 1 refers to it.")
 		story.Expect(t, 1, retire(), "box version 1 refers to it, and may be in use")
 	}
+}
+
+// The registry names a referrer by its ID alone, and the referred subject's context has that ID too.
+func TestRetireFindsAReferrerInAnotherContext(t *testing.T) {
+	t.Parallel()
+	registry := registrytest.Start(t, registrytest.Options{})
+	registry.Register("part", harness.Record("Part"))
+	registry.Register("part", harness.Record("Spare"))
+	registry.Import(schema.Version{Subject: ":.eu:box", ID: 1, Definition: schema.Definition{
+		Text: harness.Record("box").Text, References: []schema.Reference{{Name: "part", Subject: ":.:part", Version: 1}},
+	}})
+	admin := adminWith(t, metrics.Use{Subject: "part", Version: 2, Via: "id"}, metrics.Use{Subject: ":.eu:box", Version: 1, Via: "lookup"})
+	story.Expect(t, 1, []string{"usage", "--sidecar", admin, "--upstream", registry.URL, "--retire", "part:1"},
+		"Do not retire part version 1: :.eu:box version 1 refers to it.")
 }
 
 func TestCompatInUse(t *testing.T) {

@@ -19,6 +19,14 @@ func (r Reply) OK() bool { return r.Status == http.StatusOK }
 // Missing reports whether the registry lacks what was asked for.
 func (r Reply) Missing() bool { return r.Status == http.StatusNotFound }
 
+// Refusal is Err for a call to which a 404 is an answer too.
+func (r Reply) Refusal() error {
+	if r.Missing() {
+		return nil
+	}
+	return r.Err()
+}
+
 // Schema returns the answer of a call that reads, finds or registers one. What the answer leaves out is zero.
 func (r Reply) Schema() (v schema.Version) {
 	_ = json.Unmarshal(r.Body, &v) // the call's check has decoded it once

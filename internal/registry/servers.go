@@ -193,27 +193,41 @@ func (c *Client) SubjectsOfContexts(ctx context.Context, heard func(Call, Reply)
 // of subjects names it. A refusal other than a 404 is a *schema.Error.
 func (c *Client) Aliases(ctx context.Context) (aliases []string, err error) {
 	targets, reply, err := ReadAll[struct{ Aliases []string }](ctx, c, List("/schemas?aliases=true&latestOnly=true&subjectPrefix=%3A%2A%3A"))
-	if err != nil || reply.Missing() {
-		return nil, err
-	}
 	for _, target := range targets {
 		aliases = append(aliases, target.Aliases...)
 	}
-	return aliases, reply.Err()
+	return aliases, cmp.Or(err, reply.Refusal())
 }
 
-// Referrers lists the subjects that have a live version which refers to this
-// one. A name may repeat. A server that cannot tell gives a *schema.Error.
+// Referrers lists the subjects that have a live version which refers to this one. The
+// registry gives IDs without their contexts, so the holders of each ID in every context
+// are listed. A name may repeat. A server that cannot tell gives a *schema.Error.
 func (c *Client) Referrers(ctx context.Context, subject string, number int) (subjects []string, err error) {
 	ids, reply, err := ReadAll[int](ctx, c, List(VersionURI(subject, number)+"/referencedby"))
+	if err != nil || len(ids) == 0 {
+		return nil, cmp.Or(err, reply.Err())
+	}
+	contexts, reply, err := ReadAll[string](ctx, c, Contexts())
+	if err = cmp.Or(err, reply.Refusal()); err != nil {
+		return nil, err
+	}
+	if own, _ := schema.SplitSubject(subject); !slices.Contains(contexts, own) {
+		contexts = append(contexts, own)
+	}
 	for _, id := range ids {
-		holders, reply, err := ReadAll[schema.Version](ctx, c, Holders(id, schema.Beside(subject, "")))
-		if err = cmp.Or(err, reply.Err()); err != nil {
-			return nil, err
+		before := len(subjects)
+		for _, context := range contexts {
+			holders, reply, err := ReadAll[schema.Version](ctx, c, Holders(id, schema.Qualify(context, "")))
+			if err = cmp.Or(err, reply.Refusal()); err != nil {
+				return nil, err
+			}
+			for _, holder := range holders {
+				subjects = append(subjects, schema.Qualify(context, holder.Subject))
+			}
 		}
-		for _, holder := range holders {
-			subjects = append(subjects, schema.Beside(subject, holder.Subject))
+		if len(subjects) == before {
+			return nil, &schema.Error{Code: schema.CodeSchemaNotFound, Message: fmt.Sprintf("no subject is known to hold id %d", id)}
 		}
 	}
-	return subjects, cmp.Or(err, reply.Err())
+	return subjects, nil
 }

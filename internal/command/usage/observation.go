@@ -67,6 +67,7 @@ func (o Observation) doubts() []string {
 		how := map[string]string{
 			"other_registry": "with a target-sr-cluster that is not the sidecar's (give the sidecar that id as --target-sr-cluster)",
 			"schema_list":    "through GET /schemas, which does not show the versions that it needs (make it ask by id or by subject)",
+			"lost_record":    "that its sidecar has no record of (it could not read that record in its cache folder)",
 		}[reason]
 		doubts = append(doubts, List(sortedSet(workloads))+" read schemas "+cmp.Or(how, "in a way that its sidecar cannot count ("+reason+")"))
 	}

@@ -158,8 +158,8 @@ func (p *Puller) compareNumbers(ctx context.Context, set *bundle.Set, subject st
 
 func (p *Puller) compareConfig(ctx context.Context, subject string, ours bundle.Snapshot) error {
 	reply, err := p.Client.Read(ctx, registry.Config(subject, ours.URI != registry.Config(subject, false).URI).IfKnown())
-	if err != nil || !reply.OK() && !reply.Missing() {
-		return cmp.Or(err, reply.Err())
+	if err = cmp.Or(err, reply.Refusal()); err != nil {
+		return err
 	}
 	was, now := registry.SettingsIn([]byte(ours.Body)), registry.SettingsIn(reply.Body)
 	changed := registryjson.Changed(ours.Body, string(reply.Body), "error_code", "message")
@@ -176,8 +176,8 @@ func (p *Puller) compareAssociations(ctx context.Context, ours bundle.Snapshot) 
 	var was []association
 	_ = json.Unmarshal([]byte(ours.Body), &was) // a 404 names none
 	now, reply, err := registry.ReadAll[association](ctx, p.Client, registry.List(ours.URI))
-	if err != nil || !reply.OK() && !reply.Missing() {
-		return cmp.Or(err, reply.Err())
+	if err = cmp.Or(err, reply.Refusal()); err != nil {
+		return err
 	}
 	if !slices.Equal(was, now) {
 		return differs("association", "the topic's subjects are %q in the bundle, and %q in the registry", was, now)
