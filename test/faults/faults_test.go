@@ -4,11 +4,13 @@ package faults
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/schemacar/schemacar/test/harness"
 )
 
 // A fault begins while requests are under way. What it returns, unless that is
@@ -19,91 +21,127 @@ type fault struct {
 }
 
 var (
-	outage    = fault{"connections refused", refuseConnections}
-	elsewhere = fault{"writes and deletes by others", writeElsewhere}
-	crash     = fault{"kill -9", kill}
-	swap      = fault{"bundle swap", swapBundle}
-	badSwap   = fault{"bad bundle", offerBadBundle}
+	outage       = fault{"connections refused", (*simulation).refuseConnections}
+	nodeLags     = fault{"a lagging node", lagOneNode}
+	revoked      = fault{"credentials refused", refuseCredentials}
+	elsewhere    = fault{"writes and deletes by others", writeElsewhere}
+	aliasMoves   = fault{"an alias moved", moveAlias}
+	rulesAdded   = fault{"a config that adds rules", addRules}
+	referenceCut = fault{"a referenced version deleted or lost", loseReferenced}
+	rebuilt      = fault{"a rebuilt registry", rebuild}
+	rebuiltDown  = fault{"a rebuilt registry, then an outage", rebuildThenOutage}
+	oldBackup    = fault{"an old backup restored", restoreOldBackup}
+	emptied      = fault{"an emptied registry", empty}
+	deletedDown  = fault{"a DELETE, then an outage", deleteThenOutage}
+	crash        = fault{"kill -9", kill}
+	late         = fault{"a new pod whose bundle is late", startWithLateBundle}
+	swap         = fault{"a new release", swapBundle}
+	badSwap      = fault{"a bad bundle", offerBadBundle}
 
-	allFaults = []fault{
-		outage, storm("resets", reset), storm("hangs", hang), storm("slow drips", drip), storm("lag", lag), storm("cut-off bodies", cutOff),
-		storm("HTML", html), storm("429", throttle), storm("5xx", serverError),
-		elsewhere, elsewhere, elsewhere, {"rebuilt registry", rebuild},
-		crash, crash, crash, crash,
-		{"damaged cache entries", damageEntries}, {"damaged state or last good bundle", damageTheRest}, {"full disk", fillDisk},
-		swap, swap, badSwap, badSwap,
+	storms = []fault{
+		outage, storm("resets", reset, grace), storm("hangs", hang, grace), storm("slow drips", drip, grace), storm("delays", delay, grace),
+		storm("cut-off bodies", cutOff, grace), storm("HTML", html, grace), storm("429", throttle, throttledGrace), storm("5xx", serverError, grace),
 	}
+	allFaults = append([]fault{
+		nodeLags, nodeLags, revoked,
+		elsewhere, elsewhere, elsewhere, elsewhere, aliasMoves, aliasMoves, rulesAdded, rulesAdded, referenceCut, deletedDown,
+		rebuilt, rebuiltDown, oldBackup, emptied,
+		crash, crash, crash, crash, {"a new pod", startNewPod}, late,
+		{"damaged cache entries", damageEntries}, {"damaged state or last good bundle", damageTheRest}, {"a full disk", fillDisk},
+		swap, swap, swap, badSwap, badSwap,
+	}, storms...)
 )
 
-// fill makes a new registry, in which the same schemas have other IDs and numbers.
-func (s *simulation) fill() {
-	s.oracle.change("", func() {
-		s.oracle.model.Reset()
-		s.oracle.model.Register(referenced, s.subjects[0].drafts[0])
-		for _, i := range s.random.Perm(len(s.subjects)) {
-			own := s.subjects[i]
-			for _, j := range s.random.Perm(len(own.drafts))[:min(len(own.drafts), 2+s.random.IntN(3))] {
-				s.oracle.model.Register(own.name, own.drafts[j])
-			}
-		}
-	})
+func (f fault) isStorm() bool {
+	return slices.ContainsFunc(storms, func(other fault) bool { return other.name == f.name })
 }
 
-func rebuild(s *simulation) func() {
-	s.fill()
-	return func() {
-		if s.random.IntN(4) == 0 {
-			s.event("settling")
-			s.settle()
+// shuffled returns the deck in a new order, with its storms in runs of three: each recovery takes seconds of waiting.
+func (s *simulation) shuffled() (deck []fault) {
+	rest := slices.Clone(s.deck)
+	s.random.Shuffle(len(rest), func(i, j int) { rest[i], rest[j] = rest[j], rest[i] })
+	for dealt := 0; len(rest) > 0; {
+		next := 0
+		if dealt%3 != 0 {
+			next = max(0, slices.IndexFunc(rest, fault.isStorm))
 		}
-		swapBundle(s)
+		if rest[next].isStorm() {
+			dealt++
+		}
+		deck = append(deck, rest[next])
+		rest = slices.Delete(rest, next, next+1)
 	}
+	return deck
 }
 
-// writeElsewhere changes the registry behind the sidecars' backs.
-func writeElsewhere(s *simulation) func() {
-	for range 6 {
-		own := pick(s.random, s.subjects[1:])
-		path, action, draft := subjectPath(own.name), s.random.IntN(10), pick(s.random, own.drafts)
-		if action < 9 {
-			path += fmt.Sprint("/versions/", pick(s.random, []string{"1", "2", "3", "4", "5", "latest"}))
-		}
-		s.oracle.change(own.name, func() {
-			if action < 5 {
-				s.oracle.model.Register(own.name, draft)
-				return
-			}
-			if s.oracle.ask(http.MethodDelete, path, ""); action%2 == 1 {
-				s.oracle.ask(http.MethodDelete, path+"?permanent=true", "")
-			}
-		})
-	}
-	return nil
-}
-
+// kill restarts the mortal sidecar on the shared cache folder.
 func kill(s *simulation) func() {
-	old := s.mortal.Load()
-	old.killed.Store(true)
-	old.Kill()
+	old := s.killMortal()
 	if s.copyInDoubt { // a sidecar does not start with neither a good bundle nor a copy
-		s.install(s.released.Load().file)
+		s.install(s.shelf.released().file)
 	}
-	known := old.memory
+	known := old.memory.Load()
 	if old.forgetful {
-		s.event("it restarts like a new pod")
-		known = newMemory()
+		s.event("it has forgotten what it knew")
+		known = newMemory(0)
 	}
-	s.mortal.Store(s.start(old.name, known))
+	s.mortal.Store(s.start(old.link, known, s.bundlePath, s.cacheDir))
 	if s.diskFull {
 		s.limitFiles(0)
 	}
 	return nil
 }
 
+func (s *simulation) killMortal() *sidecar {
+	old := s.mortal.Load()
+	old.killed.Store(true)
+	old.Kill()
+	return old
+}
+
+// newPod starts a sidecar on an empty cache folder, in the mortal one's place.
+func (s *simulation) newPod(source string) *sidecar {
+	old := s.killMortal()
+	s.install(s.shelf.released().file)
+	next := s.start(old.link, newMemory(0), source, s.t.TempDir())
+	next.forgetful = true // the next restart is on the shared folder again
+	return next
+}
+
+func startNewPod(s *simulation) func() {
+	s.mortal.Store(s.newPod(s.bundlePath))
+	return nil
+}
+
+func startWithLateBundle(s *simulation) func() {
+	status := pick(s.random, []int64{503, 503, 401, 404})
+	s.event("the OCI registry answers %d", status)
+	s.oci.refusal.Store(status)
+	next := s.newPod(fmt.Sprint("oci://", s.oci.Listener.Addr(), "/schemas:production"))
+	next.unloaded.Store(true)
+	next.cutOff.Store(true)
+	s.mortal.Store(next)
+	return s.deliverLateBundle
+}
+
+// deliverLateBundle lets a pod that waits for its bundle have it.
+func (s *simulation) deliverLateBundle() {
+	c, want := s.mortal.Load(), s.shelf.released().Sequence
+	if !c.cutOff.Swap(false) {
+		return
+	}
+	s.event("the OCI registry is back")
+	s.oci.refusal.Store(0)
+	if serving, _ := s.verdict(c, want, nil); serving != want {
+		s.broke(badBundle, "%s does not take its late bundle: %+v", c.name, c.Status().Sources)
+	}
+	c.unloaded.Store(false)
+}
+
 // damage spoils about a third of the files that a pattern names.
 func (s *simulation) damage(pattern string) {
 	files, err := filepath.Glob(filepath.Join(s.cacheDir, pattern))
-	s.must(err)
+	harness.Must(s.t, err)
 	seed := s.random.Uint64() // the number of files differs between runs, and must not shift the later faults
 	for i, path := range files {
 		random := seeded(seed, i)
@@ -124,7 +162,7 @@ func (s *simulation) damage(pattern string) {
 		case 4:
 			content, _ = os.ReadFile(files[(i+1)%len(files)]) // whole, but under another's name
 		}
-		s.must(os.WriteFile(path, content, 0o600))
+		harness.Must(s.t, os.WriteFile(path, content, 0o600))
 		s.count("damaged files")
 	}
 }
@@ -159,9 +197,9 @@ func fillDisk(s *simulation) func() {
 func (s *simulation) limitFiles(size uint64) {
 	for _, c := range s.sidecars() {
 		var limit unix.Rlimit
-		s.must(unix.Prlimit(c.PID(), unix.RLIMIT_FSIZE, nil, &limit))
+		harness.Must(s.t, unix.Prlimit(c.PID(), unix.RLIMIT_FSIZE, nil, &limit))
 		limit.Cur = min(size, limit.Max)
-		s.must(unix.Prlimit(c.PID(), unix.RLIMIT_FSIZE, &limit, nil))
+		harness.Must(s.t, unix.Prlimit(c.PID(), unix.RLIMIT_FSIZE, &limit, nil))
 		c.forgetful = c.forgetful || s.diskFull
 	}
 }

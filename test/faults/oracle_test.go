@@ -4,9 +4,7 @@ package faults
 
 import (
 	"fmt"
-	"math"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"slices"
 	"strconv"
@@ -14,68 +12,45 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tidwall/gjson"
-
-	"github.com/schemacar/schemacar/internal/testing/registrytest"
+	"github.com/schemacar/schemacar/schema"
 )
 
-// An oracle is the model of the registry, together with every answer that it
-// has ever had for each question. It knows nothing of how a sidecar works.
+// An oracle is the registry, together with every answer that it has ever had
+// for each question. It knows nothing of how a sidecar works.
 type oracle struct {
-	model     *registrytest.Registry
-	questions []*question
+	questions catalog
 	tagged    map[string][]*question
+	// onLostID hears of a registration that took a bundled ID, in a registry that had lost data since then.
+	onLostID func(since time.Time, subject string)
 
-	// still is held by whoever changes the model, or needs it unchanged for a while.
-	still sync.Mutex
-
-	mu      sync.RWMutex // guards the model's content, the histories and what follows
-	changes int          // so far; the oracle's clock
-	rebuilt int          // the change that last rebuilt the registry
+	mu       sync.RWMutex // guards the histories and what follows
+	model    model
+	changes  int // so far; the oracle's clock
+	epoch    int // the change that last replaced the whole registry
+	bindings map[contextID][]binding
+	rebinds  []rebind
+	changed  []*question // the last ones to lose an answer
+	// stake is the IDs that tell whether data is lost: the newest bundled one of each subject.
+	stake     []int
+	lostSince time.Time // zero unless the sidecars must take the data for lost
 }
 
-// A period is the time for which a question had one answer.
-type period struct {
-	gist
-	holder      string // the subject that the answer names
-	from, until int    // changes; until is the first that no longer has this answer
-	ended       time.Time
+type contextID struct {
+	context string
+	id      int
 }
 
-const ongoing = math.MaxInt
-
-// A gist is the part of an answer that two right answers share.
-type gist struct {
-	status  int
-	content string
+// A binding is the schema that an ID stood for in one epoch.
+type binding struct {
+	guid  string
+	epoch int
 }
 
-func gistOf(q *question, status int, body string) gist {
-	answer := gjson.Parse(body)
-	switch {
-	case status != http.StatusOK:
-		return gist{status: status}
-	case q.bare():
-		return gist{status, body}
-	case q.kind == list && answer.IsArray():
-		var items []string
-		for _, item := range answer.Array() {
-			items = append(items, item.Raw)
-		}
-		slices.Sort(items)
-		return gist{status, fmt.Sprint(items)}
-	case q.kind == list || !gjson.Valid(body):
-		return gist{status, "malformed: " + body}
-	}
-	content := fmt.Sprint(answer.Get("schemaType").Str, " ", answer.Get("schema").Str, " ", answer.Get("references").Raw, " ", answer.Get("guid").Str)
-	if q.kind != byID && q.kind != byGUID {
-		content = fmt.Sprintf("version %s, id %s, %s", answer.Get("version"), answer.Get("id"), content)
-	}
-	return gist{status, content}
-}
+// A rebind is an ID that got another schema than it had in an earlier epoch.
+type rebind struct{ id, change, earlier int }
 
-func newOracle(questions []*question) *oracle {
-	o := &oracle{model: registrytest.New(registrytest.Options{}), questions: questions, tagged: map[string][]*question{}}
+func newOracle(questions catalog) *oracle {
+	o := &oracle{questions: questions, tagged: map[string][]*question{}, bindings: map[contextID][]binding{}}
 	for _, q := range questions {
 		for _, tag := range q.tags {
 			o.tagged[tag] = append(o.tagged[tag], q)
@@ -87,110 +62,193 @@ func newOracle(questions []*question) *oracle {
 // changeHeader tells, in the answer to a write, which change that was.
 const changeHeader = "X-Change"
 
+func isRead(r *http.Request) bool {
+	return r.Method == http.MethodGet || r.Method == http.MethodPost && !strings.HasSuffix(r.URL.Path, "/versions")
+}
+
 // ServeHTTP is the registry with no faults.
 func (o *oracle) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.Method == http.MethodGet || r.Method == http.MethodPost && !strings.HasSuffix(r.URL.Path, "/versions") {
+	if isRead(r) {
 		o.mu.RLock()
 		defer o.mu.RUnlock()
 		o.model.ServeHTTP(w, r)
 		return
 	}
 	subject, _ := url.PathUnescape(strings.Split(r.URL.EscapedPath(), "/")[2])
-	o.change(subject, func() {
+	var lostSince time.Time
+	o.change(subject, func(m model) {
+		highest := m.MaxID(schema.DefaultContext)
 		w.Header().Set(changeHeader, strconv.Itoa(o.changes))
-		o.model.ServeHTTP(w, r)
+		m.ServeHTTP(w, r)
+		if m.MaxID(schema.DefaultContext) > highest {
+			lostSince = o.lostSince
+		}
 	})
+	if !lostSince.IsZero() {
+		o.onLostID(lostSince, subject)
+	}
 }
 
-// change alters one subject, or with no name the whole registry, and notes the new answers.
-func (o *oracle) change(subject string, alter func()) {
-	o.still.Lock()
-	defer o.still.Unlock()
+// change alters one subject, and notes the new answers.
+func (o *oracle) change(subject string, alter func(model)) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	defer o.model.ForgetRequests()
 	o.changes++
-	before := o.idTags(subject)
-	if alter(); subject == "" {
-		o.rebuilt = o.changes
-		o.note(o.questions)
-		return
-	}
-	tags := slices.Concat(before, o.idTags(subject), []string{bareName(subject), listsTag})
+	tags := append(o.noteIDs(subject), bareName(subject), listsTag)
+	alter(o.model)
+	tags = append(tags, o.noteIDs(subject)...)
+	var questions []*question
 	for _, tag := range slices.Compact(slices.Sorted(slices.Values(tags))) {
-		o.note(o.tagged[tag])
+		questions = append(questions, o.tagged[tag]...)
 	}
+	if subject == referenced { // a schema cannot be parsed without those that it refers to
+		questions = append(questions, o.tagged["shipments-value"]...)
+	}
+	o.note(questions, o.model.observe(questions))
 }
 
-func (o *oracle) idTags(subject string) (tags []string) {
-	_, body := o.ask(http.MethodGet, "/schemas?deleted=true&subjectPrefix="+url.QueryEscape(subject), "")
-	for _, id := range gjson.Get(body, "#.id").Array() {
-		tags = append(tags, idTag(int(id.Int())))
+// replace puts another registry in this one's place. Its answers are worked
+// out beforehand, so that no call has to wait for that.
+func (o *oracle) replace(next model, stakeIn func(old model) []int) {
+	periods := next.observe(o.questions)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.changes++
+	o.model, o.epoch, o.stake, o.lostSince = next, o.changes, stakeIn(o.model), time.Time{}
+	o.noteIDs(":*:")
+	o.note(o.questions, periods)
+}
+
+// backup returns a copy of the registry, and the change and the epoch that it is of.
+func (o *oracle) backup() (copied model, change, epoch int) {
+	o.mu.RLock()
+	defer o.mu.RUnlock()
+	return model{o.model.Clone()}, o.changes, o.epoch
+}
+
+// noteIDs records what the IDs of the subjects with a prefix stand for, and returns their tags.
+func (o *oracle) noteIDs(prefix string) (tags []string) {
+	for _, v := range o.model.get("/schemas?deleted=true&subjectPrefix=" + url.QueryEscape(prefix)).Array() {
+		context, _ := schema.SplitSubject(v.Get("subject").Str)
+		key, now := contextID{context, int(v.Get("id").Int())}, binding{v.Get("guid").Str, o.epoch}
+		tags = append(tags, idTag(key.id))
+		if slices.Contains(o.bindings[key], now) {
+			continue
+		}
+		for _, old := range slices.Backward(o.bindings[key]) {
+			if old.guid != now.guid {
+				o.rebinds = append(o.rebinds, rebind{key.id, o.changes, old.epoch})
+				break
+			}
+		}
+		o.bindings[key] = append(o.bindings[key], now)
 	}
 	return tags
 }
 
-func (o *oracle) ask(method, uri, body string) (status int, answer string) {
-	response := httptest.NewRecorder()
-	request, _ := http.NewRequest(method, uri, strings.NewReader(body))
-	o.model.ServeHTTP(response, request)
-	return response.Code, response.Body.String()
-}
-
-func (o *oracle) note(questions []*question) {
-	for _, q := range questions {
-		// The registry answers 500 for the bare text of an unknown ID, where it means 404.
-		status, body := o.ask(q.method(), strings.TrimSuffix(q.uri, "/schema"), q.body)
-		next := period{holder: gjson.Get(body, "subject").Str, from: o.changes, until: ongoing}
-		if q.bare() {
-			body = gjson.Get(body, "schema").Str
-		}
-		next.gist = gistOf(q, status, body)
-		if n := len(q.history); n == 0 {
-			q.history = append(q.history, next)
-		} else if last := &q.history[n-1]; last.gist != next.gist || last.holder != next.holder {
+func (o *oracle) note(questions []*question, periods []period) {
+	for i, q := range questions {
+		next := periods[i]
+		next.from = o.changes
+		if n := len(q.history); n > 0 {
+			last := &q.history[n-1]
+			if last.answer == next.answer && last.target == next.target && slices.Equal(last.lower, next.lower) {
+				continue
+			}
 			last.until, last.ended = o.changes, time.Now()
-			q.history = append(q.history, next)
+			if last.status == http.StatusOK && last.gist != next.gist && q.kind != registration {
+				o.changed = append(o.changed[max(0, len(o.changed)-500):], q)
+			}
 		}
+		q.history = append(q.history, next)
+	}
+	if !o.hasLostData() {
+		o.lostSince = time.Time{}
+	} else if o.lostSince.IsZero() {
+		o.lostSince = time.Now()
 	}
 }
 
-// now returns a question's present answer.
-func (o *oracle) now(q *question) period {
-	o.mu.RLock()
-	defer o.mu.RUnlock()
-	return q.history[len(q.history)-1]
+// hasLostData is the rule of docs/serving.md: the registry is empty, or it
+// lacks the newest bundled IDs of two subjects and has given out none higher.
+func (o *oracle) hasLostData() bool {
+	highest := o.model.MaxID(schema.DefaultContext)
+	lacking := slices.DeleteFunc(slices.Clone(o.stake), func(id int) bool { return id <= highest })
+	return len(lacking) >= 2 || len(lacking) == 1 && o.model.get("/subjects?deleted=true").Raw == "[]"
 }
 
-// find returns the first period that had an answer and passes a test.
-func (o *oracle) find(q *question, answer gist, test func(period) bool) (period, bool) {
+// dropStake ends the demand that the sidecars take the data for lost.
+func (o *oracle) dropStake() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.stake, o.lostSince = nil, time.Time{}
+}
+
+// lostBefore reports whether the registry has lost data, and had by some moment.
+func (o *oracle) lostBefore(moment time.Time) bool {
 	o.mu.RLock()
 	defer o.mu.RUnlock()
-	for _, p := range q.history {
-		if p.gist == answer && test(p) {
-			return p, true
+	return !o.lostSince.IsZero() && o.lostSince.Before(moment)
+}
+
+// rebindsSince returns, in order, those of IDs that had another schema in an epoch or later.
+func (o *oracle) rebindsSince(epoch int) (found []rebind) {
+	o.mu.RLock()
+	defer o.mu.RUnlock()
+	for i := len(o.rebinds) - 1; i >= 0 && o.rebinds[i].change > epoch; i-- {
+		if o.rebinds[i].earlier >= epoch {
+			found = append(found, o.rebinds[i])
 		}
 	}
-	return period{}, false
+	slices.Reverse(found)
+	return found
 }
 
-// clock returns the number of changes, and the one that last rebuilt the registry.
-func (o *oracle) clock() (changes, rebuilt int) {
+// last returns a question's last periods, as far back as they pass a test. The present one is always among them.
+func (o *oracle) last(q *question, test func(period) bool) []period {
 	o.mu.RLock()
 	defer o.mu.RUnlock()
-	return o.changes, o.rebuilt
+	first := len(q.history) - 1
+	for first > 0 && test(q.history[first-1]) {
+		first--
+	}
+	return slices.Clone(q.history[first:])
+}
+
+func (o *oracle) now(q *question) period { return o.since(q, ongoing)[0] }
+
+// since returns the period that a change is in, and the later ones.
+func (o *oracle) since(q *question, change int) []period {
+	return o.last(q, func(p period) bool { return p.until > change })
+}
+
+// after returns the period that a moment is in, and the later ones.
+func (o *oracle) after(q *question, moment time.Time) []period {
+	return o.last(q, func(p period) bool { return p.lastedTo(moment) })
+}
+
+func (o *oracle) lastChanged() []*question {
+	o.mu.RLock()
+	defer o.mu.RUnlock()
+	return slices.Clone(o.changed)
+}
+
+// clock returns the number of changes, and the one that last replaced the registry.
+func (o *oracle) clock() (changes, epoch int) {
+	o.mu.RLock()
+	defer o.mu.RUnlock()
+	return o.changes, o.epoch
 }
 
 // recent describes a question's last answers, for a failure's message.
 func (o *oracle) recent(q *question) (text string) {
-	o.mu.RLock()
-	defer o.mu.RUnlock()
-	for _, p := range q.history[max(0, len(q.history)-5):] {
+	history := o.since(q, 0)
+	for _, p := range history[max(0, len(history)-5):] {
 		text += fmt.Sprintf("\n\tfrom change %d", p.from)
 		if p.until != ongoing {
 			text += " until " + p.ended.Format(clockLayout)
 		}
-		text += fmt.Sprintf(": %d %s %q", p.status, p.holder, p.content)
+		text += fmt.Sprintf(": %d %s %q", p.status, p.subject, p.content)
 	}
 	return text
 }

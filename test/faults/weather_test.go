@@ -3,13 +3,13 @@
 package faults
 
 import (
-	"bytes"
 	"io"
 	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"time"
 
 	"github.com/schemacar/schemacar/internal/testing/registrytest"
@@ -25,67 +25,76 @@ type weather struct {
 // request, so a write may happen though its caller never hears of it.
 type spoiler func(w http.ResponseWriter, r *http.Request, serve func() *httptest.ResponseRecorder)
 
-// intercept draws without the seed: which call meets it first is chance anyway.
-func (s *simulation) intercept(w http.ResponseWriter, r *http.Request, _ http.Handler) {
-	body, err := io.ReadAll(r.Body)
-	if err != nil {
-		return
-	}
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	serve := func() *httptest.ResponseRecorder {
-		answer := httptest.NewRecorder()
-		s.oracle.ServeHTTP(answer, r)
-		return answer
-	}
-	if now := s.weather.Load(); now != nil && rand.Float64() < now.share {
-		s.count("spoiled upstream calls")
-		now.spoil(w, r, serve)
-		return
-	}
-	answer := serve()
-	relay(w, answer, answer.Body.Bytes())
-}
-
 func relay(w http.ResponseWriter, answer *httptest.ResponseRecorder, body []byte) {
 	maps.Copy(w.Header(), answer.Header())
 	w.WriteHeader(answer.Code)
 	_, _ = w.Write(body) // the caller may have gone
 }
 
-func storm(name string, spoil spoiler) fault {
+// longestStorm keeps the storms that slow every request from taking most of the run.
+const longestStorm = 3 * timeout
+
+func storm(name string, spoil spoiler, grace time.Duration) fault {
 	return fault{name, func(s *simulation) func() {
 		own := &weather{pick(s.random, []float64{0.2, 0.6, 1}), spoil}
+		end := s.beginWeather(grace)
 		s.weather.Store(own)
-		return func() {
-			if s.weather.CompareAndSwap(own, nil) {
-				s.awaitRecovery()
-			}
-		}
+		mend := sync.OnceFunc(func() {
+			s.event("the end of: %s", name)
+			s.weather.CompareAndSwap(own, nil)
+			end()
+		})
+		time.AfterFunc(longestStorm, mend)
+		return mend
 	}}
 }
 
-func refuseConnections(s *simulation) func() {
-	s.registry.Stop()
-	return func() {
-		s.registry.Resume()
-		s.awaitRecovery()
+func (s *simulation) refuseConnections() (mend func()) {
+	s.event("connections are refused")
+	end := s.beginWeather(grace)
+	for _, n := range s.nodes() {
+		n.Stop()
 	}
+	return func() {
+		s.event("connections are taken")
+		for _, n := range s.nodes() {
+			n.Resume()
+		}
+		end()
+	}
+}
+
+// beginWeather ends a lag first: nothing is promised of a lagging node while the other does not answer.
+func (s *simulation) beginWeather(grace time.Duration) (end func()) {
+	s.catchUp()
+	s.await(laggingNode)
+	end = s.diary.begin(badWeather, grace)
+	s.weatherEnds = append(s.weatherEnds, end)
+	return end
 }
 
 func (s *simulation) clearWeather() {
 	s.weather.Store(nil)
-	s.registry.Resume()
+	for _, n := range s.nodes() {
+		n.Resume()
+	}
+	for _, end := range s.weatherEnds {
+		end()
+	}
+	s.weatherEnds = nil
 }
 
-// awaitRecovery gives the breakers a moment to close, or the requests would
-// pass so quickly that most of the run were one long outage.
-func (s *simulation) awaitRecovery() {
-	s.event("the weather clears")
-	for range 100 {
-		if s.status(s.steady).Upstream == "up" && s.status(s.mortal.Load()).Upstream == "up" {
-			return
-		}
-		time.Sleep(20 * time.Millisecond)
+// calmDown clears the weather, and waits until it is no excuse.
+func (s *simulation) calmDown() {
+	s.clearWeather()
+	s.await(badWeather, stall)
+}
+
+// await waits out the grace of causes that have ended. Otherwise requests
+// would pass so quickly that most of the run were excused.
+func (s *simulation) await(causes ...cause) {
+	for deadline := time.Now().Add(throttledGrace); s.diary.holds(time.Now(), causes...) && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 
@@ -117,8 +126,8 @@ func drip(w http.ResponseWriter, r *http.Request, serve func() *httptest.Respons
 	}
 }
 
-// lag holds a request up before the registry sees it, so that an earlier question gets the later answer.
-func lag(w http.ResponseWriter, _ *http.Request, serve func() *httptest.ResponseRecorder) {
+// delay holds a request up before the registry sees it, so that an earlier question gets the later answer.
+func delay(w http.ResponseWriter, _ *http.Request, serve func() *httptest.ResponseRecorder) {
 	time.Sleep(rand.N(timeout / 3))
 	answer := serve()
 	relay(w, answer, answer.Body.Bytes())

@@ -136,6 +136,26 @@ func (r *Registry) Reset() {
 	r.store = newStore(r.options)
 }
 
+// Clone returns a registry with the same content, as a backup or a replica
+// has it. It listens nowhere, and later changes to one leave the other alone.
+func (r *Registry) Clone() *Registry {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clone := New(r.options)
+	clone.store = r.store.clone()
+	return clone
+}
+
+// MaxID returns the highest ID that a context has given out, or 0.
+func (r *Registry) MaxID(context string) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if space := r.store.contexts[context]; space != nil {
+		return space.maxID
+	}
+	return 0
+}
+
 // An Interceptor stands in front of the model, which is next.
 type Interceptor func(w http.ResponseWriter, req *http.Request, next http.Handler)
 

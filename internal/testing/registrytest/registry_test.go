@@ -144,6 +144,20 @@ func TestOutageAndRebuild(t *testing.T) {
 	}
 }
 
+func TestCloneKeepsItsContent(t *testing.T) {
+	r := registrytest.New(registrytest.Options{})
+	r.Register("money", money)
+	backup := r.Clone()
+	r.Register("point", point)
+	r.Delete("money", 1, true)
+	if again := backup.Register("money", money); again.ID != 1 || again.Version != 1 {
+		t.Errorf("the clone has lost its version, and registers %+v", again)
+	}
+	if ours, theirs := r.MaxID(schema.DefaultContext), backup.MaxID(schema.DefaultContext); ours != 2 || theirs != 1 {
+		t.Errorf("the highest IDs are %d, and %d in the clone; want 2 and 1", ours, theirs)
+	}
+}
+
 func BenchmarkRegister(b *testing.B) {
 	r := registrytest.New(registrytest.Options{})
 	for i := 0; b.Loop(); i++ {

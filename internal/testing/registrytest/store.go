@@ -79,6 +79,37 @@ func newStore(options Options) *store {
 	return s
 }
 
+// clone shares the settings' objects, which are replaced and never changed.
+func (s *store) clone() *store {
+	clone := newStore(s.Options)
+	clone.configs, clone.modes = maps.Clone(s.configs), maps.Clone(s.modes)
+	clone.associations, clone.clock = maps.Clone(s.associations), s.clock
+	twins := map[*version]*version{}
+	for name, old := range s.contexts {
+		space := clone.space(name)
+		space.maxID = old.maxID
+		for id, held := range old.byID {
+			c := *held
+			c.uses = nil
+			for _, v := range held.uses {
+				twin := *v
+				twin.content = &c
+				twins[v], c.uses = &twin, append(c.uses, &twin)
+			}
+			space.byID[id] = &c
+		}
+		for guid, held := range old.byGUID {
+			space.byGUID[guid] = space.byID[held.id]
+		}
+	}
+	for subject, all := range s.subjects {
+		for _, v := range all {
+			clone.subjects[subject] = append(clone.subjects[subject], twins[v])
+		}
+	}
+	return clone
+}
+
 func (s *store) space(context string) *space {
 	if s.contexts[context] == nil {
 		s.contexts[context] = &space{byID: map[int]*content{}, byGUID: map[string]*content{}}
