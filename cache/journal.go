@@ -1,6 +1,8 @@
 package cache
 
 import (
+	"bufio"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -15,19 +17,20 @@ import (
 // A Journal is state that grows by appending, so that a change costs only its own
 // size. Its file has a first line, and then a line for each record:
 //
-//	schemacar-journal 1 "the key, quoted"
+//	schemacar-journal 1 "the key, quoted" a random name for this file
 //	the record's CRC-32 in hex, a space, the record
 //
 // Its user holds LockState from ReadNew until it has written. Without a folder it keeps nothing.
 type Journal struct {
 	disk       *disk
 	path, head string
+	first      string      // the file's first line. Its inode is no name, since the next file may get the same
 	read       fs.FileInfo // the file as it was last read or written; nil if there was none
 }
 
 // Journal returns the journal of a key.
 func (c *Cache) Journal(key string) *Journal {
-	j := &Journal{disk: c.disk, head: "schemacar-journal 1 " + strconv.Quote(key) + "\n"}
+	j := &Journal{disk: c.disk, head: "schemacar-journal 1 " + strconv.Quote(key) + " "}
 	if c.disk != nil {
 		j.path = c.disk.statePath("journal " + key)
 	}
@@ -67,16 +70,17 @@ func (j *Journal) ReadNew() (records []string, whole bool, err error) {
 	if j.read, err = file.Stat(); err != nil {
 		return nil, true, err
 	}
-	var offset int64
-	if whole = before == nil || !os.SameFile(before, j.read) || j.read.Size() <= before.Size(); !whole {
+	first, _ := bufio.NewReader(file).ReadString('\n') // a part of it is damage
+	if !strings.HasPrefix(first, j.head) {
+		return nil, true, errDamaged
+	}
+	offset := int64(len(first))
+	if whole = before == nil || first != j.first || j.read.Size() <= before.Size(); !whole {
 		offset = before.Size()
 	}
+	j.first = first
 	content, err := io.ReadAll(io.NewSectionReader(file, offset, j.read.Size()-offset))
-	lines, mine := strings.CutPrefix(string(content), j.head)
-	if whole && !mine {
-		return nil, true, errors.Join(err, errDamaged)
-	}
-	for line := range strings.Lines(lines) {
+	for line := range strings.Lines(string(content)) {
 		if _, record, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); line == journalLine(record) {
 			records = append(records, record)
 		} else {
@@ -103,7 +107,8 @@ func (j *Journal) Append(record string) bool {
 
 // Replace is Append for a record that stands for all earlier ones.
 func (j *Journal) Replace(record string) bool {
-	return j.disk == nil || j.wrote(writeState(j.path, []byte(j.head+journalLine(record))))
+	j.first = j.head + rand.Text() + "\n"
+	return j.disk == nil || j.wrote(writeState(j.path, []byte(j.first+journalLine(record))))
 }
 
 func (j *Journal) wrote(err error) bool {

@@ -91,7 +91,7 @@ func (h *handler) answer(ctx *fasthttp.RequestCtx, asked question, foreign strin
 		return
 	}
 	header := forwardedHeader(&ctx.Request.Header)
-	caller := &query.Caller{Header: header, Identity: h.backend.identity(header), Foreign: strings.Clone(foreign), MakeRoom: lease.makeRoom}
+	caller := &query.Caller{Header: header, Identity: h.backend.identity(header), Foreign: strings.Clone(foreign), Room: lease}
 	sent := func() {
 		go func() {
 			caller.Finish()

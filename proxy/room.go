@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -45,8 +46,8 @@ type lease struct {
 	room           *room
 	body, question int64
 
-	mu     sync.Mutex
-	answer bool
+	making sync.Mutex
+	answer atomic.Bool
 }
 
 func (r *room) lease() *lease { return &lease{room: r} }
@@ -101,6 +102,9 @@ func (l *lease) readBody(ctx *fasthttp.RequestCtx) (body string, refusal query.A
 		}
 		text.Grow(max(0, ctx.Request.Header.ContentLength()-text.Len()))
 		err = read(limit + 1 - text.Len())
+		spare := max(0, l.body-int64(text.Len()))
+		l.room.bodies.Release(spare)
+		l.body -= spare
 	}
 	switch {
 	case text.Len() > limit:
@@ -130,22 +134,26 @@ func take(from *semaphore.Weighted, bytes int) (taken int64, refusal query.Answe
 	return int64(bytes), refusal
 }
 
-// makeRoom is query.Caller.MakeRoom.
-func (l *lease) makeRoom(ctx context.Context) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+// Make is that of a query.Room.
+func (l *lease) Make(ctx context.Context) error {
+	l.making.Lock()
+	defer l.making.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, turnPatience)
 	defer cancel()
-	if l.answer = l.answer || l.room.answers.Acquire(ctx, 1) == nil; !l.answer {
+	if !l.answer.Load() && l.room.answers.Acquire(ctx, 1) != nil {
 		return errors.New("other long answers have kept the memory for this one; try again")
 	}
+	l.answer.Store(true)
 	return nil
 }
+
+// Scarce is that of a query.Room.
+func (l *lease) Scarce() bool { return l.body > 0 || l.answer.Load() }
 
 func (l *lease) release() {
 	l.room.bodies.Release(l.body)
 	l.room.questions.Release(l.question)
-	if l.answer {
+	if l.answer.Load() {
 		l.room.answers.Release(1)
 	}
 }

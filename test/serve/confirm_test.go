@@ -2,9 +2,13 @@ package serve_test
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/schema"
@@ -285,4 +289,92 @@ func TestLaggingNodeIsNotBelieved(t *testing.T) {
 	s.Stop()
 	lagging.Stop()
 	s.expect(sidecar.Get("/subjects/s/versions/2"), "New")
+}
+
+// rebuilt returns a registry in which the bundled ID 1 has become another schema, of some size.
+func rebuilt(t *testing.T, size int) *incident {
+	s := newIncident(t)
+	for _, symbol := range []string{"Old", "New"} {
+		s.Reset()
+		s.Register("s", padded(symbol, size))
+		s.add("other", "Kept")
+		if symbol == "Old" {
+			s.release(nil)
+		}
+	}
+	return s
+}
+
+func padded(symbol string, size int) schema.Definition {
+	return schema.Definition{Text: strings.Replace(enumOf(symbol), "{", `{"doc":"`+strings.Repeat("x", size)+`",`, 1)}
+}
+
+func TestAnswerIsConfirmedOnceItsRouteWorksAgain(t *testing.T) {
+	s := rebuilt(t, 1)
+	s.Intercept(only("/schemas/ids/1", registrytest.Refuse(50001)))
+	sidecar := front(t, s.Server, with("--bundle", s.bundle, "--trust", s.keys.Public, "--confirm-wait", "1m", "--timeout", "1m"))
+	sidecar.Get("/schemas/ids/1").From(t, "bundle")
+	s.Intercept(nil)
+	s.expect(sidecar.Get("/schemas/ids/1"), "503")
+}
+
+func TestConfirmingResumesBehindAGatewayThatLetsNoProbeThrough(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "A")
+	s.release(nil)
+	s.Intercept(lacking(http.StatusNotFound, "/schemas/types", "/subjects"))
+	s.Stop()
+	sidecar := s.serve()
+	s.expect(sidecar.Get("/schemas/ids/2"), "503")
+	s.Resume()
+	harness.Eventually(t, "the recovery is found", func() bool {
+		s.expect(sidecar.Get("/schemas/ids/1"), "A")
+		return sidecar.Metric("schemacar_upstream_up") == 1
+	})
+}
+
+func TestOurOwnWaitForMemoryIsNoSlowRegistry(t *testing.T) {
+	s := rebuilt(t, 100_000)
+	s.Import(schema.Version{Subject: "huge", Definition: padded("Huge", 12<<20)})
+	sidecar := s.serve("--confirm-wait", "200ms")
+	for _, uri := range []string{"/schemas/ids/3", "/subjects/huge/versions/1"} { // two answers that nobody reads to the end
+		conn := harness.Must(net.Dial("tcp", strings.TrimPrefix(sidecar.URL, "http://")))
+		fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n", uri)
+		harness.Must(conn.Read(make([]byte, 1)))
+		defer time.AfterFunc(3*time.Second, func() { conn.Close() }).Stop()
+	}
+	s.expect(sidecar.Get("/schemas/ids/1"), "503")
+}
+
+func TestAnswerThatCameInTimeIsNotOverruledByWhatItRaises(t *testing.T) {
+	s := newIncident(t)
+	fillThree(s, 3)
+	s.release(nil)
+	s.Delete("C", 0, true)
+	s.Intercept(only("/subjects", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		time.Sleep(3 * time.Second)
+		next.ServeHTTP(w, r)
+	}))
+	s.expect(s.serve("--confirm-wait", "2s").Get("/subjects/C/versions/1"), "404")
+}
+
+// With this --timeout, a call that kept its memory would keep the later requests out.
+func TestLongSchemasCostNoMoreWaitsForAHangingRegistry(t *testing.T) {
+	s := newIncident(t)
+	flags := with("--cache-dir", t.TempDir(), "--timeout", "1h")
+	first := front(t, s.Server, flags)
+	for id := 1; id <= 4; id++ {
+		s.Register(fmt.Sprint(id), padded(fmt.Sprint("S", id), 100_000))
+		first.Get(fmt.Sprint("/subjects/s/versions/", id)).From(t, "upstream")
+	}
+	first.Stop()
+	s.Intercept(registrytest.Hang)
+	second := front(t, s.Server, flags)
+	for id := 1; id <= 4; id++ {
+		second.Get(fmt.Sprint("/subjects/s/versions/", id)).From(t, "disk")
+		chunked := io.MultiReader(strings.NewReader(harness.Body(padded(fmt.Sprint("S", id), 100_000))))
+		response := harness.Must(http.Post(fmt.Sprint(second.URL, "/subjects/", id), "application/json", chunked))
+		response.Body.Close()
+		harness.Expect(t, "the lookup's status", response.StatusCode, http.StatusOK)
+	}
 }

@@ -1,8 +1,14 @@
 package serve_test
 
 import (
+	"bytes"
 	"net/http"
+	"net/http/httptest"
+	"strings"
 	"testing"
+
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 
 	"github.com/schemacar/schemacar/test/harness"
 )
@@ -69,4 +75,56 @@ func TestOldListOfHoldersVouchesForNoNewSchema(t *testing.T) {
 	s.add(":.eu:after", "New")
 	s.expect(sidecar.Get("/schemas/ids/1?subject=:.eu:"), "New")
 	s.expect(sidecar.Get("/schemas/ids/1?subject=:.eu:before"), "404")
+}
+
+func TestSwapInsideAContextIsFoundThoughTheRegistrySays404(t *testing.T) {
+	s := newIncident(t)
+	s.add(":.eu:a", "A")
+	s.add(":.eu:b", "B")
+	s.release(nil)
+	s.Reset()
+	s.add(":.eu:b", "B")
+	s.add(":.eu:a", "A")
+	s.expect(s.serve().Get("/schemas/ids/1?subject=:.eu:a"), "503")
+}
+
+func TestAnotherContextsSchemaIsNoDrift(t *testing.T) {
+	for name, c := range map[string]struct {
+		uri     string
+		manner  registrytest.Interceptor
+		bundled bool
+	}{
+		"a registry that heeds a context only in the path": {"/schemas/ids/1?subject=:.eu:t", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			r.RequestURI, r.URL.RawQuery = strings.Split(r.RequestURI, "?subject=")[0], strings.Split(r.URL.RawQuery, "subject=")[0]
+			next.ServeHTTP(w, r)
+		}, true},
+		"one that has no such path": {"/schemas/ids/1?subject=:.eu:t", lacking(http.StatusNotFound, "/contexts/"), false},
+		"one that names no subject": {"/schemas/ids/1?subject=t", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			answer := httptest.NewRecorder()
+			next.ServeHTTP(answer, r)
+			w.WriteHeader(answer.Code)
+			if strings.HasPrefix(r.URL.Path, "/schemas/ids/") && strings.HasPrefix(answer.Body.String(), "{") {
+				answer.Body = bytes.NewBufferString(registryjson.Without(answer.Body.String(), "subject", "version", "guid"))
+			}
+			_, _ = answer.Body.WriteTo(w)
+		}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newIncident(t)
+			s.add("s", "A", "B")
+			if !c.bundled {
+				s.release(nil)
+			}
+			s.add(":.eu:t", "Foreign")
+			if c.bundled {
+				s.release(nil)
+			}
+			s.Intercept(c.manner)
+			sidecar := s.serve()
+			s.expect(sidecar.Get(c.uri), "Foreign")
+			s.Stop()
+			s.expect(sidecar.Get("/schemas/ids/1"), "A")
+			s.expect(sidecar.Get("/schemas/ids/2"), "B")
+		})
+	}
 }

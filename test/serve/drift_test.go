@@ -203,3 +203,21 @@ func TestSupersededCopyIsNotRestoredAfterAFullDisk(t *testing.T) {
 	s.Stop()
 	s.expect(s.serve("--cache-dir", folder).Get("/schemas/ids/1"), "New")
 }
+
+func TestIntrudersSchemaDoesNotOutlastTheDrift(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "Released")
+	s.release(nil)
+	s.Reset()
+	s.add("s", "Intruder")
+	sidecar := front(t, s.Server, with("--bundle", s.bundle, "--trust", s.keys.Public))
+	const hinted = "/schemas/ids/1?subject=s"
+	s.expect(sidecar.Get(hinted), "503")
+	s.Reset()
+	s.add("s", "Released")
+	s.expect(sidecar.Get(hinted), "Released")
+	harness.Expect(t, "drift", sidecar.Metric("schemacar_drift"), 0)
+	s.Stop()
+	s.expect(sidecar.Get("/schemas/ids/2"), "503")
+	s.expect(sidecar.Get(hinted), "Released")
+}

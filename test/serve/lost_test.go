@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
 )
@@ -133,4 +134,69 @@ func TestReferencedVersionOutlivesTheRegistrys(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCacheAloneSwallowsNoRegistration(t *testing.T) {
+	s := newIncident(t)
+	s.add("a", "A")
+	sidecar := s.serve()
+	sidecar.Post("/subjects/a/versions", lookupOf("A"))
+	s.Reset()
+	harness.Expect(t, "the first ID", sidecar.Post("/subjects/a/versions", lookupOf("A")).From(t, "upstream").Version().ID, 1)
+	harness.Expect(t, "the second ID", sidecar.Post("/subjects/b/versions", lookupOf("B")).Version().ID, 2)
+}
+
+func TestDeletingAllThatIsBundledIsNoLostData(t *testing.T) {
+	for name, context := range map[string]string{"a whole context": ":.staging:", "beside other subjects": ""} {
+		t.Run(name, func(t *testing.T) {
+			s := newIncident(t)
+			s.add(context+"a", "A")
+			s.add(context+"b", "B")
+			s.release(nil)
+			s.add(context+"c", "C", "D", "E")
+			s.add("kept", "Kept")
+			for _, subject := range []string{"a", "b", "c"} {
+				s.Delete(context+subject, 0, true)
+			}
+			s.serve().Post("/subjects/new/versions", lookupOf("New")).From(t, "upstream")
+		})
+	}
+}
+
+func TestLookThatFailsIsNoSignOfADelete(t *testing.T) {
+	s := newIncident(t)
+	fillThree(s, 1)
+	s.release(nil)
+	s.Reset()
+	s.Intercept(only("/schemas/ids/1", registrytest.Refuse(50001)))
+	sidecar := s.serve()
+	s.expect(sidecar.Get("/subjects/A/versions/1"), "A")
+	s.expect(sidecar.Post("/subjects/new/versions", lookupOf("New")), "503")
+	s.Intercept(nil)
+	for _, uri := range []string{"/subjects/new/versions", "/subjects/A/versions/1/tags"} {
+		sidecar.Post(uri, lookupOf("New")).Refused(t, unavailable, "lost data")
+	}
+	harness.Expect(t, "writes upstream", s.Count("POST"), 0)
+}
+
+func TestLookThatIsRefusedEndsNoAlarm(t *testing.T) {
+	s := newIncident(t)
+	fillThree(s, 3)
+	s.release(nil)
+	s.Reset()
+	sidecar := s.serve("--revalidate", "100ms")
+	harness.Eventually(t, "the alarm is raised", func() bool { return sidecar.Metric(dataLost) == 1 })
+	s.Intercept(admitting("Bearer nobody"))
+	harness.Eventually(t, "several looks are refused", func() bool { return sidecar.Metric("schemacar_upstream_requests_total", "outcome", "refused") > 4 })
+	harness.Expect(t, "the alarm", sidecar.Metric(dataLost), 1)
+}
+
+func TestMissIsNo404OnceTheRegistryIsEmptied(t *testing.T) {
+	s := newIncident(t)
+	fillThree(s, 3)
+	s.release(nil)
+	sidecar := s.serve()
+	s.expect(sidecar.Get("/schemas/ids/4"), "404")
+	s.Reset()
+	harness.Eventually(t, "it is a 503", func() bool { return sidecar.Get("/schemas/ids/4").Status == http.StatusServiceUnavailable })
 }

@@ -19,7 +19,7 @@ type Offline struct {
 }
 
 // Answer has nobody to wait for.
-func (o Offline) Answer(v *resolve.View, q query.Query, _ time.Time) query.Answer {
+func (o Offline) Answer(v *resolve.View, q query.Query, _ *time.Duration) query.Answer {
 	if q.Caller.Foreign != "" {
 		return query.Refusal(query.FromBundle, query.Unavailable,
 			"The request is for logical registry %q, the bundles are for %q, and there is no --upstream.", q.Caller.Foreign, o.Registry)
@@ -33,7 +33,7 @@ func (o Offline) Answer(v *resolve.View, q query.Query, _ time.Time) query.Answe
 		}
 	}
 	if a.Outcome == query.Found {
-		a.Lifetime = resolve.Forever
+		a.Lifetime = 1000 * time.Hour // only a new release ends it
 	}
 	return a
 }

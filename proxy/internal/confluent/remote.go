@@ -16,6 +16,7 @@ import (
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 	"github.com/schemacar/schemacar/proxy/internal/resolve"
+	"github.com/schemacar/schemacar/schema"
 )
 
 // Remote is a resolve.Registry: a real one, behind a breaker.
@@ -61,7 +62,7 @@ func (r *Remote) Ask(ctx context.Context, q query.Query, how resolve.Asking) que
 		}
 	}
 	call = r.signed(call, q.Caller)
-	reply, err := r.registryFor(q.Caller).Do(ctx, call)
+	reply, err := r.do(ctx, q, call)
 	// A list that is too long to hold streams through. A schema never does, since it could not be checked.
 	if errors.Is(err, upstream.ErrTooLarge) && spelled.method == http.MethodGet && !q.Kind.GivesSchema() {
 		open := func() (io.ReadCloser, error) { return r.client.Stream(ctx, call.Request) }
@@ -75,6 +76,20 @@ func (r *Remote) Ask(ctx context.Context, q query.Query, how resolve.Asking) que
 	a := API{}.Decode(q, reply.Status, unsafe.String(unsafe.SliceData(reply.Body), len(reply.Body)), false) // the bytes are ours alone
 	a.Source, bodyOf(a).header = query.FromUpstream, reply.Header
 	return a
+}
+
+// do puts an ID's context into the path, since some registries heed only that, and would give
+// the default context's schema. One that has no such path gets the call as the caller spelled it.
+func (r *Remote) do(ctx context.Context, q query.Query, call registry.Call) (registry.Reply, error) {
+	if q.ID != "" && q.Context != schema.DefaultContext && q.Spelled != nil && !strings.HasPrefix(call.URI, "/contexts/") {
+		prefixed := call
+		prefixed.URI, prefixed.Optional = registry.ContextPrefix(q.Context)+call.URI, true
+		reply, err := r.registryFor(q.Caller).Do(ctx, prefixed)
+		if !reply.Missing() || gjson.GetBytes(reply.Body, "error_code").Int() != http.StatusNotFound {
+			return reply, err
+		}
+	}
+	return r.registryFor(q.Caller).Do(ctx, call)
 }
 
 // registryFor goes past the breaker for another logical registry, whose failures say nothing of ours.
@@ -103,16 +118,55 @@ func (r *Remote) accept(header http.Header) {
 	r.accepted.Store(&kept)
 }
 
-// Empty reports whether the registry says that it has no subject at all, deleted or not.
-func (r *Remote) Empty(ctx context.Context, caller *query.Caller) bool {
-	reply, err := r.registryFor(caller).Do(ctx, r.signed(registry.Subjects().Deleted(true).With(true, "limit=1"), caller))
-	return err == nil && reply.OK() && gjson.GetBytes(reply.Body, "#").Int() == 0
+// own makes a call that no query stands for. Its answer has only an outcome.
+func (r *Remote) own(ctx context.Context, caller *query.Caller, call registry.Call) (gjson.Result, query.Answer) {
+	reply, err := r.registryFor(caller).Do(ctx, r.signed(call, caller))
+	if err != nil {
+		return gjson.Result{}, failure(err)
+	}
+	return gjson.ParseBytes(reply.Body), query.Answer{Outcome: outcomeOf(query.Query{Kind: query.List}, reply.Status)}
 }
 
-// HighestID returns the highest ID given out in the context of one that exists, or 0 if the registry does not say.
-func (r *Remote) HighestID(ctx context.Context, existing query.Query) int {
-	reply, _ := r.registryFor(existing.Caller).Do(ctx, r.signed(callOf(existing).With(true, "fetchMaxId=true"), existing.Caller)) // no reply says none
-	return int(gjson.GetBytes(reply.Body, "maxId").Int())
+// subjectsIn lists a context's subjects. For the default one, some registries list those of all.
+func subjectsIn(context string) registry.Call {
+	call := registry.Subjects().Deleted(true)
+	call.URI = registry.ContextPrefix(context) + call.URI
+	return call
+}
+
+// Anything is Missing if the registry has no subject at all, deleted or not, in a context or the default one.
+func (r *Remote) Anything(ctx context.Context, caller *query.Caller, context string) query.Answer {
+	for _, context := range slices.Compact([]string{schema.DefaultContext, context}) {
+		if list, a := r.own(ctx, caller, subjectsIn(context).With(true, "limit=1")); a.Outcome != query.Missing && (a.Outcome != query.Found || list.Get("#").Int() > 0) {
+			return a
+		}
+	}
+	return query.Answer{Outcome: query.Missing}
+}
+
+// HighestID must find an ID that exists, since the registry tells its highest only together with one.
+func (r *Remote) HighestID(ctx context.Context, caller *query.Caller, context string) (id int, told bool, a query.Answer) {
+	list, a := r.own(ctx, caller, subjectsIn(context))
+	if a.Outcome != query.Found {
+		return 0, false, a
+	}
+	names := list.Array()
+	at := slices.IndexFunc(names, func(name gjson.Result) bool {
+		return query.Of(query.Versions, schema.Qualify(context, name.Str)).Context == context
+	})
+	if at < 0 {
+		return 0, false, query.Answer{Outcome: query.Missing}
+	}
+	subject := schema.Qualify(context, names[at].Str)
+	var found gjson.Result
+	if found, a = r.own(ctx, caller, registry.Versions(subject).Deleted(true)); a.Outcome == query.Found {
+		found, a = r.own(ctx, caller, registry.ByNumber(subject, int(found.Get("0").Int())).Deleted(true))
+	}
+	if id = int(found.Get("id").Int()); a.Outcome == query.Found {
+		found, a = r.own(ctx, caller, registry.HighestID(id, schema.Qualify(context, "")))
+	}
+	highest := int(found.Get("maxId").Int())
+	return max(id, highest), highest > 0, a
 }
 
 func failure(err error) query.Answer {
@@ -120,8 +174,8 @@ func failure(err error) query.Answer {
 	a.Outcome = query.Failed
 	if outage, ok := errors.AsType[*upstream.Outage](err); ok {
 		a.RetryAfter, a.Throttled, a.Sent = outage.RetryAfter, outage.Throttled(), outage.MayHaveWritten()
-	} else {
-		a.Reason = query.Limit
+	} else if a.Reason = query.Limit; !errors.Is(err, upstream.ErrTooLarge) {
+		a.Outcome = query.Refused // we had no room for an answer that the registry was giving
 	}
 	return a
 }

@@ -3,6 +3,8 @@ package query
 import (
 	"context"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 // A Caller is the application behind one request.
@@ -12,12 +14,43 @@ type Caller struct {
 	Identity string
 	// Foreign names the logical registry that the caller wants, if that is not the sidecar's.
 	Foreign string
-	// MakeRoom waits until a long answer may be read into memory. It may be called again.
-	MakeRoom func(context.Context) error
+	Room    Room
 
+	insists  atomic.Int32
 	users    sync.WaitGroup
 	followed []*Caller
 }
+
+// Room is the memory for one request, which all requests take turns with.
+type Room interface {
+	// Make waits until a long answer may be read. It may be called again.
+	Make(context.Context) error
+	// Scarce reports whether the request holds memory that others may be waiting for.
+	Scarce() bool
+}
+
+// MakeRoom is Room.Make. If that takes a while, the delay is ours, so the caller goes on waiting for the registry.
+func (c *Caller) MakeRoom(ctx context.Context) error {
+	const aWhile = 100 * time.Millisecond
+	began, done := time.Now(), c.Insist()
+	err := c.Room.Make(ctx)
+	if time.Since(began) < aWhile {
+		done()
+	}
+	return err
+}
+
+// Insist says that the registry has answered, so until done is called, the caller must not take it for slow.
+func (c *Caller) Insist() (done func()) {
+	if c == nil {
+		return func() {}
+	}
+	c.insists.Add(1)
+	return func() { c.insists.Add(-1) }
+}
+
+// Insists reports whether any Insist is not done.
+func (c *Caller) Insists() bool { return c != nil && c.insists.Load() > 0 }
 
 // Use says that a call needs the request's memory until done is called, which may be after the answer has gone out.
 func (c *Caller) Use() (done func()) {

@@ -27,20 +27,25 @@ func (l *learner) ask(q query.Query, held *query.Answer, yield bool) verdict {
 	theirs := l.put(q, Asking{Yield: yield, AtLeast: atLeast(l.holdings.View(), q)})
 	v := l.holdings.View()
 	switch {
-	case theirs.Outcome == query.Relayed || theirs.Outcome == query.Refused:
+	case theirs.Outcome == query.Relayed:
 		return verdict{theirs: theirs}
 	case theirs.Outcome != query.Found && theirs.Outcome != query.Missing:
 		return failed(theirs)
-	case l.loss.explains(v, q, held, theirs):
-		l.secure(v, q, held)
-		return verdict{theirs: dataLost(), doubt: query.Emptied}
+	}
+	defer q.Caller.Insist()()
+	if failure, doubted := l.loss.doubts(v, q, held, theirs); doubted {
+		if refusal, refused := l.secure(v, q, held); refused {
+			return verdict{theirs: refusal}
+		}
+		return failed(failure)
 	}
 	lacking := held != nil && outlives(v, q, *held, theirs)
 	agreed := lacking || held != nil && agrees(v, q, *held, theirs)
-	l.refute(v, q, held, theirs, agreed)
-	if theirs = l.learn(v, q, theirs, agreed && held.Keeping == query.Firm && !v.suspect(*held)); theirs.Outcome == query.Refused {
+	theirs = l.learn(v, q, theirs, agreed && held.Keeping == query.Firm && !v.suspect(*held))
+	if theirs.Outcome == query.Refused || v.Ambiguous(theirs.Place) && !agreed {
 		return verdict{theirs: theirs}
 	}
+	refute(v, q, theirs)
 	switch {
 	case lacking:
 		if refusal, refused := l.secure(v, q, held); refused {
@@ -61,7 +66,7 @@ func (l *learner) put(q query.Query, how Asking) query.Answer {
 	a := l.registry.Ask(l.ctx, q, how)
 	a.At, a.Observed = asked, time.Unix(0, asked)
 	if a.Outcome == query.Found && q.Kind.GivesSchema() {
-		a.Place = identify(l.holdings.View(), q, a.Place)
+		a.Place = identify(q, a.Place)
 	}
 	return a
 }
@@ -70,6 +75,10 @@ func failed(theirs query.Answer) verdict {
 	switch {
 	case theirs.Outcome == query.Denied:
 		return verdict{theirs: theirs, doubt: query.TurnedAway}
+	case theirs.Outcome == query.Refused:
+		return verdict{theirs: theirs}
+	case theirs.Reason == query.DataLost:
+		return verdict{theirs: theirs, doubt: query.Emptied}
 	case theirs.Throttled:
 		return verdict{theirs: theirs, doubt: query.Throttled}
 	}
@@ -88,6 +97,9 @@ func (l *learner) recheck(q query.Query) verdict {
 func (l *learner) askAboutRegistration(q query.Query, held query.Answer, yield bool) verdict {
 	lookup := q.AsLookup()
 	looked := l.ask(lookup, &held, yield)
+	if looked.doubt == query.Emptied && !l.loss.lost.Load() {
+		return verdict{} // a cache alone never keeps a registration from the registry
+	}
 	if looked.doubt != "" {
 		return looked
 	}
@@ -113,13 +125,11 @@ func (l *learner) secure(v *View, q query.Query, held *query.Answer) (refusal qu
 	if held == nil || !q.Kind.GivesSchema() {
 		return refusal, false
 	}
-	if q.Kind != query.ByID && held.ID != "" && held.Context != "" {
+	if !isPlain(q) && held.ID != "" && held.Context != "" {
 		if byID := l.recheck(query.OfID(query.ByID, held.Context, held.ID).For(q)); !byID.agreed && byID.theirs.Outcome == query.Found {
-			return query.Refusal(query.FromUpstream, query.Drift, "The registry lacks this version, and binds its id, %s, to another schema.", held.ID), true
+			return query.Refusal(query.FromUpstream, query.Drift, "The registry lacks what was asked for, and binds its id, %s, to another schema.", held.ID), true
 		}
-	}
-	if !q.Kind.Identifies() {
-		return refusal, false // the question by ID has seen to the references
+		return v.brokenReference(*held) // that question has looked at the references
 	}
 	for _, ref := range referencesOf(*held, held.Context) {
 		if theirs := l.put(ref.For(q), Asking{Yield: true}); theirs.Outcome == query.Found {
@@ -129,25 +139,22 @@ func (l *learner) secure(v *View, q query.Query, held *query.Answer) (refusal qu
 	return v.brokenReference(*held)
 }
 
-// refute records that an answer which is not the registry's own no longer stands, or does again.
-func (l *learner) refute(v *View, q query.Query, held *query.Answer, theirs query.Answer, agreed bool) {
-	ours, isSnapshot := v.snapshot(q)
+// refute records that we hold an answer which the registry has just contradicted, or that it now agrees with one that it had.
+func refute(v *View, q query.Query, theirs query.Answer) {
+	ours, ok := v.snapshot(q)
+	if !ok || q.Kind == query.Latest {
+		ours, ok = v.standing(q)
+	}
 	name := v.name(q, ours)
 	refuted := v.facts.RefutedAt(name) >= max(ours.At, 1)
-	switch {
-	case isSnapshot && q.Kind != query.Latest:
-		agreed = agrees(v, q, ours, theirs)
-	case held != nil && !agreed && (q.Fixed() || held.Source == query.FromBundle):
-		refuted = false // whatever we hold may be newer than the last refutation
-	case refuted:
-		ours, isSnapshot = v.standing(q)
-		agreed = isSnapshot && agrees(v, q, ours, theirs)
-	default:
+	if ok && refuted && agrees(v, q, ours, theirs) {
+		v.facts.Record(facts.Withdrawal(name, theirs.At))
 		return
 	}
-	if agreed && refuted {
-		v.facts.Record(facts.Withdrawal(name, theirs.At))
-	} else if !agreed && !refuted && ours.At < theirs.At {
-		v.facts.Record(facts.Of(facts.Refuted, name, theirs.At-1))
+	if !ok || refuted {
+		ours, ok = v.Find(q)
+	}
+	if ok && ours.At < theirs.At && !outlives(v, q, ours, theirs) && !agrees(v, q, ours, theirs) {
+		v.facts.Record(facts.Of(facts.Refuted, v.name(q, ours), theirs.At-1))
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 const (
 	// maxBehind caps the calls that nobody waits for.
-	maxBehind = 64
+	maxBehind = 32
 	// After a 429, confirmations pause for its Retry-After, up to maxRetryAfter, and a random part of pauseSpread.
 	maxRetryAfter = time.Minute
 	pauseSpread   = 3 * time.Second
@@ -41,6 +41,15 @@ type call struct {
 func (c *call) result() verdict {
 	<-c.done
 	return c.verdict
+}
+
+func (c *call) runsPast(wait time.Duration) bool {
+	select {
+	case <-c.done:
+		return false
+	case <-time.After(wait):
+		return true
+	}
 }
 
 // calls are those under way, and what their ends say of the registry's pace.
@@ -89,14 +98,14 @@ func (c *calls) finish(key string, ended *call) {
 	close(ended.done)
 }
 
-// await gives up at a time. Then nobody need wait again until some call ends.
-func (c *calls) await(awaited *call, until time.Time) verdict {
-	timer := time.NewTimer(time.Until(until))
-	defer timer.Stop()
-	select {
-	case <-awaited.done:
-	case <-timer.C:
+// await gives up when patience is spent. Then nobody need wait again until some call ends.
+func (c *calls) await(awaited *call, patience *time.Duration) verdict {
+	const lookAgain = 20 * time.Millisecond
+	began := time.Now()
+	for wait := *patience; awaited.runsPast(wait) && awaited.caller.Insists(); {
+		wait = lookAgain
 	}
+	*patience -= time.Since(began)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	select {

@@ -28,13 +28,15 @@ func agrees(v *View, q query.Query, held, theirs query.Answer) bool {
 		return false
 	case !q.Kind.Identifies() && (held.Place != theirs.Place || held.Live && theirs.Deleted):
 		return false
+	case q.Kind == query.Register: // whose answer may have no text
+		return true
 	}
 	return v.Parser.same(held.Body, theirs.Body)
 }
 
 // identify says which schema an answer is about. The context stays unknown when
 // the registry may have searched for the subject and does not say where it ended.
-func identify(v *View, q query.Query, said query.Place) query.Place {
+func identify(q query.Query, said query.Place) query.Place {
 	_, name := schema.SplitSubject(q.Subject)
 	switch {
 	case q.Kind == query.ByGUID:
@@ -42,7 +44,7 @@ func identify(v *View, q query.Query, said query.Place) query.Place {
 	case said.Subject != "":
 	case q.Kind != query.ByID:
 		said.Subject = q.Subject
-	case name == "" || q.Context != schema.DefaultContext || v.Set.SingleContext():
+	case name == "" || q.Context != schema.DefaultContext:
 		return query.Place{Context: q.Context, ID: q.ID}
 	default:
 		return query.Place{ID: q.ID}

@@ -18,7 +18,7 @@ func (l *learner) compareWithBundle(v *View, q query.Query, a query.Answer) (fai
 	}
 	ours := v.api.Bundled(holders[0], q.Kind, q.Format == "serialized" && holders[0].Serialized != "")
 	same := v.Parser.same(ours.Body, a.Body)
-	if q.Kind == query.ByID && q.Fixed() && q.Format == "" && a.Context != "" {
+	if isPlain(q) {
 		l.setDrift(v, a, !same)
 		return failure, true
 	}
@@ -34,6 +34,12 @@ func (l *learner) compareWithBundle(v *View, q query.Query, a query.Answer) (fai
 	return failure, false
 }
 
+// isPlain reports whether a question is for an ID's schema as it is stored, with no subject that could lead to another context.
+func isPlain(q query.Query) bool {
+	_, name := schema.SplitSubject(q.Subject)
+	return q.Kind == query.ByID && q.Fixed() && q.Format == "" && name == ""
+}
+
 func (l *learner) setDrift(v *View, theirs query.Answer, differs bool) {
 	news := facts.OfID(facts.Drifted, theirs.Context, theirs.ID, theirs.At)
 	if differs {
@@ -46,7 +52,7 @@ func (l *learner) setDrift(v *View, theirs query.Answer, differs bool) {
 		l.rebound(v, theirs, news)
 	default:
 		l.log.Info("the registry and the bundle agree on an id again", "context", theirs.Context, "id", theirs.ID)
-		v.facts.Record(news)
+		v.facts.Record(news, facts.OfID(facts.Rebound, "", theirs.ID, theirs.At-1))
 	}
 }
 

@@ -37,6 +37,9 @@ func (l *learner) learnSchema(v *View, q query.Query, a query.Answer, known bool
 	if failure, ok := l.compareWithBundle(v, q, a); !ok {
 		return failure
 	}
+	if v.Ambiguous(a.Place) { // nobody gets it, and it must not outlast the drift
+		return a
+	}
 	if q.Kind != query.ByGUID && q.Kind != query.Register && len(q.Options) == 0 {
 		l.learnID(v, q, a)
 		if q.Kind != query.ByID {

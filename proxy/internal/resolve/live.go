@@ -40,7 +40,7 @@ func NewLive(ctx context.Context, holdings *Holdings, registry Registry, setting
 }
 
 // Answer is the table of rules in docs/serving.md.
-func (l *Live) Answer(v *View, q query.Query, until time.Time) query.Answer {
+func (l *Live) Answer(v *View, q query.Query, patience *time.Duration) query.Answer {
 	if !q.Kind.Kept() || q.Caller.Foreign != "" {
 		return l.write(v, q)
 	}
@@ -52,7 +52,7 @@ func (l *Live) Answer(v *View, q query.Query, until time.Time) query.Answer {
 		return held
 	}
 	_, unfit := l.unfit(v, q, held)
-	word := l.confirm(v, q, held, !unfit, until)
+	word := l.confirm(v, q, held, !unfit, patience)
 	switch {
 	case word.upholds(held):
 		held.Lifetime = l.confirmed.left(v, q, held)
@@ -112,16 +112,17 @@ func (l *Live) unfit(v *View, q query.Query, held query.Answer) (refusal query.A
 }
 
 // confirm puts the caller's question to the registry. If the held answer can do
-// without, the caller waits only until a time, and not at all where that is known to be in vain.
-func (l *Live) confirm(v *View, q query.Query, held query.Answer, fit bool, until time.Time) verdict {
+// without, the caller waits only while its patience lasts, and not at all where that is known to be in vain.
+func (l *Live) confirm(v *View, q query.Query, held query.Answer, fit bool, patience *time.Duration) verdict {
 	if !fit {
 		return l.start(v, q, &held, false).result()
 	}
 	switch {
-	case !l.registry.Up():
-		return verdict{doubt: query.Down}
 	case l.calls.pause() > 0:
 		return verdict{doubt: query.Throttled}
+	case !l.registry.Up():
+		l.startBehind(v, q, held) // where a gateway lets no probe through, only such a call finds the recovery
+		return verdict{doubt: query.Down}
 	case l.settings.ConfirmWait == 0 && held.Keeping != query.Firm:
 		return l.start(v, q, &held, false).result()
 	case l.settings.ConfirmWait == 0:
@@ -131,11 +132,12 @@ func (l *Live) confirm(v *View, q query.Query, held query.Answer, fit bool, unti
 		l.startBehind(v, q, held)
 		return verdict{doubt: query.Slow}
 	}
-	return l.calls.await(l.start(v, q, &held, true), until)
+	return l.calls.await(l.start(v, q, &held, true), patience)
 }
 
+// startBehind leaves it to the audit where the call would keep others from memory.
 func (l *Live) startBehind(v *View, q query.Query, held query.Answer) {
-	if !l.calls.crowded() {
+	if !l.calls.crowded() && !q.Caller.Room.Scarce() {
 		l.start(v, q, &held, true)
 	}
 }
@@ -145,16 +147,13 @@ func (l *Live) unconfirmed(held query.Answer, doubt query.Doubt) query.Answer {
 	switch {
 	case held.Keeping == query.Perishable:
 		held.Source = query.FromStale
-	case doubt == query.Down:
-		held.Lifetime = Forever // the recovery is a change
+	case !l.registry.Up():
+		held.Lifetime = l.settings.TTL // or until the recovery, which is a change
 	case doubt == query.Throttled:
 		held.Lifetime = l.calls.pause()
 	}
 	return held
 }
-
-// Forever is the lifetime of an answer that only a change can end.
-const Forever = 1000 * time.Hour
 
 // start begins a call, or joins the one that another caller of the same identity has
 // begun. After a change it joins none from before, so a read sees the write that it follows.
@@ -174,8 +173,12 @@ func (l *Live) start(v *View, q query.Query, held *query.Answer, yield bool) *ca
 			return result
 		}
 		// An earlier call may have ended since this caller looked.
-		if now, ok := l.holdings.View().Find(q); ok && q.Caller != nil && l.confirmed.left(v, q, now) > 0 {
-			return verdict{theirs: now, agreed: held != nil && gistOf(q, now) == gistOf(q, *held)}
+		if held != nil && q.Caller != nil && l.confirmed.left(v, q, *held) > 0 {
+			return verdict{theirs: *held, agreed: true}
+		} else if held == nil && q.Caller != nil {
+			if now, ok := v.Find(q); ok && l.confirmed.left(v, q, now) > 0 {
+				return verdict{theirs: now}
+			}
 		}
 		result := l.check(q, held, yield)
 		if held == nil && result.theirs.Outcome == query.Missing || held != nil && result.doubt == query.TurnedAway {

@@ -47,10 +47,21 @@ func (s *script) Ask(ctx context.Context, q query.Query, _ resolve.Asking) query
 	return a
 }
 
-func (s *script) Up() bool                                 { return !s.down }
-func (*script) Probe(context.Context) (a query.Answer)     { return a }
-func (*script) Empty(context.Context, *query.Caller) bool  { return false }
-func (*script) HighestID(context.Context, query.Query) int { return 0 }
+func (s *script) Up() bool                             { return !s.down }
+func (*script) Probe(context.Context) (a query.Answer) { return a }
+
+func (*script) Anything(context.Context, *query.Caller, string) query.Answer {
+	return query.Answer{Outcome: query.Found}
+}
+
+func (*script) HighestID(context.Context, *query.Caller, string) (id int, told bool, a query.Answer) {
+	return 0, false, a
+}
+
+type roomy struct{}
+
+func (roomy) Make(context.Context) error { return nil }
+func (roomy) Scarce() bool               { return false }
 
 // start returns a function that resolves a question from a bundle of one version, and describes the outcome.
 func start(t *testing.T, registry *script) func(query.Query) string {
@@ -64,7 +75,7 @@ func start(t *testing.T, registry *script) func(query.Query) string {
 	t.Cleanup(live.Wait)
 	return func(q query.Query) string {
 		began := time.Now()
-		q.Caller = &query.Caller{}
+		q.Caller = &query.Caller{Room: roomy{}}
 		a := resolve.Resolver{Source: live, ConfirmWait: wait}.Resolve(holdings.View(), q)
 		if a.Outcome != query.Found {
 			return fmt.Sprint("refused: ", a.Reason)

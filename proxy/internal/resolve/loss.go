@@ -3,7 +3,6 @@ package resolve
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,15 +10,17 @@ import (
 
 	"github.com/schemacar/schemacar/proxy/internal/facts"
 	"github.com/schemacar/schemacar/proxy/internal/query"
+	"github.com/schemacar/schemacar/schema"
 )
 
 const (
 	// several is how many subjects must lack their newest ID before no delete explains it.
+	// One is too few, since some registries lower their highest ID when its version is deleted.
 	several = 2
 	// lookAhead is how many IDs above the bundles' are tried where the registry does not tell its highest.
 	lookAhead = 3
-	// lossHolds is how long a finding of lost data stands without a new look.
-	lossHolds = time.Second
+	// findingHolds is how long a finding stands where nothing speaks against it.
+	findingHolds = time.Second
 )
 
 // loss knows whether the registry has lost data. Then it counts as down: what it
@@ -38,50 +39,55 @@ type loss struct {
 }
 
 func dataLost() query.Answer {
-	a := query.Refusal(query.FromUpstream, query.DataLost,
-		"The registry has lost data: it lacks schemas that were released, and no delete explains it. Until it is restored, or a bundle of it is released with --supersede, it counts as down, and a registration would take an id that is in use.")
+	a := query.Refusal(query.FromUpstream, query.DataLost, "The registry has lost data: it lacks schemas that were released, and no delete explains it. "+
+		"Until it is restored, or a bundle of it is released with --supersede, it counts as down, and a registration would take an id that is in use.")
 	a.Outcome = query.Failed
 	return a
 }
 
-// explains reports whether an answer lacks something because the registry has lost it.
-func (l *loss) explains(v *View, q query.Query, held *query.Answer, theirs query.Answer) bool {
+// doubts returns a failure if an answer may lack something only because the registry has lost it.
+func (l *loss) doubts(v *View, q query.Query, held *query.Answer, theirs query.Answer) (failure query.Answer, doubted bool) {
 	missing := theirs.Outcome == query.Missing
 	if !missing && q.Fixed() {
-		return false
+		return failure, false
 	}
 	lacks := held != nil && held.Outcome == query.Found && (missing || highestIn(theirs) <= highestIn(*held) && gistOf(q, theirs) != gistOf(q, *held))
-	if lacks || l.lost.Load() || missing && held == nil && !l.hasChecked(v) {
-		if lost, _ := l.check(v, q.Caller); lost {
-			return true
+	switch {
+	case len(v.Set.Bundles()) == 0 && lacks && !q.Kind.Identifies():
+		// With only a cache, we cannot tell what the registry should have. But an empty one has deleted nothing.
+		anything := l.registry.Anything(l.ctx, q.Caller, q.Context)
+		if anything.Outcome == query.Missing {
+			return dataLost(), true
 		}
+		return anything, anything.Outcome == query.Failed
+	case lacks && !l.lost.Load():
+		return l.check(v, q.Caller, 0)
+	case missing || l.lost.Load():
+		return l.check(v, q.Caller, findingHolds)
 	}
-	// With only a cache, we cannot tell what the registry should have. But an empty one has deleted nothing.
-	return lacks && !q.Kind.Identifies() && len(v.Set.Bundles()) == 0 && l.registry.Empty(l.ctx, q.Caller)
+	return failure, false
 }
 
-func (l *loss) hasChecked(v *View) bool {
+// check returns a failure if the registry has lost data, or does not answer whether it has. The last
+// look will do if it began within some time. It also stands if this caller may not read what would tell.
+func (l *loss) check(v *View, caller *query.Caller, within time.Duration) (failure query.Answer, doubted bool) {
+	since := time.Now().Add(-within)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.checked == v
-}
-
-// check looks at the registry as it is now. If it cannot tell, the last finding stands.
-func (l *loss) check(v *View, caller *query.Caller) (lost, known bool) {
-	asked := time.Now()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if lost = l.lost.Load(); l.checked == v && (l.began.After(asked) || lost && time.Since(l.began) < lossHolds) {
-		return lost, true
+	if l.checked == v && l.began.After(since) {
+		return dataLost(), l.lost.Load()
 	}
-	began := time.Now()
-	lost = false
+	began, lost := time.Now(), false
 	for _, newest := range newestIDs(v) {
-		lacks, known := l.look(newest, caller)
-		if !known {
-			return l.lost.Load(), false
+		switch found := l.look(newest, caller); found.Outcome {
+		case query.Missing:
+			lost = true
+		case query.Failed:
+			return found, true
+		case query.Found:
+		default:
+			return dataLost(), l.lost.Load()
 		}
-		lost = lost || lacks
 	}
 	l.began, l.checked = began, v
 	if l.lost.Swap(lost) != lost {
@@ -92,72 +98,65 @@ func (l *loss) check(v *View, caller *query.Caller) (lost, known bool) {
 		}
 		l.onChange()
 	}
-	return lost, true
+	return dataLost(), lost
 }
 
-// look judges one context by the newest bundled ID of each subject, from the highest down.
-func (l *loss) look(newest []query.Query, caller *query.Caller) (lost, known bool) {
-	known = true
-	exists := func(q query.Query) bool {
+// look judges one context by the newest bundled IDs of its subjects, from the highest down.
+// Its answer is Found if the data is there or may have been deleted, and Missing if it is lost.
+func (l *loss) look(newest []query.Query, caller *query.Caller) query.Answer {
+	ask := func(q query.Query) query.Answer {
 		q.Caller = caller
-		outcome := l.registry.Ask(l.ctx, q, Asking{}).Outcome
-		known = known && outcome != query.Failed
-		return outcome != query.Missing // what this caller may not read is not thereby lost
+		return l.registry.Ask(l.ctx, q, Asking{})
 	}
 	top := newest[0]
-	if exists(top) {
-		return false, known
+	if a := ask(top); a.Outcome != query.Missing {
+		return a
 	}
-	if l.registry.Empty(l.ctx, caller) {
-		return true, true
+	if a := l.registry.Anything(l.ctx, caller, top.Context); a.Outcome != query.Found || len(newest) < several {
+		return a
 	}
-	if len(newest) < several || slices.ContainsFunc(newest[1:several], exists) {
-		return false, known
-	}
-	// An old backup has the oldest IDs, and its answer about one of them may tell its highest.
-	oldest := newest[len(newest)-1]
-	oldest.Caller = caller
-	if highest := l.registry.HighestID(l.ctx, oldest); highest > 0 {
-		return highest < top.ID.Number(), true
-	}
-	for above := range lookAhead {
-		if exists(query.OfID(query.ByID, top.Context, query.Numbered(top.ID.Number()+1+above))) {
-			return false, known
+	for _, q := range newest[1:] {
+		if a := ask(q); a.Outcome != query.Missing {
+			return a
 		}
 	}
-	return true, true
+	highest, told, a := l.registry.HighestID(l.ctx, caller, top.Context)
+	switch {
+	case a.Outcome == query.Missing || a.Outcome == query.Found && highest >= top.ID.Number():
+		return query.Answer{Outcome: query.Found} // a context may be deleted whole
+	case a.Outcome != query.Found:
+		return a
+	}
+	for above := 1; above <= lookAhead && !told; above++ {
+		if a := ask(query.OfID(query.ByID, top.Context, query.Numbered(top.ID.Number()+above))); a.Outcome != query.Missing {
+			return a
+		}
+	}
+	return query.Answer{Outcome: query.Missing}
 }
 
-// newestIDs returns, for each context, the questions for the newest bundled ID of each
-// subject, from the highest down, and last for the lowest ID. A version that is known to be deleted does not count.
+// newestIDs returns, for each context, the questions for the newest bundled IDs of several
+// subjects, from the highest down. A version that is known to be deleted does not count.
 func newestIDs(v *View) map[string][]query.Query {
-	ids, lowest := map[string]map[int]bool{}, map[string]int{}
+	ids := map[string][]int{}
 	for _, subject := range v.Set.Subjects() {
-		newest, context := 0, query.Of(query.Versions, subject).Context
+		newest := 0
 		for _, held := range v.Set.Versions(subject) {
 			if held.ID > newest && v.deletionOf(held) == facts.Live {
 				newest = held.ID
 			}
-			if lowest[context] == 0 || held.ID < lowest[context] {
-				lowest[context] = held.ID
-			}
 		}
-		if ids[context] == nil {
-			ids[context] = map[int]bool{}
-		}
-		if newest != 0 {
-			ids[context][newest] = true
+		if context, _ := schema.SplitSubject(subject); newest != 0 {
+			ids[context] = append(ids[context], newest)
 		}
 	}
 	questions := map[string][]query.Query{}
-	for context, set := range ids {
-		descending := slices.Sorted(maps.Keys(set))
-		slices.Reverse(descending)
-		if len(descending) >= several {
-			descending = append(descending[:several], lowest[context])
-		}
-		for _, id := range descending {
-			questions[context] = append(questions[context], query.OfID(query.ByID, context, query.Numbered(id)))
+	for context := range ids {
+		slices.Sort(ids[context])
+		for _, id := range slices.Backward(slices.Compact(ids[context])) {
+			if len(questions[context]) < several {
+				questions[context] = append(questions[context], query.OfID(query.ByID, context, query.Numbered(id)))
+			}
 		}
 	}
 	return questions

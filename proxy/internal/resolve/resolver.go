@@ -21,7 +21,7 @@ type Resolver struct {
 
 // Resolve answers a question from one release.
 func (r Resolver) Resolve(v *View, q query.Query) query.Answer {
-	t := task{r.Source, v, time.Now().Add(r.ConfirmWait)}
+	t := task{r.Source, v, &r.ConfirmWait}
 	if q.Caller.Foreign != "" { // its IDs have nothing to do with ours
 		return t.answer(q)
 	}
@@ -48,12 +48,12 @@ func (r Resolver) Resolve(v *View, q query.Query) query.Answer {
 
 // A task is one question on its way.
 type task struct {
-	source Source
-	view   *View
-	until  time.Time
+	source   Source
+	view     *View
+	patience *time.Duration
 }
 
-func (t task) answer(q query.Query) query.Answer { return t.source.Answer(t.view, q, t.until) }
+func (t task) answer(q query.Query) query.Answer { return t.source.Answer(t.view, q, t.patience) }
 
 func (t task) latest(q query.Query) query.Answer {
 	if pin := t.view.pin(q.Subject); pin != nil {

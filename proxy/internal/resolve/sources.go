@@ -9,9 +9,9 @@ import (
 )
 
 // A Source answers as the registry would, with no regard to pins and states: Live,
-// or with no upstream the bundles alone. It waits for a confirmation only until a time.
+// or with no upstream the bundles alone. Its waits for confirmations come out of patience.
 type Source interface {
-	Answer(v *View, q query.Query, until time.Time) query.Answer
+	Answer(v *View, q query.Query, patience *time.Duration) query.Answer
 }
 
 // An API knows how one kind of registry spells questions and answers.
@@ -45,10 +45,11 @@ type Registry interface {
 	Up() bool
 	// Probe makes the connection ready. Its answer is Found or Failed.
 	Probe(context.Context) query.Answer
-	// Empty reports whether the registry says that it has no subject at all, deleted or not.
-	Empty(context.Context, *query.Caller) bool
-	// HighestID returns the highest ID given out in the context of one that exists, or 0 if the registry does not say.
-	HighestID(ctx context.Context, existing query.Query) int
+	// Anything is Missing if the registry has no subject at all, deleted or not, in a context or the default one.
+	Anything(ctx context.Context, caller *query.Caller, context string) query.Answer
+	// HighestID returns the highest ID given out in a context, if the registry has told that, and else
+	// some ID that it holds there. The answer is Missing if the context has no subject.
+	HighestID(ctx context.Context, caller *query.Caller, context string) (id int, told bool, _ query.Answer)
 }
 
 // Asking says how to put a question.

@@ -2,7 +2,6 @@ package resolve
 
 import (
 	"sync"
-	"time"
 
 	"github.com/schemacar/schemacar/proxy/internal/query"
 )
@@ -22,7 +21,7 @@ func (l *Live) Health() Health {
 // Warm readies the connection and the token, so that an outage is known before the application asks.
 func (l *Live) Warm() {
 	probe := l.calls.start("probe", nil, func() verdict { return verdict{theirs: l.registry.Probe(l.learner.ctx)} })
-	l.calls.await(probe, time.Now().Add(l.settings.ConfirmWait))
+	l.calls.await(probe, new(l.settings.ConfirmWait))
 }
 
 // Recheck compares what we hold for a question with the registry, if we hold anything. It reports whether the registry answered.
@@ -44,13 +43,14 @@ func (l *Live) Fetch(q query.Query) query.Answer {
 // bundles were made from: lost data, and a rebound ID. It reports whether the registry answered.
 func (l *Live) CheckRelease() bool {
 	v := l.holdings.View()
-	if _, known := l.learner.loss.check(v, nil); !known {
+	if failure, doubted := l.learner.loss.check(v, nil, 0); doubted && failure.Reason != query.DataLost {
 		return false
 	}
+	answered := true
 	for _, ids := range newestIDs(v) {
-		return l.Recheck(ids[0]) // the last to be given out is the first to be given out again
+		answered = answered && l.Recheck(ids[0]) // the last to be given out is the first to be given out again
 	}
-	return true
+	return answered
 }
 
 // Wait returns when no call is under way, which is soon after their context ends.

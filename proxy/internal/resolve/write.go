@@ -19,6 +19,11 @@ func (l *Live) write(v *View, q query.Query) query.Answer {
 	if l.settings.ReadOnly && (q.Kind == query.Write || q.Kind == query.Register) {
 		return ReadOnly(query.FromMemory, "--read-only is set")
 	}
+	if q.Change.Adds && q.Caller.Foreign == "" { // it may take the next ID
+		if failure, doubted := l.learner.loss.check(v, q.Caller, 0); doubted {
+			return failure
+		}
+	}
 	a := l.learner.put(q, Asking{})
 	// A delete or a config whose answer was lost may have happened. If not, the registry's next answers say so.
 	if done := a.Outcome == query.Found || a.Sent && !q.Change.Adds; done && q.Caller.Foreign == "" {
@@ -32,13 +37,6 @@ func (l *Live) register(v *View, q query.Query) query.Answer {
 	if l.settings.ReadOnly {
 		return l.registerNothing(v, q)
 	}
-	switch lost, known := l.learner.loss.check(v, q.Caller); {
-	case lost:
-		return dataLost()
-	case !known:
-		return query.Refusal(query.FromUpstream, query.Unavailable,
-			"schemacar holds no version that is this schema, and the registry is unavailable: it did not answer whether it still has the bundled ids, so the registration was not sent.")
-	}
 	sent := time.Now()
 	a := l.write(v, q)
 	if a.Outcome != query.Found {
@@ -50,11 +48,8 @@ func (l *Live) register(v *View, q query.Query) query.Answer {
 		l.confirmed.add(v, q, looked, looked.At, sent.Add(l.settings.TTL))
 	}
 	l.confirmed.add(v, q, a, a.At, sent.Add(l.settings.TTL))
-	a = l.learner.learn(v, q, a, false)
-	if ours, ok := v.standing(q); ok && ours.Place != a.Place {
-		v.facts.Record(facts.Of(facts.Refuted, v.name(q, ours), a.At-1))
-	} else if ok && v.facts.RefutedAt(v.name(q, ours)) != 0 {
-		v.facts.Record(facts.Withdrawal(v.name(q, ours), l.holdings.now()))
+	if a = l.learner.learn(v, q, a, false); a.Outcome == query.Found && !v.Ambiguous(a.Place) {
+		refute(v, q, a)
 	}
 	return a
 }
