@@ -17,9 +17,13 @@ import (
 const (
 	lookupsPerPod = 20
 	registryRate  = 75 // requests a second
-	// maxExtraLoad is where a storm begins, as a multiple of the requests that the clients send by themselves.
-	maxExtraLoad = 1.5
-	giveUpAfter  = 3 * time.Minute
+	// These are multiples of the requests that the clients send by themselves.
+	maxBundledLoad = 0.1
+	maxCachingLoad = 1.5 // where a storm begins
+	maxSlowdown    = 2   // of a rollout that confirms, against one that does not wait for that
+	// aftermath is how long requests are still counted once all are served, so that none is hidden by being put off.
+	aftermath   = 10 * time.Second
+	giveUpAfter = 3 * time.Minute
 )
 
 // A rollout is all the pods starting at once.
@@ -30,7 +34,8 @@ type rollout struct {
 
 	took, sidecarCPU    time.Duration
 	upstream, throttled atomic.Int64 // requests at the registry, and those of them that got 429
-	refused, fromBundle atomic.Int64 // at the applications
+	atStart, whenServed int64        // what upstream was once the sidecars had started, and once all were served
+	refused             atomic.Int64 // at the applications
 }
 
 func measureColdStart(l *lab) error {
@@ -39,26 +44,29 @@ func measureColdStart(l *lab) error {
 		return err
 	}
 	bundled := &rollout{name: "with bundles", sidecar: true, flags: []string{"--bundle", file}}
+	unwaiting := &rollout{name: "with bundles and `--confirm-wait 0`", sidecar: true, flags: []string{"--bundle", file, "--confirm-wait", "0"}}
 	caching := &rollout{name: "without bundles", sidecar: true}
 	direct := &rollout{name: "without sidecars"}
 	t := l.report.detail(fmt.Sprintf("Cold start: %d pods whose sidecars share one core, %d lookups each, a registry that allows %d requests a second", l.pods, lookupsPerPod, registryRate),
-		"Pods", "All served after", "Requests to the registry", "429s from it", "Refusals that applications saw", "CPU time a sidecar")
-	for _, r := range []*rollout{bundled, caching, direct} {
+		"Pods", "All served after", "Requests to the registry", "Of those, at the sidecars' start", "After all were served", "429s from it", "Refusals that applications saw", "CPU time a sidecar")
+	for _, r := range []*rollout{bundled, unwaiting, caching, direct} {
 		if err := l.rollOut(r); err != nil {
 			return fmt.Errorf("%s: %w", r.name, err)
 		}
-		t.add(r.name, seconds(r.took), count(r.upstream.Load()), count(r.throttled.Load()), count(r.refused.Load()), millis(r.sidecarCPU))
 		l.stopAll()
+		t.add(r.name, seconds(r.took), count(r.upstream.Load()), count(r.atStart), count(r.upstream.Load()-r.whenServed),
+			count(r.throttled.Load()), count(r.refused.Load()), millis(r.sidecarCPU))
 	}
-	work := fmt.Sprintf("Cold start of %d sidecars, ", l.pods)
-	times := func(r *rollout) string {
-		return fmt.Sprintf("all served in %s, direct in %s", seconds(r.took), seconds(direct.took))
+	work := func(r *rollout) string { return fmt.Sprintf("Cold start of %d sidecars, %s", l.pods, r.name) }
+	judgeLoad := func(r *rollout, most float64) {
+		load := ratio(r.upstream.Load(), direct.upstream.Load())
+		l.report.judge(work(r), fmt.Sprintf("at most %.1f times the requests of direct clients", most), fmt.Sprintf("%.3f times", load), load <= most)
 	}
-	waited := int64(l.pods*lookupsPerPod) - bundled.fromBundle.Load() + bundled.refused.Load()
-	l.report.judge(work+bundled.name, "no lookup waits for the registry", fmt.Sprintf("%s waited; %s", count(waited), times(bundled)), waited == 0)
-	extra := ratio(caching.upstream.Load(), direct.upstream.Load())
-	l.report.judge(work+caching.name, fmt.Sprintf("no storm: at most %.1f times the requests of direct clients", maxExtraLoad),
-		fmt.Sprintf("%.2f times; %s", extra, times(caching)), extra <= maxExtraLoad)
+	l.report.judge(work(bundled), "no refusal", count(bundled.refused.Load()), bundled.refused.Load() == 0)
+	judgeLoad(bundled, maxBundledLoad)
+	slowdown := ratio(bundled.took, unwaiting.took)
+	l.report.judge(work(bundled), fmt.Sprintf("at most %d times as long as with `--confirm-wait 0`", maxSlowdown), fmt.Sprintf("%.2f times", slowdown), slowdown <= maxSlowdown)
+	judgeLoad(caching, maxCachingLoad)
 	return nil
 }
 
@@ -75,6 +83,7 @@ func (l *lab) rollOut(r *rollout) error {
 		}
 		urls[i], sidecars, r.took = s.url, append(sidecars, s), max(r.took, s.toReady)
 	}
+	r.atStart = r.upstream.Load()
 	// Each application reads some versions, and writes as many others.
 	versions := l.corpus(hitVersions)
 	lookups := append(requestsFor(versions[:lookupsPerPod/2], byID), requestsFor(versions[lookupsPerPod/2:lookupsPerPod], lookup)...)
@@ -90,11 +99,13 @@ func (l *lab) rollOut(r *rollout) error {
 	}
 	err := applications.Wait()
 	r.took += time.Since(began)
+	r.whenServed = r.upstream.Load()
 	if err != nil || !r.sidecar {
 		return err
 	}
 	used, err := sidecars[len(sidecars)/2].footprint()
 	r.sidecarCPU = used.cpu
+	l.sleep(aftermath)
 	return err
 }
 
@@ -120,9 +131,6 @@ func (l *lab) insist(r *rollout, lookup request, url string, deadline time.Time)
 			return err
 		}
 		if got.status != http.StatusTooManyRequests && got.status != http.StatusServiceUnavailable || time.Now().After(deadline) {
-			if got.source == "bundle" {
-				r.fromBundle.Add(1)
-			}
 			return lookup.check(got, got.source)
 		}
 		r.refused.Add(1)

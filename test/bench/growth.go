@@ -40,11 +40,11 @@ func measureGrowth(l *lab) error {
 		return err
 	}
 
-	t := l.report.detail("Growth", "Versions", "Payload", "Start to ready", "Resident when ready", "Resident under load", "Peak")
+	t := l.report.detail("Growth", "Versions", "Payload", "Start to ready", "Private when ready", "Private under load", "Peak, with the program's pages")
 	for i, s := range sizes {
 		loaded := s.hits.largest()
 		t.add(count(s.versions), mebibytes(s.payload), millis(medianTime(s.starts)),
-			mebibytes(median(s.starts, func(s start) int64 { return s.resident })), mebibytes(loaded.resident), mebibytes(loaded.peak))
+			mebibytes(median(s.starts, func(s start) int64 { return s.private })), mebibytes(loaded.private), mebibytes(loaded.peak))
 		if i == 0 {
 			continue
 		}
@@ -52,8 +52,8 @@ func measureGrowth(l *lab) error {
 		step := fmt.Sprintf("From %s to %s versions, ", count(last.versions), count(s.versions))
 		slower, more := ratio(medianTime(s.starts), medianTime(last.starts)), ratio(s.payload, last.payload)
 		l.report.judge(step+"start time", fmt.Sprintf("at most %.1f times, as the payload", more), fmt.Sprintf("%.1f times", slower), slower <= more)
-		grown := ratio(loaded.resident-last.hits.largest().resident, s.payload-last.payload)
-		l.report.judge(step+"memory under load", "grows by at most 1.5 times the payload", fmt.Sprintf("%.2f times", grown), grown <= 1.5)
+		grown := ratio(loaded.private-last.hits.largest().private, s.payload-last.payload)
+		l.report.judge(step+"private memory under load", "grows by at most 1.5 times the payload", fmt.Sprintf("%.2f times", grown), grown <= 1.5)
 		l.report.compare("GET hit, "+s.hits.name, s.hits, sizes[0].hits, 0.9)
 	}
 	l.report.describeRace("Hits by the bundle's size, with the versions in random order", contenders...)
@@ -69,7 +69,8 @@ func (l *lab) serveSize(s *size) error {
 	if s.payload, err = strconv.ParseInt(strings.TrimSpace(bytes), 10, 64); err != nil {
 		return err
 	}
-	running, err := l.serve(l.serverCore, l.listen(l.registry).url, "--cache-dir", l.cacheDir(), "--bundle", file)
+	// Confirming 100,000 versions takes about as long as the default --ttl, so with that the registry would be what is timed.
+	running, err := l.serve(l.serverCore, l.listen(l.registry).url, "--ttl", "24h", "--cache-dir", l.cacheDir(), "--bundle", file)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 
 const (
 	hitVersions = 1000
-	maxResident = 28 << 20
+	maxPrivate  = 20 << 20
 	idleTime    = 2 * time.Minute // spans all periodic work: the saving of usage, and Go's forced collection
 	maxIdleCPU  = 0.001           // of one core, which is Kubernetes' smallest request
 )
@@ -56,9 +56,9 @@ func measureHits(l *lab) error {
 		r.judge(c.name+", p99", "at most nginx's "+micros(rival.p99()), micros(c.p99()), c.p99() <= rival.p99())
 	}
 	r.compare("Repeated lookup POST", posts, fromBundle, 0.8)
-	r.judgeResident("Resident memory, GETs from a bundle", fromBundle.largest(), maxResident)
-	r.judgeResident("Resident memory, lookup POSTs", posts.largest(), maxResident)
-	r.judgeResident("Resident memory, GETs from memory", fromMemory.largest(), maxResident)
+	r.judgeMemory("Private memory, GETs from a bundle", fromBundle.largest(), maxPrivate)
+	r.judgeMemory("Private memory, lookup POSTs", posts.largest(), maxPrivate)
+	r.judgeMemory("Private memory, GETs from memory", fromMemory.largest(), maxPrivate)
 	r.describeRace(fmt.Sprintf("Hits: %s versions, %d connections, medians of %d rounds of %d s; nginx %s, Varnish %s, wrk %s",
 		count(hitVersions), connections, l.rounds, l.seconds, l.versionOf("nginx", "-v"), l.versionOf("varnishd", "-V"), l.versionOf("wrk", "-v")), all...)
 	if l.chart != "" {
@@ -69,9 +69,8 @@ func measureHits(l *lab) error {
 	return l.measureIdle(bundled)
 }
 
-func (r *report) judgeResident(work string, f footprint, most int64) {
-	r.judge(work, "at most "+mebibytes(most),
-		fmt.Sprintf("%s, of which %s is the program's file", mebibytes(f.resident), mebibytes(f.resident-f.anonymous)), f.resident <= most)
+func (r *report) judgeMemory(work string, f footprint, most int64) {
+	r.judge(work, "at most "+mebibytes(most), mebibytes(f.private), f.private <= most)
 }
 
 func (l *lab) measureIdle(s *sidecar) error {

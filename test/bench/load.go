@@ -20,7 +20,7 @@ type contender struct {
 	url      string
 	source   string // that its answers name; empty for a peer
 	requests []request
-	// confirm fails unless the timed requests, of which there were so many, were all hits.
+	// confirm fails unless the timed requests, of which there were so many, were all hits, and confirmed by the registry.
 	confirm func(timed int64) error
 
 	rounds []round
@@ -63,7 +63,7 @@ func (c *contender) limit() string {
 
 // largest returns the footprint of the round that ended with the most memory.
 func (c *contender) largest() footprint {
-	return slices.MaxFunc(c.rounds, func(a, b round) int { return cmp.Compare(a.footprint.resident, b.footprint.resident) }).footprint
+	return slices.MaxFunc(c.rounds, func(a, b round) int { return cmp.Compare(a.footprint.private, b.footprint.private) }).footprint
 }
 
 // sidecarContender has a sidecar timed on requests of one route, all to be answered from one source.
@@ -72,6 +72,13 @@ func (l *lab) sidecarContender(name string, s *sidecar, route, source string, re
 		hits, err := l.metric(s, "schemacar_requests_total", `code="200"`, `route="`+route+`"`, `source="`+source+`"`)
 		if err == nil && int64(hits) < timed {
 			err = fmt.Errorf("its metrics count %.0f answers from %s, but %d were timed", hits, source, timed)
+		}
+		if err != nil {
+			return err
+		}
+		unconfirmed, err := l.metric(s, "schemacar_unconfirmed_total")
+		if unconfirmed > 0 {
+			return fmt.Errorf("it gave %.0f answers unconfirmed, so it took the registry for slow or down", unconfirmed)
 		}
 		return err
 	}}
@@ -192,11 +199,15 @@ func (r *report) compare(work string, c, base *contender, least float64) {
 }
 
 func (r *report) describeRace(title string, contenders ...*contender) {
-	t := r.detail(title, "Server", "Requests a second", "Slowest and fastest round", "CPU a request", "p99", "Server busy", "wrk busy", "Limited by", "Resident")
+	t := r.detail(title, "Server", "Requests a second", "Mean of the rounds", "Slowest and fastest round", "CPU a request", "p99", "Server busy", "wrk busy", "Limited by", "Private memory")
 	for _, c := range contenders {
 		server, load := c.busy()
 		rates := sorted(c.rounds, func(r round) float64 { return r.rate })
-		t.add(c.name, count(c.rate()), count(rates[0])+", "+count(rates[len(rates)-1]), micros(c.cpu()), micros(c.p99()),
-			percent(server), percent(load), c.limit(), mebibytes(c.largest().resident))
+		var sum float64
+		for _, rate := range rates {
+			sum += rate
+		}
+		t.add(c.name, count(c.rate()), count(sum/float64(len(rates))), count(rates[0])+", "+count(rates[len(rates)-1]), micros(c.cpu()), micros(c.p99()),
+			percent(server), percent(load), c.limit(), mebibytes(c.largest().private))
 	}
 }

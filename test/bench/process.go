@@ -69,9 +69,9 @@ func (p *process) await(ready func() bool) error {
 
 // A footprint is what a process and its children have used.
 type footprint struct {
-	cpu            time.Duration
-	resident, peak int64
-	anonymous      int64 // the part of resident that is no file's pages
+	cpu     time.Duration
+	private int64 // anonymous pages: those of the program's file are shared, and the kernel may drop them
+	peak    int64 // of all resident pages, since Linux keeps no peak of the private ones
 }
 
 func (p *process) footprint() (f footprint, err error) {
@@ -84,14 +84,15 @@ func (p *process) footprint() (f footprint, err error) {
 			continue
 		}
 		status, _ := proc.NewStatus() // a process that has just ended counts as nothing
-		f.resident, f.peak, f.anonymous = f.resident+int64(status.VmRSS), f.peak+int64(status.VmHWM), f.anonymous+int64(status.RssAnon)
+		f.private += int64(status.RssAnon)
+		f.peak += int64(status.VmHWM)
 		threads, _ := procfs.AllThreads(proc.PID)
 		for _, thread := range threads {
 			scheduled, _ := thread.Schedstat()
 			f.cpu += time.Duration(scheduled.RunningNanoseconds)
 		}
 	}
-	if f.cpu == 0 || f.resident == 0 {
+	if f.cpu == 0 || f.private == 0 {
 		return f, fmt.Errorf("/proc shows no CPU time or memory for %s:\n%s", p.command, p.log())
 	}
 	return f, nil

@@ -25,7 +25,7 @@ func measureWalk(l *lab) error {
 	if err != nil {
 		return err
 	}
-	t := l.report.detail("The walk, with all of each answer checked", "IDs", "Time", "Resident", "Cache folder")
+	t := l.report.detail("The walk, with all of each answer checked", "IDs", "Time", "Private memory", "Cache folder")
 	var largest footprint
 	var folder int64
 	walked, began := 0, time.Now()
@@ -41,7 +41,7 @@ func measureWalk(l *lab) error {
 		if err != nil {
 			return err
 		}
-		if now.resident > largest.resident {
+		if now.private > largest.private {
 			largest = now
 		}
 		used, err := l.diskUse(dir)
@@ -50,7 +50,7 @@ func measureWalk(l *lab) error {
 		}
 		folder = max(folder, used)
 		if walked += len(stage); walked%(walkIDs/4) == 0 {
-			t.add(count(walked), seconds(time.Since(began)), mebibytes(now.resident), mebibytes(used))
+			t.add(count(walked), seconds(time.Since(began)), mebibytes(now.private), mebibytes(used))
 		}
 	}
 	counted, err := l.metric(s, "schemacar_cache_bytes", `"memory"`)
@@ -59,7 +59,7 @@ func measureWalk(l *lab) error {
 	}
 	work := fmt.Sprintf("A walk over %s unbundled IDs, ", count(walkIDs))
 	l.report.judge(work+"cached in memory", "at most `--cache-memory`, "+mebibytes(cacheMemory), mebibytes(int64(counted)), counted <= cacheMemory)
-	l.report.judgeResident(work+"resident memory", largest, maxResident+cacheMemory)
+	l.report.judgeMemory(work+"private memory", largest, maxPrivate+cacheMemory)
 	l.report.judge(work+"cache folder", "at most `--cache-disk`, "+mebibytes(cacheDisk), mebibytes(folder), folder <= cacheDisk)
 	return nil
 }

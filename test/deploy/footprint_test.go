@@ -22,7 +22,10 @@ import (
 // A sidecar starts, serves every version by ID, by number and by its text to 16
 // callers, rests, and if it has a bundle loads a new release of it.
 func BenchmarkFootprint(b *testing.B) {
-	for _, c := range []struct{ bundled, cached int }{{100, 0}, {1000, 0}, {10_000, 0}, {0, 10_000}} {
+	for _, c := range []struct {
+		bundled, cached int
+		mostMiB         float64 // of private memory at rest: a quarter above what was measured
+	}{{100, 0, 13}, {1000, 0, 24}, {10_000, 0, 77}, {0, 10_000, 60}} {
 		b.Run(fmt.Sprintf("bundled-%d-cached-%d", c.bundled, c.cached), func(b *testing.B) {
 			registry, keys := registrytest.Start(b, registrytest.Options{}), harness.Keys(b)
 			var versions []schema.Version
@@ -41,7 +44,11 @@ func BenchmarkFootprint(b *testing.B) {
 			const rest = 10 * time.Second
 			time.Sleep(rest)
 			b.ReportMetric(1000*float64(cpu(b, sidecar)-busy)/float64(rest), "idle-millicores")
-			b.ReportMetric(memory(b, sidecar, "VmRSS"), "rest-MiB")
+			private := memory(b, sidecar, "RssAnon")
+			b.ReportMetric(private, "private-MiB")
+			if private > c.mostMiB {
+				b.Errorf("its private memory at rest is %.1f MiB, past the bound of %v", private, c.mostMiB)
+			}
 			if c.bundled > 0 {
 				registry.Register("new-value", schema.Definition{Text: record(-1)})
 				if err := os.Rename(harness.Pull(b, registry.URL, keys, "--sequence=9000000000000"), bundle); err != nil {
@@ -50,6 +57,7 @@ func BenchmarkFootprint(b *testing.B) {
 				harness.Eventually(b, "the release loads", func() bool { return strings.Contains(sidecar.AdminGet("/status").Body, "9000000000000") })
 				sidecar.Metrics()
 			}
+			// Linux keeps no peak of the private pages alone, so this one counts the program's too.
 			b.ReportMetric(memory(b, sidecar, "VmHWM"), "peak-MiB")
 			b.ReportMetric(0, "ns/op")
 		})
