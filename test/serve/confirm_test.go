@@ -365,13 +365,13 @@ func TestLongSchemasCostNoMoreWaitsForAHangingRegistry(t *testing.T) {
 	first := front(t, s.Server, flags)
 	for id := 1; id <= 4; id++ {
 		s.Register(fmt.Sprint(id), padded(fmt.Sprint("S", id), 100_000))
-		first.Get(fmt.Sprint("/subjects/s/versions/", id)).From(t, "upstream")
+		first.Get(fmt.Sprint("/subjects/", id, "/versions/1")).From(t, "upstream")
 	}
 	first.Stop()
 	s.Intercept(registrytest.Hang)
 	second := front(t, s.Server, flags)
 	for id := 1; id <= 4; id++ {
-		second.Get(fmt.Sprint("/subjects/s/versions/", id)).From(t, "disk")
+		second.Get(fmt.Sprint("/subjects/", id, "/versions/1")).From(t, "disk")
 		chunked := io.MultiReader(strings.NewReader(harness.Body(padded(fmt.Sprint("S", id), 100_000))))
 		response := harness.Must(http.Post(fmt.Sprint(second.URL, "/subjects/", id), "application/json", chunked))
 		response.Body.Close()
