@@ -39,6 +39,7 @@ func (s *simulation) start(l *link, known *memory, source, cacheDir string, args
 	}
 	// A release that lacks an option ignores its variable, so that it can be judged too.
 	with := harness.With{Env: []string{"SCHEMACAR_CONFIRM_WAIT=" + confirmWait.String(), "DOCKER_CONFIG=" + s.t.TempDir()}}
+	with.Env = append(with.Env, "GOGC=400") // the default trades CPU time for memory, and a run is short of the first
 	if !l.forwards {
 		with.Env = append(with.Env, "SCHEMACAR_BEARER_TOKEN="+ownToken)
 	}
