@@ -194,6 +194,7 @@ func TestAfterARebindOnlyWhatWasConfirmedSinceOutlastsAnOutage(t *testing.T) {
 	sidecar.Stop()
 	sidecar = s.serve("--cache-dir", folder)
 	s.expect(sidecar.Get("/schemas/ids/1"), "A")
+	s.expect(sidecar.Post("/subjects/s", lookupOf("A")), "503") // the ID may now be another version's
 	sidecar.Get("/schemas/ids/2").Refused(t, unavailable, "rebuilt")
 }
 

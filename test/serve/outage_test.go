@@ -164,3 +164,13 @@ func TestCacheOfAnotherRegistryIsNotUsed(t *testing.T) {
 	front(t, registry, cache, with("--registry", "production")).Get("/schemas/ids/1").Refused(t, unavailable)
 	front(t, registry, cache, with("--registry", "staging")).Get("/schemas/ids/1").From(t, "disk")
 }
+
+func TestLookupInheritsNoRulesPastAVersionThatIsNotHeld(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "A")
+	s.Register("s", schema.Definition{Text: enumOf("A"), RuleSet: []byte(`{"domainRules":[{"name":"pii","kind":"TRANSFORM","type":"ENCRYPT"}]}`)})
+	sidecar := s.serve()
+	harness.Expect(t, "latest", sidecar.Get("/subjects/s/versions/latest").Version().Version, 2)
+	s.Stop()
+	sidecar.Post("/subjects/s", lookupOf("A")).Refused(t, unavailable)
+}

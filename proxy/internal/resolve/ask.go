@@ -41,7 +41,7 @@ func (l *learner) ask(q query.Query, held *query.Answer, yield bool) verdict {
 	}
 	lacking := held != nil && outlives(v, q, *held, theirs)
 	agreed := lacking || held != nil && agrees(v, q, *held, theirs)
-	theirs = l.learn(v, q, theirs, agreed && held.Keeping == query.Firm && !v.suspect(*held))
+	theirs = l.learn(v, q, theirs, agreed && held.Keeping == query.Firm && !v.suspect(q, *held))
 	if theirs.Outcome == query.Refused || v.Ambiguous(theirs.Place) && !agreed {
 		return verdict{theirs: theirs}
 	}
@@ -54,7 +54,7 @@ func (l *learner) ask(q query.Query, held *query.Answer, yield bool) verdict {
 	case held != nil && !agreed && q.Kind == query.Lookup:
 		l.recheck(query.Version(held.Subject, held.Version, "", q.Deleted).For(q)) // it may have been deleted
 	}
-	if agreed && held.Source == query.FromBundle && held.ID != "" && q.Kind.GivesSchema() && v.suspect(*held) {
+	if agreed && held.Source == query.FromBundle && q.Kind.GivesSchema() && v.suspect(query.Query{Kind: query.ByID}, *held) {
 		v.facts.Record(facts.OfID(facts.Agreed, held.Context, held.ID, theirs.At))
 	}
 	return verdict{theirs: theirs, agreed: agreed}

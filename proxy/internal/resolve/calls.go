@@ -14,9 +14,10 @@ import (
 const (
 	// maxBehind caps the calls that nobody waits for.
 	maxBehind = 32
-	// After a 429, confirmations pause for its Retry-After, up to maxRetryAfter, and a random part of pauseSpread.
+	// After a 429, confirmations pause for its Retry-After, up to maxRetryAfter, and then for once to twice
+	// leastPause. That is about as long as a pod takes to start, so in a rollout each sees few refusals.
 	maxRetryAfter = time.Minute
-	pauseSpread   = 3 * time.Second
+	leastPause    = 4 * time.Second
 )
 
 // A verdict is the registry's word on a question.
@@ -93,7 +94,7 @@ func (c *calls) finish(key string, ended *call) {
 	delete(c.pending, key)
 	c.overdue = false // by now the registry has answered, or is known to be down
 	if theirs := ended.verdict.theirs; theirs.Throttled {
-		c.pausedUntil = time.Now().Add(min(theirs.RetryAfter, maxRetryAfter) + pauseSpread/6 + rand.N(pauseSpread*5/6))
+		c.pausedUntil = time.Now().Add(min(theirs.RetryAfter, maxRetryAfter) + leastPause + rand.N(leastPause))
 	}
 	close(ended.done)
 }

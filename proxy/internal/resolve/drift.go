@@ -63,10 +63,12 @@ func (l *learner) rebound(v *View, theirs query.Answer, more ...facts.Fact) {
 }
 
 // suspect reports whether a held answer is from before the registry was seen to rebind an ID.
-func (v *View) suspect(held query.Answer) bool {
+// That the registry has since agreed on a bundled ID vouches for reads by that ID, and not for its versions.
+func (v *View) suspect(q query.Query, held query.Answer) bool {
 	rebuilt := v.facts.At(facts.Rebuilt, "")
 	if held.Source != query.FromBundle {
 		return held.At <= rebuilt
 	}
-	return rebuilt != 0 && (held.At <= rebuilt || len(v.Drift()) > 0) && v.facts.Get(facts.OfID(facts.Agreed, held.Context, held.ID, 0).Key).At <= rebuilt
+	agreed := q.Kind.Identifies() && v.facts.Get(facts.OfID(facts.Agreed, held.Context, held.ID, 0).Key).At > rebuilt
+	return rebuilt != 0 && (held.At <= rebuilt || len(v.Drift()) > 0) && !agreed
 }

@@ -131,7 +131,7 @@ func (l *learner) learnSubject(v *View, q query.Query, a query.Answer) {
 	case !namesake:
 		l.sawTarget(v, q.Subject, a)
 	}
-	if known, ok := v.cached.exact(byNumber); !bundled && (!ok || known.Place != a.Place || v.suspect(known)) {
+	if known, ok := v.cached.exact(byNumber); !bundled && (!ok || known.Place != a.Place || v.suspect(byNumber, known)) {
 		v.cached.save(byNumber, a, l.holdings.now(), false)
 	}
 }

@@ -104,7 +104,7 @@ func (l *Live) unfit(v *View, q query.Query, held query.Answer) (refusal query.A
 	if q.Kind == query.Register && q.Posted.ID > 0 && l.learner.loss.lost.Load() { // an import, which must not seem to have restored anything
 		return refusal, true
 	}
-	if v.suspect(held) && !v.Ambiguous(held.Place) && !l.confirmed.sinceRebind(v, q, held) {
+	if v.suspect(q, held) && !v.Ambiguous(held.Place) && !l.confirmed.sinceRebind(v, q, held) {
 		return query.Refusal(held.Source, query.Drift, "The registry was seen to bind an id to another schema, and has not confirmed this answer since. "+
 			"It cannot now, so the answer is in doubt. If the registry was rebuilt, release a bundle with --supersede."), true
 	}

@@ -66,6 +66,9 @@ func (m matcher) matching(q query.Query, config query.Answer, withRules bool) (f
 			}
 		}
 		found, ok = lookup.Match(held)
+		// The registry prefers a version that fits as it was posted to one that fits with what it would inherit.
+		inherits := len(found.Metadata) > 0 && len(q.Posted.Metadata) == 0 || len(found.RuleSet) > 0 && len(q.Posted.RuleSet) == 0
+		ok = ok && (!inherits || withRules || m.holdsAllBelow(subject, found.Version, held))
 	})
 	return found, ok
 }
@@ -87,6 +90,20 @@ func (m matcher) forbiddenTwin(q query.Query) (query.Place, bool) {
 		return place, false
 	}
 	return place, !slices.ContainsFunc(m.heldVersions(subject), func(h schema.Version) bool { return h.Version > found.Version && h.Text == found.Text })
+}
+
+// holdsAllBelow reports whether no version below a number can be unknown to us. A bundle has all that its subject had.
+func (m matcher) holdsAllBelow(subject string, number int, held []schema.Version) bool {
+	known := 0
+	if bundled := m.Set.Versions(subject); len(bundled) > 0 {
+		known = bundled[len(bundled)-1].Version
+	}
+	for _, version := range held {
+		if version.Version == known+1 {
+			known++
+		}
+	}
+	return known >= number
 }
 
 func (m matcher) heldVersions(subject string) (held []schema.Version) {

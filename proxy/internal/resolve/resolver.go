@@ -119,7 +119,7 @@ func (t task) writable(q query.Query, found query.Answer) query.Answer {
 		reason = query.Candidate // it lies above the pin
 	}
 	return query.Refusal(query.FromBundle, reason,
-		"Version %d of subject %q may not be written with in this release, and no lower version can take its place.", found.Version, found.Subject)
+		"Version %d of subject %q may not be written with in this release, or is above its pin, and no lower version can take its place.", found.Version, found.Subject)
 }
 
 // joined returns an answer that is no surer, and lasts no longer, than another that it rests on.

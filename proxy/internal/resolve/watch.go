@@ -43,12 +43,12 @@ func (l *Live) Fetch(q query.Query) query.Answer {
 // bundles were made from: lost data, and a rebound ID. It reports whether the registry answered.
 func (l *Live) CheckRelease() bool {
 	v := l.holdings.View()
-	if failure, doubted := l.learner.loss.check(v, nil, 0); doubted && failure.Reason != query.DataLost {
-		return false
-	}
 	answered := true
 	for _, ids := range newestIDs(v) {
-		answered = answered && l.Recheck(ids[0]) // the last to be given out is the first to be given out again
+		answered = answered && l.Recheck(ids[0]) // the last ID given out is the first to be lost, and to be given out again
+	}
+	if l.learner.loss.lost.Load() {
+		l.learner.loss.check(v, nil, 0)
 	}
 	return answered
 }
