@@ -15,8 +15,22 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
-// This file evens out how servers differ, for commands that must learn the whole
-// truth from any of them. One read here may take several calls.
+// This file evens out how servers differ. One read here may take several calls.
+
+// Forward is Do for a call in an application's own spelling, which is about a context. Some servers
+// heed an ID's context only in the path, and would give the default context's schema, so it goes
+// there too. A server that has no such path gets the call as it was spelled.
+func (c *Client) Forward(ctx context.Context, call Call, context string) (Reply, error) {
+	if context != schema.DefaultContext && strings.HasPrefix(call.URI, "/schemas/ids/") {
+		prefixed := call
+		prefixed.URI, prefixed.Optional = ContextPrefix(context)+call.URI, true
+		reply, err := c.Do(ctx, prefixed)
+		if refusal, ok := errors.AsType[*schema.Error](reply.Err()); !ok || refusal.Code != http.StatusNotFound {
+			return reply, err
+		}
+	}
+	return c.Do(ctx, call)
+}
 
 // Read returns the answer or a 404, and for an optional call also a refusal other
 // than a 401. Any other refusal is the error. A server that refuses the

@@ -65,8 +65,8 @@ func (r Response) Err() error {
 
 func (r Response) refusal() (schema.Error, bool) {
 	var refusal schema.Error
-	err := json.Unmarshal(r.Body, &refusal)
-	return refusal, err == nil && refusal.Code != 0
+	shaped := r.Status >= http.StatusBadRequest && json.Unmarshal(r.Body, &refusal) == nil
+	return refusal, shaped && refusal.Code != 0
 }
 
 // errForeign404 is a 404 that is not in the registry's shape. It may come from

@@ -68,6 +68,19 @@ func (b *body) Definition() (d schema.Definition) {
 	return d
 }
 
+func (b *body) Identical(other query.Body) bool {
+	o, ok := other.(*body)
+	return ok && b.Digest() == o.Digest() && b.besidesText() == o.besidesText()
+}
+
+// besidesText returns the rest of a definition, as it is spelled.
+func (b *body) besidesText() (raw [4]string) {
+	for i, name := range [...]string{"schemaType", "references", "metadata", "ruleSet"} {
+		raw[i] = gjson.Get(b.json, name).Raw
+	}
+	return raw
+}
+
 func (b *body) Properties() map[string]string {
 	properties := map[string]string{}
 	for key, value := range gjson.Get(b.json, "metadata.properties").Map() {

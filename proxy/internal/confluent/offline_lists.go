@@ -36,8 +36,10 @@ func (l lists) answer(q query.Query) query.Answer {
 		}))
 	case q.Resource == schemas:
 		return l.schemas(q)
+	case q.Resource == referrers:
+		return l.referrers(q)
 	}
-	return l.referrers(q)
+	return l.other(q)
 }
 
 // listed returns the versions of a subject that a list's parameters let through.

@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/proxy/internal/query"
@@ -61,11 +59,10 @@ func (r *Remote) Ask(ctx context.Context, q query.Query, how resolve.Asking) que
 			return slices.Max(append(a.Numbers, a.Version)) < how.AtLeast
 		}
 	}
-	call = r.signed(call, q.Caller)
-	reply, err := r.do(ctx, q, call)
+	reply, err := registry.New(r.as(q.Caller)).Forward(ctx, call, q.Context)
 	// A list that is too long to hold streams through. A schema never does, since it could not be checked.
 	if errors.Is(err, upstream.ErrTooLarge) && spelled.method == http.MethodGet && !q.Kind.GivesSchema() {
-		open := func() (io.ReadCloser, error) { return r.client.Stream(ctx, call.Request) }
+		open := func() (io.ReadCloser, error) { return r.client.Stream(ctx, r.as(q.Caller).signed(call.Request)) }
 		return query.Answer{Outcome: query.Relayed, Source: query.FromUpstream, Body: &body{status: http.StatusOK, open: open}}
 	} else if err != nil {
 		return failure(err)
@@ -78,35 +75,29 @@ func (r *Remote) Ask(ctx context.Context, q query.Query, how resolve.Asking) que
 	return a
 }
 
-// do puts an ID's context into the path, since some registries heed only that, and would give
-// the default context's schema. One that has no such path gets the call as the caller spelled it.
-func (r *Remote) do(ctx context.Context, q query.Query, call registry.Call) (registry.Reply, error) {
-	if q.ID != "" && q.Context != schema.DefaultContext && q.Spelled != nil && !strings.HasPrefix(call.URI, "/contexts/") {
-		prefixed := call
-		prefixed.URI, prefixed.Optional = registry.ContextPrefix(q.Context)+call.URI, true
-		reply, err := r.registryFor(q.Caller).Do(ctx, prefixed)
-		if !reply.Missing() || gjson.GetBytes(reply.Body, "error_code").Int() != http.StatusNotFound {
-			return reply, err
-		}
-	}
-	return r.registryFor(q.Caller).Do(ctx, call)
+// A signer is a registry.Transport that calls on behalf of a caller, which may be nil.
+type signer struct {
+	*Remote
+	caller *query.Caller
 }
 
-// registryFor goes past the breaker for another logical registry, whose failures say nothing of ours.
-func (r *Remote) registryFor(caller *query.Caller) *registry.Client {
-	if caller != nil && caller.Foreign != "" {
-		return registry.New(r.client)
+func (r *Remote) as(caller *query.Caller) signer { return signer{r, caller} }
+
+func (s signer) signed(request upstream.Request) upstream.Request {
+	if s.caller != nil {
+		request.Header, request.Large = s.caller.Header, s.caller.MakeRoom
+	} else if accepted := s.accepted.Load(); accepted != nil {
+		request.Header = *accepted
 	}
-	return registry.New(r.breaker)
+	return request
 }
 
-func (r *Remote) signed(call registry.Call, caller *query.Caller) registry.Call {
-	if caller != nil {
-		call.Header, call.Large = caller.Header, caller.MakeRoom
-	} else if accepted := r.accepted.Load(); accepted != nil {
-		call.Header = *accepted
+// Do goes past the breaker for another logical registry, whose failures say nothing of ours.
+func (s signer) Do(ctx context.Context, request upstream.Request) (upstream.Response, error) {
+	if s.caller != nil && s.caller.Foreign != "" {
+		return s.client.Do(ctx, s.signed(request))
 	}
-	return call
+	return s.breaker.Do(ctx, s.signed(request))
 }
 
 // accept keeps a caller's headers, in memory only.
@@ -118,55 +109,27 @@ func (r *Remote) accept(header http.Header) {
 	r.accepted.Store(&kept)
 }
 
-// own makes a call that no query stands for. Its answer has only an outcome.
-func (r *Remote) own(ctx context.Context, caller *query.Caller, call registry.Call) (gjson.Result, query.Answer) {
-	reply, err := r.registryFor(caller).Do(ctx, r.signed(call, caller))
-	if err != nil {
-		return gjson.Result{}, failure(err)
-	}
-	return gjson.ParseBytes(reply.Body), query.Answer{Outcome: outcomeOf(query.Query{Kind: query.List}, reply.Status)}
-}
-
-// subjectsIn lists a context's subjects. For the default one, some registries list those of all.
-func subjectsIn(context string) registry.Call {
-	call := registry.Subjects().Deleted(true)
-	call.URI = registry.ContextPrefix(context) + call.URI
-	return call
-}
-
 // Anything is Missing if the registry has no subject at all, deleted or not, in a context or the default one.
 func (r *Remote) Anything(ctx context.Context, caller *query.Caller, context string) query.Answer {
-	for _, context := range slices.Compact([]string{schema.DefaultContext, context}) {
-		if list, a := r.own(ctx, caller, subjectsIn(context).With(true, "limit=1")); a.Outcome != query.Missing && (a.Outcome != query.Found || list.Get("#").Int() > 0) {
-			return a
-		}
-	}
-	return query.Answer{Outcome: query.Missing}
+	return outcome(registry.New(r.as(caller)).AnySubject(ctx, context))
 }
 
-// HighestID must find an ID that exists, since the registry tells its highest only together with one.
-func (r *Remote) HighestID(ctx context.Context, caller *query.Caller, context string) (id int, told bool, a query.Answer) {
-	list, a := r.own(ctx, caller, subjectsIn(context))
-	if a.Outcome != query.Found {
-		return 0, false, a
+// HighestID is Missing if the context has no subject.
+func (r *Remote) HighestID(ctx context.Context, caller *query.Caller, context string) (id int, told bool, _ query.Answer) {
+	id, told, err := registry.New(r.as(caller)).FindHighestID(ctx, context)
+	return id, told, outcome(err)
+}
+
+func outcome(err error) query.Answer {
+	switch _, refused := errors.AsType[*schema.Error](err); {
+	case err == nil:
+		return query.Answer{Outcome: query.Found}
+	case errors.Is(err, registry.ErrNoSubject):
+		return query.Answer{Outcome: query.Missing}
+	case refused:
+		return query.Answer{Outcome: query.Denied}
 	}
-	names := list.Array()
-	at := slices.IndexFunc(names, func(name gjson.Result) bool {
-		return query.Of(query.Versions, schema.Qualify(context, name.Str)).Context == context
-	})
-	if at < 0 {
-		return 0, false, query.Answer{Outcome: query.Missing}
-	}
-	subject := schema.Qualify(context, names[at].Str)
-	var found gjson.Result
-	if found, a = r.own(ctx, caller, registry.Versions(subject).Deleted(true)); a.Outcome == query.Found {
-		found, a = r.own(ctx, caller, registry.ByNumber(subject, int(found.Get("0").Int())).Deleted(true))
-	}
-	if id = int(found.Get("id").Int()); a.Outcome == query.Found {
-		found, a = r.own(ctx, caller, registry.HighestID(id, schema.Qualify(context, "")))
-	}
-	highest := int(found.Get("maxId").Int())
-	return max(id, highest), highest > 0, a
+	return failure(err)
 }
 
 func failure(err error) query.Answer {

@@ -144,7 +144,8 @@ func versionNumber(text string) int {
 	return int(n)
 }
 
-// callOf returns the call that asks a question, with no body.
+// callOf returns the call that asks a question, with no body. Its URI is also the
+// question's key in the cache, so it must hold all that the answer depends on.
 func callOf(q query.Query) (call registry.Call) {
 	switch q.Kind {
 	case query.ByID:
@@ -175,8 +176,10 @@ func callOf(q query.Query) (call registry.Call) {
 		call = registry.List(registry.ContextPrefix(q.Context) + "/associations/resources/" + registry.Escape(q.Resource) + "/" + registry.Escape(topic))
 	case query.List:
 		call = registry.List(registry.ContextPrefix(q.Context) + q.Resource)
-		if q.Resource == referrers {
-			call.URI = registry.VersionURI(q.Subject, q.Version) + referrers
+		if q.Version != 0 {
+			call.URI = registry.VersionURI(q.Subject, q.Version) + q.Resource
+		} else if q.Subject != "" {
+			call.URI = "/subjects/" + registry.Escape(q.Subject) + q.Resource
 		}
 		call.Optional = q.Resource != subjects
 	default:

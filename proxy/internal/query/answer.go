@@ -132,6 +132,8 @@ type Body interface {
 	Properties() map[string]string
 	// Digest is equal for two answers with one schema text, one config, or the same items in any order.
 	Digest() uint64
+	// Identical reports whether another answer spells all of its schema in the same way. It decodes nothing.
+	Identical(Body) bool
 	Size() int
 }
 

@@ -41,7 +41,11 @@ func (l *learner) ask(q query.Query, held *query.Answer, yield bool) verdict {
 	}
 	lacking := held != nil && outlives(v, q, *held, theirs)
 	agreed := lacking || held != nil && agrees(v, q, *held, theirs)
-	theirs = l.learn(v, q, theirs, agreed && held.Keeping == query.Firm && !v.suspect(q, *held))
+	known := agreed && held.Keeping == query.Firm && !v.suspect(q, *held)
+	if known && !lacking && !q.Deleted && held.Name != unrefuted && v.facts.At(facts.Rebuilt, "") == 0 && v.facts.RefutedAt(v.name(q, *held)) == 0 {
+		return verdict{theirs: theirs, agreed: true} // as nearly always, there is nothing to learn
+	}
+	theirs = l.learn(v, q, theirs, known)
 	if theirs.Outcome == query.Refused || v.Ambiguous(theirs.Place) && !agreed {
 		return verdict{theirs: theirs}
 	}

@@ -2,7 +2,8 @@ package resolve
 
 import (
 	"crypto/sha256"
-	"fmt"
+	"hash/maphash"
+	"strconv"
 	"sync"
 	"time"
 
@@ -21,6 +22,10 @@ type gist struct {
 	place   query.Place
 	digest  uint64
 }
+
+var seed = maphash.MakeSeed()
+
+func (g gist) String() string { return strconv.FormatUint(maphash.Comparable(seed, g), 36) }
 
 func gistOf(q query.Query, a query.Answer) gist {
 	switch {
@@ -56,7 +61,7 @@ type confirmation struct {
 func newConfirmations() *confirmations { return &confirmations{all: map[digest]confirmation{}} }
 
 func confirmationKey(v *View, q query.Query, a query.Answer) digest {
-	return digestOf(fmt.Sprintf("%s\n%#v", v.name(q, query.Answer{}), gistOf(q, a)))
+	return digestOf(v.name(q, query.Answer{}) + "\n" + gistOf(q, a).String())
 }
 
 func (c *confirmations) add(v *View, q query.Query, a query.Answer, at int64, until time.Time) {

@@ -111,11 +111,9 @@ func (p *Parser) Run(work func()) {
 
 // same reports whether two definitions are one schema.
 func (p *Parser) same(a, b query.Body) (same bool) {
-	compare := func() { same = schema.Same(a.Definition(), b.Definition()) }
-	if a.Digest() == b.Digest() { // equal texts are not parsed
-		compare()
-	} else {
-		p.Run(compare)
+	if a.Identical(b) {
+		return true
 	}
+	p.Run(func() { same = schema.Same(a.Definition(), b.Definition()) })
 	return same
 }

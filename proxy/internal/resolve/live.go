@@ -162,7 +162,7 @@ func (l *Live) start(v *View, q query.Query, held *query.Answer, yield bool) *ca
 	ofCaller := question + "\n" + identity(q)
 	key := fmt.Sprint(ofCaller, "\n", yield)
 	if held != nil {
-		key += fmt.Sprint(gistOf(q, *held))
+		key += gistOf(q, *held).String()
 	}
 	return l.calls.start(key, q.Caller, func() verdict {
 		remembered := question // a 404 is the same for all callers, and a refusal is not
