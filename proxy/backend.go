@@ -29,6 +29,7 @@ type backend interface {
 	// isOurs reports whether the logical registry that a request names is the sidecar's.
 	isOurs(cluster string) bool
 	identity(http.Header) string
+	// released hears of each release after the first.
 	released()
 	// served hears of an answer that has gone out, with its claim if it has one.
 	served(query.Answer, *inuse.Claim)
@@ -100,7 +101,6 @@ func (r *remote) open(registry string, folder *cache.Cache, record *inuse.Record
 
 func (r *remote) run(ctx context.Context) {
 	var work sync.WaitGroup
-	work.Go(r.live.Warm)
 	work.Go(func() { r.breaker.Watch(ctx) })
 	work.Go(func() { r.auditor.Run(ctx) })
 	work.Wait()

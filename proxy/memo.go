@@ -147,6 +147,8 @@ func (m *memo) put(q question, entry memoized, served *bundle.Set) {
 	defer m.mu.Unlock()
 	m.size += size
 	if q.method == http.MethodGet {
+		both := q.uri + entry.after // side by side, one fetch from memory brings them
+		q.uri, entry.after = both[:len(q.uri)], both[len(q.uri):]
 		m.size -= int64(m.gets[q.uri].size)
 		m.gets[q.uri] = entry
 	} else {

@@ -4,6 +4,7 @@ import (
 	"io"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/valyala/fasthttp"
 
@@ -36,6 +37,10 @@ func writeAnswer(ctx *fasthttp.RequestCtx, status int, source query.Source, befo
 	if len(before)+len(shared)+len(after) > writeBuffer {
 		writeLong(ctx, sent, before, shared, after)
 		return true
+	}
+	if shared == "" && after == "" {
+		response.SetBodyRaw(unsafe.Slice(unsafe.StringData(before), len(before))) // which fasthttp only reads
+		return false
 	}
 	response.SetBodyString(before)
 	response.AppendBodyString(shared)

@@ -97,7 +97,8 @@ func newSidecar(ctx, lifetime context.Context, config Config) (_ *sidecar, err e
 	s.api.holdings, s.api.resolver.Source = s.backend.open(first.Registry, s.cache, s.api.record, s.api.memos)
 	s.usage = inuse.OpenFile(s.api.record, s.cache, first.Registry, config.Log)
 	s.admin.registry, s.admin.api, s.admin.watcher, s.admin.cache = first.Registry, s.api, s.watcher, s.cache
-	s.release(first)
+	s.api.holdings.Release(first.Set, first.Incomplete)
+	s.api.tidier.note()
 	return s, nil
 }
 

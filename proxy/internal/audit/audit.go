@@ -70,9 +70,15 @@ func (a *Auditor) Run(ctx context.Context) {
 	var calling sync.WaitGroup
 	defer calling.Wait()
 	calling.Go(func() { a.queue.Run(ctx) })
+	calling.Go(func() {
+		if !a.Live.Warm() {
+			a.checkRelease(a.within(presently))
+		}
+	})
 	for _, claim := range a.Record.Claims() {
 		a.Name(claim)
 	}
+	a.compareNewest()
 	a.compareAll(a.within(presently))
 	for planned := time.Now(); ctx.Err() == nil; {
 		sleep(ctx, min(a.Period/4, soon), nil)
@@ -91,10 +97,14 @@ func (a *Auditor) Run(ctx context.Context) {
 	}
 }
 
-// SpotCheck is for a new release, and for a registry that is back. One that was rebuilt, or is not
+// SpotCheck is for a later release, and for a registry that is back. One that was rebuilt, or is not
 // the one meant, differs in nearly every ID, so a few calls show it. So do the last IDs given out.
 func (a *Auditor) SpotCheck() {
 	a.checkRelease(a.within(soon))
+	a.compareNewest()
+}
+
+func (a *Auditor) compareNewest() {
 	var newest query.Place
 	for use := range a.Record.Questions(a.View()) {
 		if use.ID != "" && use.ID.Number() > newest.ID.Number() {

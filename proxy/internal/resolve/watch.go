@@ -18,10 +18,18 @@ func (l *Live) Health() Health {
 	return Health{Up: l.registry.Up(), DataLost: l.learner.loss.lost.Load(), Refusing: l.refusal.stands()}
 }
 
-// Warm readies the connection and the token, so that an outage is known before the application asks.
-func (l *Live) Warm() {
-	probe := l.calls.start("probe", nil, func() verdict { return verdict{theirs: l.registry.Probe(l.learner.ctx)} })
-	l.calls.await(probe, new(l.settings.ConfirmWait))
+// Warm readies the connection and the token, so that an outage is known before the application
+// asks. Where there is a release to check, that check is the call, since many pods may start at once.
+func (l *Live) Warm() (answered bool) {
+	first := l.calls.start("warm", nil, func() verdict {
+		if len(newestIDs(l.holdings.View())) > 0 {
+			return verdict{agreed: l.CheckRelease()}
+		}
+		probe := l.registry.Probe(l.learner.ctx)
+		return verdict{theirs: probe, agreed: probe.Outcome == query.Found}
+	})
+	l.calls.await(first, new(l.settings.ConfirmWait))
+	return first.result().agreed
 }
 
 // Recheck compares what we hold for a question with the registry, if we hold anything. It reports whether the registry answered.
