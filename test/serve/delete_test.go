@@ -149,3 +149,15 @@ func TestThousandsOfDeletesReviveNothing(t *testing.T) {
 	s.expect(sidecar.Get("/subjects/s/versions/2"), "503")
 	s.expect(sidecar.Get("/subjects/s/versions/1"), "Kept")
 }
+
+func TestSoftDeletedVersionStaysReadableFromTheBundle(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "Kept", "Doomed")
+	s.release(nil)
+	s.Delete("s", 2, false)
+	sidecar := s.serve()
+	const uri = "/subjects/s/versions/2?deleted=true"
+	harness.Expect(t, "the registry's mark", sidecar.Get(uri).Version().Deleted, true)
+	s.Stop()
+	s.expect(sidecar.Get(uri).From(t, "bundle"), "Doomed")
+}

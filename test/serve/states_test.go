@@ -63,3 +63,17 @@ func TestNoVersionIsChosenWhileABundleIsMissing(t *testing.T) {
 		sidecar.Post(uri, lookupOf("A")).Refused(t, unavailable, "not loaded")
 	}
 }
+
+func TestPinHoldsThroughAnAliasWhenItsSubjectIsDeleted(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "Pinned")
+	s.SetConfig("alias", `{"alias":"s"}`)
+	s.release(nil, "--pin", "--subject", "s", "--subject", "alias")
+	s.Delete("s", 0, false)
+	sidecar := s.serve()
+	s.expect(sidecar.Get("/subjects/alias/versions/latest"), "Pinned")
+	s.add(":.eu:s", "Foreign")
+	s.expect(sidecar.Get("/subjects/alias/versions/latest"), "Pinned")
+	s.SetConfig("alias", `{"alias":":.eu:s"}`)
+	s.expect(sidecar.Get("/subjects/alias/versions/latest"), "Foreign")
+}

@@ -131,7 +131,7 @@ func (API) Decode(q query.Query, status int, text string, derived bool) query.An
 	case q.Kind.GivesSchema() || q.Change.Adds:
 		decodeSchema(q, text, &a)
 	case q.Kind == query.Config:
-		a.Config, a.AddsRules = bytesOf(text), addsRules(text)
+		a.Config, a.Alias, a.AddsRules = bytesOf(text), gjson.Get(text, "alias").Str, addsRules(text)
 	case q.Kind == query.Versions || q.Change.Deletes:
 		for _, number := range gjson.Parse(text).Array() {
 			a.Numbers = append(a.Numbers, int(number.Int()))

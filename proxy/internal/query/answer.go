@@ -104,6 +104,7 @@ type Answer struct {
 	Numbers   []int
 	Places    []Place
 	Config    []byte // as schema.Lookup takes it
+	Alias     string // the subject that the config leads to
 	AddsRules bool   // the config adds metadata or rules to what is registered
 
 	// Of a held answer:

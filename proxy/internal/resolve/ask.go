@@ -145,6 +145,7 @@ func (l *learner) secure(v *View, q query.Query, held *query.Answer) (refusal qu
 
 // refute records that we hold an answer which the registry has just contradicted, or that it now agrees with one that it had.
 func refute(v *View, q query.Query, theirs query.Answer) {
+	theirs.Deleted = false // a soft delete has a fact of its own, and leaves the schema as it was
 	ours, ok := v.snapshot(q)
 	if !ok || q.Kind == query.Latest {
 		ours, ok = v.standing(q)

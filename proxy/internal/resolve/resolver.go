@@ -11,6 +11,7 @@ import (
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/proxy/internal/query"
+	"github.com/schemacar/schemacar/schema"
 )
 
 // A Resolver applies the rules that hold whatever the source.
@@ -61,10 +62,31 @@ func (t task) latest(q query.Query) query.Answer {
 	}
 	// Through an alias or another context, only the answer shows whose "latest" it is.
 	a := t.answer(q)
+	if pin := t.passedOver(q, a); pin != nil {
+		config := t.answer(query.Of(query.Config, q.Subject).For(q))
+		if config.Outcome != query.Found && config.Outcome != query.Missing {
+			return config
+		}
+		if config.Alias != "" && schema.Beside(q.Subject, config.Alias) == pin.Subject {
+			return joined(t.pinned(q, pin), config)
+		}
+	}
 	if pin := t.view.pin(a.Subject); pin != nil && a.Outcome == query.Found {
 		return joined(t.pinned(q, pin), a)
 	}
 	return t.writable(q, a)
+}
+
+// passedOver returns a pin that an alias may lead to though the answer does not show it. If the pinned
+// subject is deleted, the registry answers for its namesake in another context, or not at all.
+func (t task) passedOver(q query.Query, a query.Answer) *bundle.Version {
+	if a.Outcome == query.Missing {
+		return t.view.pin(t.view.Target(q.Subject))
+	}
+	if _, name := schema.SplitSubject(a.Subject); a.Outcome == query.Found && a.Context != q.Context {
+		return t.view.pin(name)
+	}
+	return nil
 }
 
 // pinned gives the pin whatever has become of its version, provided that its ID still means its schema.
