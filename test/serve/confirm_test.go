@@ -270,6 +270,19 @@ func TestIDThatMovesToAnotherContext(t *testing.T) {
 	s.expect(sidecar.Get(uri), "Foreign")
 }
 
+func TestLaggingNodeIsNotBelievedUnderAnotherName(t *testing.T) {
+	s := newIncident(t)
+	lagging := registrytest.Start(t, registrytest.Options{})
+	s.add("s", "Old", "New")
+	lagging.Register("s", schema.Definition{Text: enumOf("Old")})
+	for _, node := range []*registrytest.Server{s.Server, lagging} {
+		node.SetConfig("alias", `{"alias":"s"}`)
+	}
+	s.release(nil, "--registry", "r", "--subject", "s")
+	sidecar := harness.Serve(t, "--upstream", lagging.URL+","+s.URL, "--registry", "r", "--bundle", s.bundle, "--trust", s.keys.Public)
+	s.expect(sidecar.Get("/subjects/alias/versions/latest"), "New")
+}
+
 func TestLaggingNodeIsNotBelieved(t *testing.T) {
 	s := newIncident(t)
 	lagging := registrytest.Start(t, registrytest.Options{})

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"unsafe"
@@ -53,10 +52,9 @@ func (r *Remote) Ask(ctx context.Context, q query.Query, how resolve.Asking) que
 		call.URI = strings.TrimSuffix(parentOf(path)+"?"+parameters, "?")
 	}
 	call.Yields = how.Yield
-	if how.AtLeast > 0 {
+	if how.Lags != nil {
 		call.Lags = func(response upstream.Response) bool {
-			a := API{}.Decode(q, response.Status, string(response.Body), false)
-			return slices.Max(append(a.Numbers, a.Version)) < how.AtLeast
+			return how.Lags(API{}.Decode(q, response.Status, string(response.Body), false))
 		}
 	}
 	reply, err := registry.New(r.as(q.Caller)).Forward(ctx, call, q.Context)

@@ -24,7 +24,7 @@ func (l *learner) ask(q query.Query, held *query.Answer, yield bool) verdict {
 	if q.Kind == query.Register {
 		return l.askAboutRegistration(q, *held, yield)
 	}
-	theirs := l.put(q, Asking{Yield: yield, AtLeast: atLeast(l.holdings.View(), q)})
+	theirs := l.put(q, Asking{Yield: yield, Lags: lags(l.holdings.View(), q)})
 	v := l.holdings.View()
 	switch {
 	case theirs.Outcome == query.Relayed:

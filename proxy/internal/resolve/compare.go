@@ -1,6 +1,8 @@
 package resolve
 
 import (
+	"cmp"
+
 	"github.com/schemacar/schemacar/proxy/internal/query"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -53,18 +55,21 @@ func identify(q query.Query, said query.Place) query.Place {
 	return said
 }
 
-// atLeast returns the version that an answer about "latest" should have reached, or 0.
-func atLeast(v *View, q query.Query) int {
+// lags returns the test of an answer about "latest" for a lower version than its subject is known to have reached.
+func lags(v *View, q query.Query) func(query.Answer) bool {
 	if !tellsLatest(q) {
-		return 0
+		return nil
 	}
-	subject := v.Target(q.Subject)
-	known := v.cached.Subject(subject)
-	number := max(known.Highest, known.Latest)
-	if record := v.Set.Subject(subject); record != nil && record.Latest > number && v.Visible(v.Set.Version(subject, record.Latest), false) {
-		return record.Latest
+	return func(a query.Answer) bool {
+		subject := cmp.Or(a.Subject, v.Target(q.Subject))
+		known := v.cached.Subject(subject)
+		reached := max(known.Highest, known.Latest)
+		if record := v.Set.Subject(subject); record != nil && record.Latest > reached && v.Visible(v.Set.Version(subject, record.Latest), false) {
+			reached = record.Latest
+		}
+		// In place of a subject that it does not have yet, a node gives that name in another context.
+		return highestIn(a) < reached || isNamesake(q.Subject, a.Subject)
 	}
-	return number
 }
 
 // contradicts reports whether two answers for one ID are different schemas.

@@ -56,8 +56,8 @@ type Registry interface {
 type Asking struct {
 	// Yield gives up at a 429, since we hold an answer and others need the quota more.
 	Yield bool
-	// AtLeast is a version that "latest" is known to have reached. A node that gives a lower one may lag.
-	AtLeast int
+	// Lags, if set, reports whether an answer is behind what we know, so that its node may lag.
+	Lags func(query.Answer) bool
 }
 
 // A Subject is what the Store knows of a subject as a whole. It is stored under these names.
