@@ -387,7 +387,10 @@ func TestLongSchemasCostNoMoreWaitsForAHangingRegistry(t *testing.T) {
 	for id := 1; id <= 4; id++ {
 		second.Get(fmt.Sprint("/subjects/", id, "/versions/1")).From(t, "disk")
 		chunked := io.MultiReader(strings.NewReader(harness.Body(padded(fmt.Sprint("S", id), 100_000))))
-		response := harness.Must(http.Post(fmt.Sprint(second.URL, "/subjects/", id), "application/json", chunked))
+		response, err := http.Post(fmt.Sprint(second.URL, "/subjects/", id), "application/json", chunked)
+		if err != nil {
+			t.Fatal(err)
+		}
 		response.Body.Close()
 		harness.Expect(t, "the lookup's status", response.StatusCode, http.StatusOK)
 	}

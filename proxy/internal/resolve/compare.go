@@ -60,15 +60,17 @@ func lags(v *View, q query.Query) func(query.Answer) bool {
 	if !tellsLatest(q) {
 		return nil
 	}
-	return func(a query.Answer) bool {
-		subject := cmp.Or(a.Subject, v.Target(q.Subject))
+	reached := func(subject string) int {
 		known := v.cached.Subject(subject)
-		reached := max(known.Highest, known.Latest)
-		if record := v.Set.Subject(subject); record != nil && record.Latest > reached && v.Visible(v.Set.Version(subject, record.Latest), false) {
-			reached = record.Latest
+		number := max(known.Highest, known.Latest)
+		if record := v.Set.Subject(subject); record != nil && record.Latest > number && v.Visible(v.Set.Version(subject, record.Latest), false) {
+			return record.Latest
 		}
+		return number
+	}
+	return func(a query.Answer) bool {
 		// In place of a subject that it does not have yet, a node gives that name in another context.
-		return highestIn(a) < reached || isNamesake(q.Subject, a.Subject)
+		return highestIn(a) < reached(cmp.Or(a.Subject, v.Target(q.Subject))) || isNamesake(q.Subject, a.Subject) && reached(q.Subject) > 0
 	}
 }
 
