@@ -41,7 +41,7 @@ func (c *Client) Read(ctx context.Context, call Call) (Reply, error) {
 
 // read leaves the call as it was answered.
 func (c *Client) read(ctx context.Context, call *Call) (Reply, error) {
-	reply, err := c.try(ctx, *call)
+	reply, err := c.Do(ctx, *call)
 	path, _, hasQuery := strings.Cut(call.URI, "?")
 	switch {
 	case err != nil || !reply.unknown():
@@ -50,21 +50,12 @@ func (c *Client) read(ctx context.Context, call *Call) (Reply, error) {
 		return refusal(http.StatusNotFound, "The registry does not have this route."), nil
 	case hasQuery && !call.Optional:
 		call.URI = path
-		reply, err = c.try(ctx, *call)
+		reply, err = c.Do(ctx, *call)
 	}
 	if err != nil || reply.Missing() || call.Optional && reply.Status != http.StatusUnauthorized {
 		return reply, err
 	}
 	return reply, reply.Err()
-}
-
-// try is Do, except that a 501 is a refusal and no outage.
-func (c *Client) try(ctx context.Context, call Call) (Reply, error) {
-	reply, err := c.Do(ctx, call)
-	if outage, ok := errors.AsType[*upstream.Outage](err); ok && outage.NotImplemented() {
-		return refusal(http.StatusNotImplemented, outage.Cause), nil
-	}
-	return reply, err
 }
 
 func refusal(status int, message string) Reply {
@@ -103,7 +94,7 @@ func ReadAll[T any](ctx context.Context, c *Client, call Call) (items []T, whole
 		offset += len(listed)
 		next := call.With(true, "offset="+strconv.Itoa(offset))
 		next.Optional = before == 0
-		if page, err = c.try(ctx, next); err != nil {
+		if page, err = c.Do(ctx, next); err != nil {
 			return nil, Reply{}, err
 		}
 		if noPaging := before == 0 && page.unknown(); !page.OK() && !page.Missing() && !noPaging {

@@ -33,7 +33,7 @@ func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
 		}
 		wait, _ := pause(n)
 		wait += last.RetryAfter
-		return wait, attempts >= c.config.Attempts || last.NotImplemented() || wait >= time.Until(deadline)
+		return wait, attempts >= c.config.Attempts || wait >= time.Until(deadline)
 	}
 	var final error // one that is no outage
 	response, err := retry.DoValue(ctx, backoff, func(ctx context.Context) (Response, error) {

@@ -29,6 +29,7 @@ func TestWhatIsNoAnswerIsRetriedThenAnOutage(t *testing.T) {
 		"a login page":       {answer(200, "\n<!doctype html>"), "HTML"},
 		"cut-off JSON":       {answer(200, `["ord`), "not whole JSON"},
 		"an empty body":      {answer(200, ""), "not whole JSON"},
+		"a 204":              {answer(204, ""), "not whole JSON"},
 		"a short body":       {raw("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n[1]"), "broke"},
 		"a lost last chunk":  {raw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\n[1]\r\n"), "broke"},
 		"a hang-up":          {raw(""), "broke"},
@@ -57,6 +58,7 @@ func TestARefusalIsAnAnswer(t *testing.T) {
 		{answer(409, `{"error_code":40401,"message":"a code that belies its status"}`), 409, "refused"},
 		{answer(401, "<html>Unauthorized</html>", "Content-Type", "text/html"), 401, "refused"},
 		{answer(403, ""), 403, "refused"},
+		{answer(501, "<html>Not Implemented</html>", "Content-Type", "text/html"), 501, "refused"},
 	} {
 		registry, heard := play(t, c.handler), ""
 		client := connect(t, Config{Attempts: 3, OnAttempt: func(outcome string, _ bool) { heard += outcome }}, registry.url)
@@ -67,6 +69,36 @@ func TestARefusalIsAnAnswer(t *testing.T) {
 		equal(t, "calls", len(registry.requests()), 1)
 		equal(t, "outcome", heard, c.outcome)
 	}
+}
+
+func TestAnUnusualAnswerComesAsItWasGiven(t *testing.T) {
+	for name, c := range map[string]struct {
+		status    int
+		uri, body string
+		message   string
+	}{
+		"a list as the message":    {422, "/subjects/a", `{"error_code":422,"message":[{"loc":["body"]}]}`, `[{"loc":["body"]}]`},
+		"an object as the message": {404, "/subjects/a", `{"error_code":40401,"message":{"a":1}}`, `{"a":1}`},
+		"a format that it lacks":   {501, "/schemas/ids/1?format=resolved", `{"error_code":501,"message":"no such format"}`, "no such format"},
+		"no metadata":              {204, "/subjects/a/metadata?key=k&value=v", "", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			registry, other := play(t, answer(c.status, c.body)), play(t, unavailable)
+			breaker := NewBreaker(connect(t, Config{Attempts: 3}, registry.url, other.url), func(err error) { t.Errorf("heard of %v", err) })
+			response, err := breaker.Do(t.Context(), Request{URI: c.uri, Check: func([]byte) error { return errors.New("it is no schema") }})
+			equal(t, "error", err, nil)
+			equal(t, "answer", fmt.Sprint(response.Status, string(response.Body)), fmt.Sprint(c.status, c.body))
+			equal(t, "calls", calls(registry), "1")
+			if refusal, ok := errors.AsType[*schema.Error](response.Err()); ok != (c.message != "") || ok && refusal.Message != c.message {
+				t.Errorf("got the refusal %v", response.Err())
+			}
+		})
+	}
+}
+
+func TestAServerThatImplementsNothingIsNotAlive(t *testing.T) {
+	breaker := NewBreaker(connect(t, Config{}, play(t, answer(501, "")).url), func(error) {})
+	wantOutage(t, breaker.Probe(t.Context()), "501")
 }
 
 func TestCheckRefusesNonsense(t *testing.T) {

@@ -107,6 +107,8 @@ func (n *node) health(ctx context.Context, header http.Header) (response Respons
 		}
 		if err = response.judge(r); err != nil {
 			err = n.outage(response, err)
+		} else if response.Status == http.StatusNotImplemented {
+			err = n.outage(response, errors.New("it answered 501 Not Implemented")) // to both, so it is no registry
 		}
 		switch response.Status {
 		case http.StatusNotFound, http.StatusInternalServerError, http.StatusNotImplemented:

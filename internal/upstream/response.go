@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -40,11 +41,9 @@ func throttled(err error) bool {
 // MayHaveWritten reports whether the registry may have done what it did not answer.
 func (o *Outage) MayHaveWritten() bool { return !o.unsent && !o.Throttled() }
 
-// NotImplemented reports whether the answer was 501, which no patience will change.
-func (o *Outage) NotImplemented() bool { return o.status == http.StatusNotImplemented }
-
 // A Response is the registry's own answer. From status 400 up, its body is
-// always an error in the registry's JSON shape.
+// always an error in the registry's JSON shape. The only 5xx is 501, which no
+// patience will change. A 204 from a read by metadata has no body to check.
 type Response struct {
 	Status int
 	Header http.Header
@@ -63,11 +62,24 @@ func (r Response) Err() error {
 	return &refusal
 }
 
-func (r Response) refusal() (schema.Error, bool) {
-	var refusal schema.Error
-	shaped := r.Status >= http.StatusBadRequest && json.Unmarshal(r.Body, &refusal) == nil
-	return refusal, shaped && refusal.Code != 0
+// refusal takes a message that is no string, such as Karapace's list of faults, as its JSON.
+func (r Response) refusal() (refusal schema.Error, shaped bool) {
+	var written struct {
+		Code    int             `json:"error_code"`
+		Message json.RawMessage `json:"message"`
+	}
+	if r.Status < http.StatusBadRequest || json.Unmarshal(r.Body, &written) != nil {
+		return refusal, false
+	}
+	if refusal.Code = written.Code; json.Unmarshal(written.Message, &refusal.Message) != nil {
+		refusal.Message = string(written.Message)
+	}
+	return refusal, refusal.Code != 0
 }
+
+// metadataURI matches the read that Apicurio answers with 204. On another route that
+// has a Check, an empty answer is an outage, so that it cannot displace a held schema.
+var metadataURI = regexp.MustCompile(`^(/contexts/[^/?]+)?/subjects/[^/?]+/metadata/?(\?|$)`)
 
 // errForeign404 is a 404 that is not in the registry's shape. It may come from
 // a gateway whose backend is gone, so it does not say that anything is missing.
@@ -83,8 +95,8 @@ var errNoRoute = errors.New("it answered that it has no such route; check the pa
 func (r *Response) judge(request Request) error {
 	refusal, shaped := r.refusal()
 	switch {
-	case r.Status >= http.StatusInternalServerError, r.Status == http.StatusTooManyRequests, r.Status == http.StatusRequestTimeout,
-		r.Status == http.StatusProxyAuthRequired:
+	case r.Status >= http.StatusInternalServerError && r.Status != http.StatusNotImplemented,
+		r.Status == http.StatusTooManyRequests, r.Status == http.StatusRequestTimeout, r.Status == http.StatusProxyAuthRequired:
 		return fmt.Errorf("it answered %d %s", r.Status, http.StatusText(r.Status))
 	case r.Status == http.StatusNotFound && refusal.Code == http.StatusNotFound && (request.Check != nil || !request.Optional):
 		return errNoRoute
@@ -97,6 +109,8 @@ func (r *Response) judge(request Request) error {
 		return nil
 	case r.Status >= http.StatusMultipleChoices:
 		return fmt.Errorf("it answered %d, and redirects are never followed; use the final address", r.Status)
+	case r.Status == http.StatusNoContent && metadataURI.MatchString(request.URI):
+		return nil
 	}
 	kind := r.Header.Get("Content-Type")
 	if json.Valid(r.Body) {
