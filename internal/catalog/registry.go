@@ -21,19 +21,15 @@ type remote struct {
 	versions sync.Map // schema.Version by Ref
 }
 
-// sorted reads a whole list. Any refusal is its error.
-func sorted[T cmp.Ordered](ctx context.Context, client *registry.Client, call registry.Call) ([]T, error) {
-	list, reply, err := registry.ReadAll[T](ctx, client, call)
-	slices.Sort(list)
-	return list, cmp.Or(err, reply.Err())
-}
-
 func (r *remote) subjects(ctx context.Context) ([]string, error) {
-	return sorted[string](ctx, r.client, registry.Subjects())
+	names, reply, err := registry.ReadAll[string](ctx, r.client, registry.Subjects())
+	slices.Sort(names)
+	return names, cmp.Or(err, reply.Err())
 }
 
 func (r *remote) numbers(ctx context.Context, subject string) ([]int, error) {
-	return sorted[int](ctx, r.client, registry.Versions(subject))
+	numbers, reply, err := r.client.Numbers(ctx, subject, false)
+	return numbers, cmp.Or(err, reply.Err())
 }
 
 func (r *remote) version(ctx context.Context, subject string, number int) (schema.Version, error) {

@@ -5,6 +5,7 @@ package registry
 
 import (
 	"context"
+	"sync"
 
 	"github.com/schemacar/schemacar/internal/upstream"
 )
@@ -15,10 +16,13 @@ type Transport interface {
 }
 
 // A Client calls one registry.
-type Client struct{ transport Transport }
+type Client struct {
+	transport     Transport
+	knownContexts sync.Map // a set of names
+}
 
 // New returns a client.
-func New(transport Transport) *Client { return &Client{transport} }
+func New(transport Transport) *Client { return &Client{transport: transport} }
 
 // Do returns the registry's reply, which may be a refusal such as a 404. An
 // error means that there was none, or that it was no answer to this call.

@@ -62,6 +62,11 @@ func (b *builder) plan(ctx context.Context) (lacking []*version, err error) {
 			return nil, v.blame(err)
 		}
 	}
+	for _, s := range b.subjects {
+		if err := b.checkGaps(ctx, s); err != nil {
+			return nil, err
+		}
+	}
 	for _, v := range lacking {
 		context := schema.Beside(v.subject.name, "")
 		if err := b.checkNextID(ctx, context, highest[context]); err != nil {
@@ -124,7 +129,7 @@ func (b *builder) mayRegister(ctx context.Context, v *version, next map[*subject
 		return fmt.Errorf("%s has id %d for it, and registry %q has lost it; %s", lockName, id, b.Registry, adviceOnLoss)
 	}
 	if next[v.subject] == 0 {
-		numbers, _, err := registry.ReadAll[int](ctx, b.puller.Client, registry.Versions(v.subject.name).Deleted(true))
+		numbers, _, err := b.puller.Client.Numbers(ctx, v.subject.name, true)
 		if err != nil {
 			return err
 		}

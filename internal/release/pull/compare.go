@@ -123,15 +123,15 @@ func (p *Puller) compareVersion(ctx context.Context, v *bundle.Version) error {
 	})
 	missing, writable := errors.Is(err, registry.ErrNoVersion), !v.Deleted && v.State != bundle.Retired
 	switch {
-	case missing && writable:
+	case missing && writable && !errors.Is(err, registry.ErrHidden):
 		return differs("missing", "the registry does not have this version")
+	case writable && (missing || theirs.Deleted && err == nil):
+		return differs("deleted", "the registry has deleted this version, and the bundle still lets it be written")
 	case missing && byID.Missing():
 		p.warn("the registry lacks id %d (subject %q, version %d), so only a bundle can read the messages that carry it", v.ID, v.Subject, v.Version)
 	case missing:
 	case err != nil:
 		return err
-	case theirs.Deleted && writable:
-		return differs("deleted", "the registry has deleted this version, and the bundle still lets it be written")
 	case v.Deleted && !theirs.Deleted:
 		return differs("undeleted", "this version was deleted, and the registry has it live again")
 	}
@@ -145,10 +145,13 @@ func (p *Puller) compareNumbers(ctx context.Context, set *bundle.Set, subject st
 	if err := json.Unmarshal([]byte(listed.Body), &known); err != nil {
 		return err
 	}
+	highest, cut := slices.Max(append(known, 0)), registry.MayBeCut(known)
 	for _, v := range set.Versions(subject) {
 		known = append(known, v.Version)
+		if !cut { // past the end of a list that was cut, the bundle knows nothing of what it does not hold
+			highest = max(highest, v.Version)
+		}
 	}
-	highest := slices.Max(append(known, 0))
 	live, _, err := registry.ReadAll[int](ctx, p.Client, registry.Versions(subject))
 	if revived := slices.DeleteFunc(live, func(number int) bool { return number > highest || slices.Contains(known, number) }); len(revived) > 0 {
 		return differs("undeleted", "the versions %v were deleted, and the registry has them live again", revived)

@@ -18,11 +18,19 @@ import (
 func (p *Puller) subject(name string) {
 	p.enqueue(fmt.Sprintf("the versions of subject %q", name), func(ctx context.Context) error {
 		p.Describe(name)
-		numbers, err := keepList[int](ctx, p, registry.Versions(name).Deleted(true))
+		numbers, err := p.keepNumbers(ctx, name, true)
 		for _, number := range numbers {
 			p.Version(name, number)
 		}
 		return err
+	})
+}
+
+// hidden warns, once, of a subject whose versions are all registry.ErrHidden.
+func (p *Puller) hidden(name string) {
+	p.enqueue(fmt.Sprintf("the hidden subject %q", name), func(context.Context) error {
+		p.warn("subject %q is not bundled: it is soft-deleted, and this registry then hides its versions; in an outage, an id that only it holds gets 503", name)
+		return nil
 	})
 }
 
@@ -41,7 +49,7 @@ func (p *Puller) Describe(name string) {
 		var live []int
 		if own.Alias != "" {
 			p.subject(schema.Beside(name, own.Alias))
-		} else if live, err = keepList[int](ctx, p, registry.Versions(name)); err != nil {
+		} else if live, err = p.keepNumbers(ctx, name, false); err != nil {
 			return err
 		}
 		if topic := TopicOf(name); topic != "" {
@@ -100,6 +108,13 @@ func (p *Puller) keepConfig(ctx context.Context, subject string, effective bool)
 	p.warnIfRefused(call, reply)
 	p.keep(call, reply)
 	return registry.SettingsIn(reply.Body), nil
+}
+
+// keepNumbers returns all of a subject's numbers, and bundles the list as the registry gives it.
+func (p *Puller) keepNumbers(ctx context.Context, subject string, deletedToo bool) ([]int, error) {
+	numbers, listed, err := p.Client.Numbers(ctx, subject, deletedToo)
+	p.keep(registry.Versions(subject).Deleted(deletedToo), listed)
+	return numbers, err
 }
 
 // keepList reads a list, and bundles it.

@@ -19,7 +19,10 @@ import (
 func (p *Puller) Version(subject string, number int) {
 	p.enqueue(fmt.Sprintf("subject %q, version %d", subject, number), func(ctx context.Context) error {
 		got, reply, err := p.Client.Version(ctx, subject, number)
-		if err != nil {
+		if errors.Is(err, registry.ErrHidden) {
+			p.hidden(subject)
+			return nil
+		} else if err != nil {
 			return err
 		}
 		if got.Subject != subject { // an alias, or a subject of another context
@@ -81,7 +84,7 @@ func (p *Puller) addHolders(ctx context.Context, v *bundle.Version) error {
 
 // addSerialized leaves the descriptor to Serialize if the registry ignores or refuses the format.
 func (p *Puller) addSerialized(ctx context.Context, v *bundle.Version) error {
-	reply, err := p.Client.Read(ctx, registry.Serialized(v.Subject, v.Version))
+	reply, err := p.Client.Descriptor(ctx, v.Subject, v.Version)
 	if got := reply.Schema(); reply.OK() && got.ID == v.ID && protofile.IsDescriptor(got.Text) {
 		v.Serialized = reply.QuotedText()
 	}
