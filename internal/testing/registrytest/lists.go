@@ -24,7 +24,7 @@ func (c call) listed(all versions) versions {
 // prefixed returns the subjects that subjectPrefix asks for, in order.
 func (c call) prefixed(everyContextByDefault bool) []string {
 	prefix, everywhere := c.query.Get("subjectPrefix"), false
-	if !c.NoContexts {
+	if !c.noContexts {
 		prefix, everywhere = strings.CutPrefix(prefix, everyContext)
 		everywhere = everywhere || everyContextByDefault && !c.query.Has("subjectPrefix") && c.context == schema.DefaultContext
 	}
@@ -50,7 +50,7 @@ type lazyEntity struct {
 }
 
 func (l lazyEntity) MarshalJSON() ([]byte, error) {
-	entity, err := l.call.answer(l.v, nil)
+	entity, err := l.call.answer(l.v, l.call.ofNumber)
 	if err != nil || !l.call.flag("aliases") {
 		return entity, err
 	}
@@ -93,6 +93,9 @@ func (c call) listVersions() ([]byte, error) {
 	}
 	if numbers == nil {
 		return nil, noSubject(c.subject())
+	}
+	if c.listedVersions > 0 {
+		numbers = numbers[:min(len(numbers), c.listedVersions)]
 	}
 	return page(c, numbers, 0)
 }
@@ -143,23 +146,10 @@ func (c call) listReferrers() ([]byte, error) {
 }
 
 func (c call) listContexts() ([]byte, error) {
+	if c.contextList != "" {
+		return []byte(c.contextList), nil
+	}
 	return page(c, slices.DeleteFunc(c.contextNames(), func(name string) bool {
 		return !strings.HasPrefix(name, c.query.Get("contextPrefix"))
 	}), 0)
-}
-
-func (c call) listAssociations() ([]byte, error) {
-	asks := func(name, value string) bool { return !c.query.Has(name) || slices.Contains(c.query[name], value) }
-	var list []object
-	for _, part := range []string{"key", "value"} {
-		subject := c.associations[topicPart{c.qualify(c.context, c.args[1]), part}]
-		if subject != "" && (c.args[0] == "-" || c.args[0] == Cluster) &&
-			asks("associationType", part) && asks("resourceType", "topic") && asks("lifecycle", "WEAK") {
-			list = append(list, object{
-				"subject": subject, "resourceName": c.args[1], "resourceNamespace": Cluster, "resourceId": Cluster + ":" + c.args[1],
-				"resourceType": "topic", "associationType": part, "lifecycle": "WEAK", "frozen": false,
-			})
-		}
-	}
-	return page(c, list, defaultLimit)
 }

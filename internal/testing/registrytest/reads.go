@@ -2,7 +2,6 @@ package registrytest
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,16 +9,17 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
-// An entity is an answer that holds a schema.
-type entity struct {
-	schema.Version
-	MaxID   int             `json:"maxId,omitempty"`
-	TS      int64           `json:"ts,omitempty"`
-	Unknown json.RawMessage `json:"x-model"`
-}
-
 func (c call) entity(v *version) (e entity, err error) {
-	e = entity{Version: c.describe(v), TS: v.ts, Unknown: json.RawMessage(`{"kept":[1.50,"<é>"]}`)}
+	e = entity{Version: c.describe(v), TS: v.ts}
+	if e.Type == schema.Avro {
+		e.Type = ""
+	}
+	if c.flag("fetchMaxId") {
+		e.MaxID = c.contexts[v.context].maxID
+	}
+	if format := c.query.Get("format"); slices.Contains(c.refusesFormats, format) {
+		return e, refusal(501, "Format value '%s' is not supported", format)
+	}
 	if !c.NoFormat {
 		e.Text, err = c.format(v, strings.ToLower(c.query.Get("format")))
 	}
@@ -32,19 +32,18 @@ func (c call) entity(v *version) (e entity, err error) {
 	return e, err
 }
 
-// answer encodes a version, after edit has taken out what the route leaves out.
-func (c call) answer(v *version, edit func(*entity)) ([]byte, error) {
+func (c call) answer(v *version, as shape) ([]byte, error) {
 	e, err := c.entity(v)
-	if edit != nil {
-		edit(&e)
-	}
-	return encode(e), err
+	return as.encode(e), err
 }
 
 func (c call) askedID() (*version, error) {
 	id, err := strconv.ParseInt(c.args[0], 10, 32)
 	if err != nil {
-		return nil, refusal(404, "HTTP 404 Not Found")
+		return nil, noRoute()
+	}
+	if c.ignoresHint {
+		c.query.Del("subject")
 	}
 	return c.byID(int(id), c.unalias(c.qualify(c.context, c.query.Get("subject"))))
 }
@@ -54,11 +53,7 @@ func (c call) getByID() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.answer(v, func(e *entity) {
-		if e.ID = 0; c.flag("fetchMaxId") {
-			e.MaxID = c.contexts[v.context].maxID
-		}
-	})
+	return c.answer(v, c.ofID)
 }
 
 func (c call) getTextByID() ([]byte, error) {
@@ -75,27 +70,27 @@ func (c call) getByGUID() ([]byte, error) {
 	if len(found) == 0 {
 		return nil, refusal(40403, "Schema %s not found", c.args[0])
 	}
-	return c.answer(found[0].uses[0], func(e *entity) { e.ID, e.Subject, e.Version.Version, e.Deleted = 0, "", 0, false })
+	return c.answer(found[0].uses[0], c.ofGUID)
 }
 
-func (c call) askedNumber() (int, error) {
-	if strings.EqualFold(c.args[1], "latest") {
+func versionNumber(asked string) (int, error) {
+	if strings.EqualFold(asked, "latest") {
 		return latest, nil
 	}
-	number, err := strconv.ParseInt(c.args[1], 10, 32)
+	number, err := strconv.ParseInt(asked, 10, 32)
 	if err != nil || number < 1 && number != latest {
-		return 0, refusal(42202, "The specified version '%s' is not a valid version id.", c.args[1])
+		return 0, refusal(42202, "The specified version '%s' is not a valid version id.", asked)
 	}
 	return int(number), nil
 }
 
 func (c call) askedVersion() (*version, error) {
-	number, err := c.askedNumber()
+	number, err := versionNumber(c.args[1])
 	if err != nil {
 		return nil, err
 	}
 	for _, subject := range c.searched(c.subject()) {
-		v, missing := c.version(subject, number, c.flag("deleted"))
+		v, missing := c.version(subject, number, c.flag("deleted") && (!c.hidesDeleted || c.subjects[subject].newest(false) != nil))
 		if missing == nil {
 			return v, nil
 		}
@@ -109,7 +104,7 @@ func (c call) getVersion() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.answer(v, nil)
+	return c.answer(v, c.ofNumber)
 }
 
 func (c call) getVersionText() ([]byte, error) {
@@ -122,6 +117,9 @@ func (c call) getVersionText() ([]byte, error) {
 }
 
 func (c call) getByMetadata() ([]byte, error) {
+	if c.emptyMetadata {
+		return nil, nil
+	}
 	keys, values := c.query["key"], c.query["value"]
 	v := c.subjects[c.subject()].where(func(v *version) bool {
 		held := properties(decodeObject(v.Metadata))
@@ -135,7 +133,7 @@ func (c call) getByMetadata() ([]byte, error) {
 	if v == nil {
 		return nil, c.noSchema()
 	}
-	return c.answer(v, nil)
+	return c.answer(v, c.ofNumber)
 }
 
 func (c call) noSchema() error {
@@ -159,11 +157,11 @@ func (c call) postLookup() ([]byte, error) {
 			continue
 		}
 		if v := c.lookup(subject, d, c.flag("deleted")); v != nil {
-			return c.answer(v, func(e *entity) {
-				if d.GUID() == v.guid { // a hit by hash has no stored record to report from
-					e.TS, e.Deleted = 0, false
-				}
-			})
+			e, err := c.entity(v)
+			if d.GUID() == v.guid { // a hit by hash has no stored record to report from
+				e.TS, e.Deleted = 0, false
+			}
+			return c.ofLookup.encode(e), err
 		}
 	}
 	return nil, cmp.Or(err, c.noSchema())

@@ -1,4 +1,4 @@
-// Package registrytest is a model of Confluent's Schema Registry for tests. It
+// Package registrytest is a model of a schema registry for tests. It
 // speaks real HTTP and shares no lookup logic with the sidecar, so it can judge it.
 //
 // It checks no compatibility and knows no credentials: Intercept adds a 409 or a
@@ -18,8 +18,9 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
-// Options take features away, to model older and other registries.
+// Options choose a make, and take features away from it.
 type Options struct {
+	Make           Make
 	NoGUIDs        bool // no guid field, and 404 on its routes
 	NoAssociations bool // 404 on their route
 	NoFormat       bool // the format parameter is ignored
@@ -30,7 +31,8 @@ type Options struct {
 	PageLimit int
 }
 
-// UnknownField is a member of every answer that holds a schema. No client knows it.
+// UnknownField is a member of every answer that holds a schema, unless the make
+// serves clients that fail on what they do not know. No client knows it.
 const UnknownField = "x-model"
 
 // A Registry is the model as an http.Handler. It is safe for concurrent use.
@@ -117,14 +119,23 @@ func (r *Registry) SetConfig(subject, config string) {
 	})
 }
 
-// Cluster is the Kafka cluster that every associated topic is in.
+// Cluster is the Kafka cluster that the registry names as its own.
 const Cluster = "lkc-model"
 
-// Associate binds a topic's "key" or "value" to a subject, or with no subject
-// unbinds it. A topic may name a context as a subject does.
+// Associate is AssociateIn for Cluster.
 func (r *Registry) Associate(topic, part, subject string) {
+	r.AssociateIn(Cluster, topic, part, subject)
+}
+
+// AssociateIn binds the "key" or "value" of a Kafka cluster's topic to a subject,
+// or with no subject unbinds it. The subject may be in a context; a topic is in none.
+func (r *Registry) AssociateIn(cluster, topic, part, subject string) {
 	r.update(func(s *store) error {
-		s.associations[topicPart{s.qualify(schema.DefaultContext, topic), part}] = subject
+		if at := (topicPart{topic, cluster, part}); subject == "" {
+			delete(s.associations, at)
+		} else {
+			s.associations[at] = subject
+		}
 		return nil
 	})
 }
@@ -219,7 +230,11 @@ func (r *Registry) serve(w http.ResponseWriter, req *http.Request) {
 	answer, err := func() ([]byte, error) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		return call{store: r.store, query: req.URL.Query(), body: body}.route(req.Method, req.URL.EscapedPath())
+		c := call{store: r.store, shapes: r.store.shapes, query: req.URL.Query(), body: body}
+		if c.strict != nil && req.Header.Get(AcceptUnknown) == "" {
+			c.shapes = *c.strict
+		}
+		return c.route(req.Method, req.URL.EscapedPath())
 	}()
 	respond(w, answer, err)
 }

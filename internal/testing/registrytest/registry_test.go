@@ -41,8 +41,7 @@ func TestRoutes(t *testing.T) {
 	serialized, _ := schema.Source{Type: schema.Protobuf, Text: point.Text}.Format("serialized")
 	const odd = "/subjects/..%2Fa%20b+%25.proto"
 
-	// The steps build on each other. path is a gjson path into the answer.
-	for _, step := range []struct{ request, body, path, want string }{
+	walk(t, r, []step{
 		{"GET /schemas/ids/1", "", "schema", `{"type":"record","name":"Money","namespace":"shop","fields":[{"name":"units","type":"long"}]}`},
 		{"GET /schemas/ids/1?fetchMaxId=True", "", "[maxId,id,subject]", `[3,"money"]`},
 		{"GET /schemas/ids/1?subject=stock", "", "subject", ":.eu:stock"},
@@ -89,7 +88,15 @@ func TestRoutes(t *testing.T) {
 		{"PUT /mode", `{"mode":"READONLY"}`, "mode", "READONLY"},
 		{"POST /subjects/money/versions", body(money), "id", "1"},
 		{"POST /subjects/new/versions", body(money), "error_code", "42205"},
-	} {
+	})
+}
+
+// A step builds on those before it. path is a gjson path into the answer.
+type step struct{ request, body, path, want string }
+
+func walk(t *testing.T, r *registrytest.Server, steps []step) {
+	t.Helper()
+	for _, step := range steps {
 		method, uri, _ := strings.Cut(step.request, " ")
 		answer := harness.NewClient(t, r.URL).Do(method, uri, step.body).Body
 		if got := gjson.Get(answer, step.path).String(); got != step.want {

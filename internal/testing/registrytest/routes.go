@@ -14,6 +14,7 @@ import (
 // A call is one request, with the store locked.
 type call struct {
 	*store
+	shapes  // for this caller
 	query   url.Values
 	body    []byte
 	context string   // of the /contexts/X prefix, or else the default one
@@ -47,6 +48,19 @@ var routes = []struct {
 	{"GET /subjects/*/versions/*/referencedby", call.listReferrers},
 	{"GET /contexts", call.listContexts},
 	{"GET /associations/resources/*/*", call.listAssociations},
+	{"POST /associations", call.postAssociations},
+	{"GET /dek-registry/v1/keks", call.listKEKs},
+	{"POST /dek-registry/v1/keks", call.postKEK},
+	{"GET /dek-registry/v1/keks/*", call.getKEK},
+	{"DELETE /dek-registry/v1/keks/*", call.deleteKEK},
+	{"GET /dek-registry/v1/keks/*/deks", call.listDEKSubjects},
+	{"POST /dek-registry/v1/keks/*/deks", call.postDEK},
+	{"GET /dek-registry/v1/keks/*/deks/*", call.getDEK},
+	{"POST /dek-registry/v1/keks/*/deks/*", call.postDEK},
+	{"DELETE /dek-registry/v1/keks/*/deks/*", call.deleteDEK},
+	{"GET /dek-registry/v1/keks/*/deks/*/versions", call.listDEKVersions},
+	{"GET /dek-registry/v1/keks/*/deks/*/versions/*", call.getDEK},
+	{"DELETE /dek-registry/v1/keks/*/deks/*/versions/*", call.deleteDEK},
 	{"GET /config", configs.get},
 	{"PUT /config", configs.put},
 	{"GET /config/*", configs.get},
@@ -69,18 +83,15 @@ func (c call) route(method, escapedPath string) ([]byte, error) {
 		segments[i], _ = url.PathUnescape(segment) // net/http has refused a bad escape
 	}
 	c.context = schema.DefaultContext
-	if len(segments) > 2 && segments[0] == "contexts" && !c.NoContexts {
+	if len(segments) > 2 && segments[0] == "contexts" && !c.noContexts && !c.noContextPaths {
 		c.context = "." + strings.TrimPrefix(strings.Trim(segments[1], ":"), ".")
 		segments = segments[2:]
 	}
-	refused := refusal(404, "HTTP 404 Not Found")
-	if path := strings.Join(segments, "/"); c.NoContexts && segments[0] == "contexts" ||
-		c.NoAssociations && segments[0] == "associations" || c.NoGUIDs && strings.HasPrefix(path, "schemas/guids/") {
-		return nil, refused
-	}
+	refused := noRoute()
 	for _, route := range routes {
 		routeMethod, pattern, _ := strings.Cut(route.pattern, " /")
 		args, ok := match(strings.Split(pattern, "/"), segments)
+		ok = ok && c.has("/"+pattern)
 		if ok && routeMethod == method {
 			c.args = args
 			return route.answer(c)
@@ -90,6 +101,8 @@ func (c call) route(method, escapedPath string) ([]byte, error) {
 	}
 	return nil, refused
 }
+
+func noRoute() error { return refusal(404, "HTTP 404 Not Found") }
 
 func match(pattern, segments []string) (args []string, ok bool) {
 	if len(pattern) != len(segments) {
@@ -105,9 +118,22 @@ func match(pattern, segments []string) (args []string, ok bool) {
 	return args, true
 }
 
+// A listedFault is a refusal whose message is a list.
+type listedFault struct{ cause string }
+
+func (f listedFault) Error() string { return f.cause }
+
+// respond gives 204 for no body and no error.
 func respond(w http.ResponseWriter, body []byte, err error) {
 	status := http.StatusOK
-	if err != nil {
+	if body == nil && err == nil {
+		w.WriteHeader(http.StatusNoContent)
+		return
+	}
+	if fault, ok := errors.AsType[listedFault](err); ok {
+		status = http.StatusUnprocessableEntity
+		body = encode(object{"error_code": status, "message": []object{{"type": "value_error", "loc": []string{"body"}, "msg": fault.cause}}})
+	} else if err != nil {
 		refused, ok := errors.AsType[*schema.Error](err)
 		if !ok {
 			refused = &schema.Error{Code: 50001, Message: err.Error()}
@@ -127,7 +153,7 @@ func (c call) subject() string { return c.unalias(c.qualify(c.context, c.args[0]
 
 // page cuts a list. most is the route's own limit, or 0.
 func page[T any](c call, list []T, most int) ([]byte, error) {
-	if !c.NoPaging {
+	if !c.noPaging {
 		offset, _ := strconv.Atoi(c.query.Get("offset"))
 		limit, _ := strconv.Atoi(c.query.Get("limit"))
 		list = list[min(max(offset, 0), len(list)):]

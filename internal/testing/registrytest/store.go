@@ -15,15 +15,16 @@ const latest = -1
 // A store is all that a registry holds. Subjects are spelled as qualify spells them.
 type store struct {
 	Options
+	manner
 	subjects     map[string]versions // in ascending order, never empty
 	contexts     map[string]*space
 	configs      settings
 	modes        settings
 	associations map[topicPart]string
+	keks         map[string]kek
+	deks         map[dekID]dek
 	clock        int64 // the ts of the last write
 }
-
-type topicPart struct{ topic, part string }
 
 // A space is the IDs of one context.
 type space struct {
@@ -68,6 +69,9 @@ func (all versions) newest(deleted bool) *version {
 func newStore(options Options) *store {
 	s := &store{
 		Options:      options,
+		manner:       options.manner(),
+		keks:         map[string]kek{},
+		deks:         map[dekID]dek{},
 		subjects:     map[string]versions{},
 		contexts:     map[string]*space{},
 		configs:      settings{"": {"compatibilityLevel": "BACKWARD"}},
@@ -84,6 +88,7 @@ func (s *store) clone() *store {
 	clone := newStore(s.Options)
 	clone.configs, clone.modes = maps.Clone(s.configs), maps.Clone(s.modes)
 	clone.associations, clone.clock = maps.Clone(s.associations), s.clock
+	clone.keks, clone.deks = maps.Clone(s.keks), maps.Clone(s.deks)
 	twins := map[*version]*version{}
 	for name, old := range s.contexts {
 		space := clone.space(name)
@@ -110,6 +115,12 @@ func (s *store) clone() *store {
 	return clone
 }
 
+// tick returns the time of a write.
+func (s *store) tick() int64 {
+	s.clock += 1000
+	return s.clock
+}
+
 func (s *store) space(context string) *space {
 	if s.contexts[context] == nil {
 		s.contexts[context] = &space{byID: map[int]*content{}, byGUID: map[string]*content{}}
@@ -121,14 +132,14 @@ func (s *store) space(context string) *space {
 func (s *store) contextNames() []string { return slices.Sorted(maps.Keys(s.contexts)) }
 
 func (s *store) split(subject string) (context, name string) {
-	if s.NoContexts {
+	if s.noContexts {
 		return schema.DefaultContext, subject
 	}
 	return schema.SplitSubject(subject)
 }
 
 func (s *store) qualify(context, subject string) string {
-	if s.NoContexts {
+	if s.noContexts {
 		return subject
 	}
 	return schema.Qualify(context, subject)
@@ -231,8 +242,7 @@ func (s *store) add(subject string, d schema.Definition, id, number int) (*versi
 		c = &content{Definition: d, context: context, id: cmp.Or(id, space.maxID+1), guid: guid}
 		space.byID[c.id], space.byGUID[guid], space.maxID = c, c, max(space.maxID, c.id)
 	}
-	s.clock += 1000
-	v := &version{content: c, subject: subject, number: number, ts: s.clock}
+	v := &version{content: c, subject: subject, number: number, ts: s.tick()}
 	c.uses, s.subjects[subject] = append(c.uses, v), slices.Insert(all, place, v)
 	return v, nil
 }
@@ -271,7 +281,7 @@ func (s *store) referrers(target *version, deleted bool) []int {
 
 func (s *store) describe(v *version) schema.Version {
 	described := schema.Version{Subject: v.subject, Version: v.number, ID: v.id, Deleted: v.deleted, Definition: v.Definition}
-	if !s.NoGUIDs {
+	if s.has(guids) {
 		described.GUID = v.guid
 	}
 	return described

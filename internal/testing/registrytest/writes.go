@@ -7,14 +7,24 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
+func (c call) decodeBody(into any) error {
+	switch err := json.Unmarshal(c.body, into); {
+	case err == nil:
+		return nil
+	case c.listsFaults:
+		return listedFault{err.Error()}
+	case len(c.body) == 0:
+		return refusal(422, "The request body must not be null")
+	default:
+		return refusal(400, "%v", err)
+	}
+}
+
 func (c call) posted() (posted schema.Version, err error) {
-	if len(c.body) == 0 {
-		return posted, refusal(422, "The request body must not be null")
+	if err = c.decodeBody(&posted); err == nil && c.listsFaults && posted.Text == "" {
+		err = listedFault{"Field required"}
 	}
-	if err := json.Unmarshal(c.body, &posted); err != nil {
-		return posted, refusal(400, "%v", err)
-	}
-	return posted, nil
+	return posted, err
 }
 
 func (c call) postVersion() ([]byte, error) {
@@ -23,6 +33,7 @@ func (c call) postVersion() ([]byte, error) {
 		return nil, err
 	}
 	var v *version
+	before := c.clock
 	if subject := c.subject(); posted.ID <= 0 || c.mode(subject) != "IMPORT" {
 		v, err = c.register(subject, posted.Definition, c.flag("normalize"))
 	} else if posted.Definition, err = c.parse(subject, posted.Definition, c.flag("normalize")); err == nil {
@@ -31,11 +42,17 @@ func (c call) postVersion() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.answer(v, func(e *entity) { e.Subject = "" })
+	switch {
+	case c.completed != "" && (posted.Metadata == nil && v.Metadata != nil || posted.RuleSet == nil && v.RuleSet != nil):
+		return c.answer(v, c.completed)
+	case v.ts > before:
+		return c.answer(v, c.added)
+	}
+	return c.answer(v, c.held)
 }
 
 func (c call) deleteVersion() ([]byte, error) {
-	number, err := c.askedNumber()
+	number, err := versionNumber(c.args[1])
 	if err != nil {
 		return nil, err
 	}

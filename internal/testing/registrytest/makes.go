@@ -1,0 +1,160 @@
+package registrytest
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Make is the product whose manner the model takes.
+type Make int
+
+// The makes. The table of manners says which release each one stands for.
+const (
+	Confluent8 Make = iota
+	Cloud
+	Confluent7
+	Karapace
+	Apicurio
+	Redpanda
+	AxonOps
+)
+
+// Makes lists every make.
+func Makes() (all []Make) {
+	for i := range manners {
+		all = append(all, Make(i))
+	}
+	return all
+}
+
+func (m Make) String() string { return manners[m].name }
+
+// AcceptUnknown is the header by which a caller asks Cloud for the newer members.
+const AcceptUnknown = "Confluent-Accept-Unknown-Properties"
+
+// A manner is how a make differs from Confluent 8.
+type manner struct {
+	name string
+	shapes
+	strict *shapes  // in their place, for a caller that does not send AcceptUnknown
+	lacks  []string // patterns of routes; one that ends in a slash stands for all below it too
+
+	noContexts     bool     // ":.a:b" is a name like any other
+	noContextPaths bool     // no path may start with /contexts/C
+	contextList    string   // a fixed answer to /contexts
+	ignoresHint    bool     // ?subject= has no bearing on a read by ID
+	noPaging       bool     // offset and limit are ignored
+	listedVersions int      // how many of a subject's oldest versions it lists, or 0 for all
+	hidesDeleted   bool     // a subject with no live version gives 40401 by number, even with deleted=true
+	emptyMetadata  bool     // /subjects/S/metadata gives 204
+	refusesFormats []string // these give 501
+	listsFaults    bool     // the message for a body that it cannot take is a list
+}
+
+// shapes are the members of the answers that hold a schema.
+type shapes struct {
+	ofID, ofGUID, ofNumber, ofLookup shape
+	// A registration's answer: for a new version, for one that the subject held,
+	// and, if it differs, for one whose metadata or rules the registry has completed.
+	added, held, completed shape
+}
+
+const (
+	definition shape = " schemaType references metadata ruleSet schema "
+	plain      shape = " schemaType references schema "
+	// As definition, but with a schemaType for Avro too.
+	typed shape = ` schemaType="AVRO" references metadata ruleSet schema `
+)
+
+var (
+	confluent8 = shapes{
+		ofID:     "subject version guid deleted" + typed + "maxId ts x-model",
+		ofGUID:   "guid" + typed + "ts x-model",
+		ofNumber: "subject version id guid deleted" + typed + "ts x-model",
+		ofLookup: "subject version id guid deleted" + typed + "ts x-model",
+		added:    "version id guid deleted" + typed + "ts x-model",
+		held:     "version id guid deleted" + typed + "ts x-model",
+	}
+	confluent7 = shapes{
+		ofID:     definition + "maxId",
+		ofGUID:   definition,
+		ofNumber: "subject version id" + definition,
+		ofLookup: "subject version id" + definition,
+		added:    "id", held: "id", completed: "version id" + definition,
+	}
+)
+
+const guids, associations, keys, byMetadata = "/schemas/guids/", "/associations/", "/dek-registry/", "/subjects/*/metadata"
+
+var manners = [...]manner{
+	Confluent8: {name: "Confluent8", shapes: confluent8},
+	Cloud:      {name: "Cloud", shapes: confluent8, strict: &confluent7},
+	Confluent7: {name: "Confluent7", shapes: confluent7, lacks: []string{guids, associations}},
+	Karapace: {
+		name: "Karapace",
+		shapes: shapes{
+			ofID:     plain + "maxId x-model",
+			ofNumber: "subject version id" + plain + "x-model",
+			ofLookup: "subject version id schemaType schema x-model",
+			added:    "id", held: "id",
+		},
+		lacks:      []string{guids, associations, keys, byMetadata, "/contexts", "/v1/"},
+		noContexts: true, noPaging: true, listsFaults: true,
+	},
+	Apicurio: { // 3.3
+		name: "Apicurio",
+		shapes: shapes{
+			ofID:     plain + "x-model",
+			ofNumber: "subject version id" + plain + "x-model",
+			ofLookup: "subject version id references schema x-model",
+			added:    "id", held: "id",
+		},
+		lacks:      []string{guids, associations, keys},
+		noContexts: true, contextList: `[":.:"]`, ignoresHint: true, listedVersions: 500, hidesDeleted: true, emptyMetadata: true,
+	},
+	Redpanda: { // 26.1
+		name: "Redpanda",
+		shapes: shapes{
+			ofID:     "schemaType schema references metadata x-model",
+			ofNumber: "subject version id" + typed + "deleted=false x-model",
+			ofLookup: "subject version id" + typed + "x-model",
+			added:    "id version" + typed, held: "id version" + typed,
+		},
+		lacks:          []string{guids, associations, keys, byMetadata, "/schemas", "/v1/"},
+		noContextPaths: true, noPaging: true, refusesFormats: []string{"resolved", "ignore_extensions"},
+	},
+	AxonOps: {
+		name: "AxonOps",
+		shapes: shapes{
+			ofID:     typed + "maxId x-model",
+			ofNumber: "subject version id" + typed + "x-model",
+			ofLookup: "subject version id" + typed + "x-model",
+			added:    "id", held: "id",
+		},
+		lacks:       []string{guids, associations, keys},
+		ignoresHint: true,
+	},
+}
+
+// manner is that of the make, less the features that the options take away.
+func (o Options) manner() manner {
+	m := manners[o.Make]
+	m.noContexts, m.noPaging = m.noContexts || o.NoContexts, m.noPaging || o.NoPaging
+	m.lacks = append([]string{}, m.lacks...)
+	if o.NoGUIDs {
+		m.lacks = append(m.lacks, guids)
+	}
+	if o.NoAssociations {
+		m.lacks = append(m.lacks, associations)
+	}
+	if o.NoContexts {
+		m.lacks = append(m.lacks, "/contexts")
+	}
+	return m
+}
+
+func (m manner) has(route string) bool {
+	return !slices.ContainsFunc(m.lacks, func(lacked string) bool {
+		return route == lacked || strings.HasSuffix(lacked, "/") && strings.HasPrefix(route+"/", lacked)
+	})
+}
