@@ -87,3 +87,11 @@ test/clients/js/node_modules: test/clients/js/package-lock.json
 simulation = $(if $(SEED),-seed $(SEED))$(if $(REQUESTS), -requests $(REQUESTS))$(if $(FAULTS), -faults $(FAULTS))
 test-faults:
 	go test -tags external -count=1 -timeout 3h -v ./test/faults $(if $(simulation),-run TestSimulation $(simulation))
+
+.PHONY: test-registry
+# Compares schemacar with the scratch registry at URL, and writes to it: see docs/servers.md. ONLY=Answers runs one part.
+# URL counts only on the command line, since a variable of that name may be meant for something else.
+test-registry:
+	@test '$(origin URL)' = 'command line' -a -n "$$URL" || { echo 'Name a scratch registry: make test-registry URL=https://registry.example.com' >&2; exit 2; }
+	@go test -tags external -c -o bin/test-registry ./test/registry
+	@exec bin/test-registry -test.v -test.run '^TestRegistry$(ONLY)' -url "$$URL"
