@@ -19,7 +19,6 @@ import (
 	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
-	"oras.land/oras-go/v2/registry/remote/credentials"
 	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	"github.com/schemacar/schemacar/internal/loopback"
@@ -29,10 +28,7 @@ const (
 	ociScheme    = "oci://"
 	artifactType = "application/vnd.schemacar.bundle.v1"
 	layerType    = artifactType + ".tar+gzip"
-	// manifestTimeout is short, since a start waits for it.
-	manifestTimeout = 4 * time.Second
-	transferTimeout = 5 * time.Minute
-	maxManifest     = 1 << 20
+	maxManifest  = 1 << 20
 )
 
 // ErrReference reports a wrong OCI reference. It does not quote it, since it may be wrong by holding a password.
@@ -49,10 +45,13 @@ func isUnfetched(err error) bool {
 	return errors.Is(err, errUnreachable) || errors.Is(err, errNoArtifact)
 }
 
-// A repository is one tag or digest in an OCI registry.
-type repository struct{ *remote.Repository }
+// A repository is one tag or digest in an OCI registry. It makes one call at a time.
+type repository struct {
+	*remote.Repository
+	client *ociClient
+}
 
-func newRepository(reference string) (repository, error) {
+func newRepository(reference string, authorities CAFile, patience patience) (repository, error) {
 	bare, ok := strings.CutPrefix(reference, ociScheme)
 	r, err := remote.NewRepository(bare)
 	if !ok || err != nil || r.Reference.Reference == "" {
@@ -60,29 +59,31 @@ func newRepository(reference string) (repository, error) {
 	}
 	// The signature is what is trusted, so plain HTTP risks only credentials, and on loopback not those.
 	r.PlainHTTP = loopback.IsHost(r.Reference.Registry)
-	r.Client = &auth.Client{
-		Client: &http.Client{Timeout: transferTimeout},
-		Header: http.Header{"User-Agent": {"schemacar"}},
-		Cache:  auth.NewCache(),
-		// The file is read at each challenge, so its secrets can rotate.
-		Credential: func(ctx context.Context, host string) (auth.Credential, error) {
-			store, err := credentials.NewStoreFromDocker(credentials.StoreOptions{})
-			if err != nil {
-				return auth.EmptyCredential, fmt.Errorf("read Docker's config.json: %w", err)
-			}
-			return credentials.Credential(store)(ctx, host)
-		},
-	}
-	return repository{r}, nil
+	client := &ociClient{authorities: authorities, patience: patience}
+	r.Client = &client.Client
+	return repository{r, client}, client.reset()
 }
 
 // list stamps the source with its manifest's digest. A poll that finds no change is one HEAD request.
 func (r repository) list(ctx context.Context, last string) (string, []file, error) {
-	brief, cancel := context.WithTimeout(ctx, manifestTimeout)
+	hadToken := r.client.hasToken(ctx, r.Reference.Host())
+	stamp, files, err := r.describe(ctx, last)
+	// oras renews a token only after a 401, and ECR answers an expired one with 403.
+	if expired := hadToken && errors.Is(err, errNoArtifact) && !errors.Is(err, errAbsent); !expired && !isUntrusted(err) {
+		return stamp, files, err
+	}
+	if unusable := r.client.reset(); unusable != nil {
+		return stamp, nil, fmt.Errorf("%w; %w", err, unusable)
+	}
+	return r.describe(ctx, last)
+}
+
+func (r repository) describe(ctx context.Context, last string) (string, []file, error) {
+	brief, cancel := context.WithTimeout(ctx, r.client.patience.manifest)
 	defer cancel()
 	described, err := r.Resolve(brief, r.Reference.Reference)
 	if err != nil || described.Digest.String() == last {
-		return described.Digest.String(), nil, classify(err)
+		return described.Digest.String(), nil, r.client.explain(err)
 	}
 	stamp := described.Digest.String()
 	if described.Size > maxManifest {
@@ -90,7 +91,7 @@ func (r repository) list(ctx context.Context, last string) (string, []file, erro
 	}
 	text, err := content.FetchAll(brief, r, described)
 	if err != nil {
-		return stamp, nil, classify(err)
+		return stamp, nil, r.client.explain(err)
 	}
 	var manifest ocispec.Manifest
 	if json.Unmarshal(text, &manifest) != nil || len(manifest.Layers) != 1 || manifest.Layers[0].Digest.Validate() != nil {
@@ -100,7 +101,7 @@ func (r repository) list(ctx context.Context, last string) (string, []file, erro
 	return stamp, []file{{name: "layer", digest: layer.Digest.Encoded, open: func() (io.ReadCloser, error) {
 		body, err := r.Blobs().Fetch(ctx, layer)
 		if err != nil {
-			return nil, classify(err)
+			return nil, r.client.explain(err)
 		}
 		return download{content.NewVerifyReader(body, layer), body}, nil
 	}}}, nil
@@ -161,9 +162,12 @@ func classify(err error) error {
 // credentials in Docker's config.json. If the policy has keys, it verifies the
 // bundle first. Unless forced, it takes only a signed bundle that may follow the
 // one under the tag. It returns the reference by digest.
-func Push(ctx context.Context, file []byte, reference string, policy Policy, force bool) (string, error) {
-	r, err := newRepository(reference)
-	if err != nil || r.Reference.ValidateReferenceAsTag() != nil {
+func Push(ctx context.Context, file []byte, reference string, authorities CAFile, policy Policy, force bool) (string, error) {
+	r, err := newRepository(reference, authorities, ofCommand)
+	if err != nil {
+		return "", err
+	}
+	if r.Reference.ValidateReferenceAsTag() != nil {
 		return "", ErrReference
 	}
 	read := Open
@@ -183,7 +187,7 @@ func Push(ctx context.Context, file []byte, reference string, policy Policy, for
 	}
 	layer, err := oras.PushBytes(ctx, r, layerType, file)
 	if err != nil {
-		return "", classify(err)
+		return "", r.client.explain(err)
 	}
 	layer.Annotations = map[string]string{ocispec.AnnotationTitle: "bundle.tar.gz"}
 	manifest, err := oras.PackManifest(ctx, r, oras.PackManifestVersion1_1, artifactType, oras.PackManifestOptions{
@@ -195,7 +199,7 @@ func Push(ctx context.Context, file []byte, reference string, policy Policy, for
 		err = r.Tag(ctx, manifest, r.Reference.Reference)
 	}
 	r.Reference.Reference = manifest.Digest.String()
-	return ociScheme + r.Reference.String(), classify(err)
+	return ociScheme + r.Reference.String(), r.client.explain(err)
 }
 
 // mayTake refuses a bundle that running sidecars would refuse, and new ones would take or fail on.

@@ -71,9 +71,9 @@ func (v verified) steers() bool {
 // isURL is true of other schemes than oci:// too. Taken for a path, one would show its password in an error.
 func isURL(name string) bool { return strings.Contains(name, "://") }
 
-func newSource(name, cacheDir string) (*source, error) {
+func newSource(name, cacheDir string, authorities CAFile) (*source, error) {
 	if isURL(name) {
-		repository, err := newRepository(name)
+		repository, err := newRepository(name, authorities, ofSidecar)
 		if err != nil {
 			return nil, err
 		}
@@ -85,11 +85,11 @@ func newSource(name, cacheDir string) (*source, error) {
 }
 
 // Fetch opens a bundle's file, or an oci:// reference, for Open or Inspect to read.
-func Fetch(ctx context.Context, name string) (io.ReadCloser, error) {
+func Fetch(ctx context.Context, name string, authorities CAFile) (io.ReadCloser, error) {
 	if !isURL(name) {
 		return os.Open(name)
 	}
-	repository, err := newRepository(name)
+	repository, err := newRepository(name, authorities, ofCommand)
 	if err != nil {
 		return nil, err
 	}

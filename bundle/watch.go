@@ -32,6 +32,7 @@ type WatchConfig struct {
 	MaxSize     int64            // as in Policy
 	MinSequence map[string]int64 // by a bundle's name
 	CacheDir    string           // where the last good copies are kept; empty keeps none
+	CAFile      CAFile           // for the remote sources
 	// Poll is how often an OCI tag is asked for. Files are looked at every five
 	// seconds, or this often if that is sooner, in case no event tells of a change.
 	Poll time.Duration
@@ -83,7 +84,7 @@ func NewWatcher(ctx context.Context, config WatchConfig) (*Watcher, error) {
 		return nil, w.keys.err
 	}
 	for i, name := range slices.Concat(config.Sources, config.Optional) {
-		s, err := newSource(name, config.CacheDir)
+		s, err := newSource(name, config.CacheDir, config.CAFile)
 		if err != nil {
 			return nil, err
 		}

@@ -31,6 +31,7 @@ type Config struct {
 	Bundles, OptionalBundles, Trust []string
 	MinSequence                     map[string]int64
 	Poll                            time.Duration
+	BundleCAFile                    bundle.CAFile
 	// Reload, if set, has the bundles and keys read again at each signal.
 	Reload <-chan os.Signal
 

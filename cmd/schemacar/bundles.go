@@ -15,6 +15,8 @@ import (
 type trustFlags struct {
 	Trust     []string `env:"SCHEMACAR_TRUST" placeholder:"PUBKEY" help:"A public key, or a folder of them, that bundles may be signed with. Repeatable."`
 	MaxBundle byteSize `env:"SCHEMACAR_MAX_BUNDLE" default:"512MiB" help:"The largest bundle, unpacked."`
+
+	BundleCAFile bundle.CAFile `env:"SCHEMACAR_BUNDLE_CA_FILE" name:"bundle-ca-file" placeholder:"FILE" help:"PEM certificates to trust for an OCI registry, beside the system's."`
 }
 
 // open reads and verifies a bundle, which must be for the registry unless that name is empty.
@@ -31,7 +33,7 @@ func (f trustFlags) inspect(path, registry string) (*release.Release, error) {
 	if err != nil {
 		return nil, badInput(err)
 	}
-	file, err := bundle.Fetch(context.Background(), path)
+	file, err := bundle.Fetch(context.Background(), path, f.BundleCAFile)
 	if err != nil {
 		return nil, badInput(err)
 	}

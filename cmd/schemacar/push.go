@@ -33,7 +33,7 @@ func (p *pushCmd) Run(ctx context.Context, c console) error {
 	if err != nil {
 		return badInput(err)
 	}
-	pushed, err := bundle.Push(ctx, file, p.Reference, bundle.Policy{Trust: trust, MaxSize: int64(p.MaxBundle)}, p.Force)
+	pushed, err := bundle.Push(ctx, file, p.Reference, p.BundleCAFile, bundle.Policy{Trust: trust, MaxSize: int64(p.MaxBundle)}, p.Force)
 	if errors.Is(err, bundle.ErrReference) {
 		return badInput(err)
 	} else if err != nil {

@@ -68,7 +68,7 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 	config := proxy.Config{
 		Listen: s.Listen, AdminListen: s.AdminListen, AllowRemote: s.AllowRemote,
 		Upstream: s.config(), Registry: s.Registry, ReadOnly: s.ReadOnly,
-		Bundles: s.Bundle, OptionalBundles: s.OptionalBundle, Trust: s.Trust, MinSequence: s.MinSequence, Poll: s.Poll, Reload: reload,
+		Bundles: s.Bundle, OptionalBundles: s.OptionalBundle, Trust: s.Trust, MinSequence: s.MinSequence, Poll: s.Poll, BundleCAFile: s.BundleCAFile, Reload: reload,
 		CacheDir: s.CacheDir, CacheMemory: cacheMemory, CacheDisk: int64(s.CacheDisk),
 		TTL: s.TTL, MaxStale: s.MaxStale, NegativeTTL: s.NegativeTTL, ConfirmWait: s.ConfirmWait, Revalidate: s.Revalidate,
 		MaxBody: int(s.MaxBody), MaxHeaders: int(s.MaxHeaders), MaxBundle: int64(s.MaxBundle),

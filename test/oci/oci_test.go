@@ -24,6 +24,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 type ociRegistry struct {
 	host      string
+	handler   http.Handler // with none of the faults below
 	down      atomic.Bool
 	throttles atomic.Bool
 	password  atomic.Pointer[string]
@@ -51,7 +52,7 @@ func startOCI(t *testing.T) *ociRegistry {
 		}
 	}))
 	t.Cleanup(server.Close)
-	r.host = strings.TrimPrefix(server.URL, "http://")
+	r.host, r.handler = strings.TrimPrefix(server.URL, "http://"), handler
 	return r
 }
 
