@@ -10,8 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-
-	"github.com/dgraph-io/ristretto/v2"
 )
 
 // Config bounds a cache.
@@ -27,27 +25,17 @@ type Config struct {
 // A Cache maps keys to values, and may forget any of them. It never returns a
 // value that a later Update replaced. It is safe for concurrent use.
 type Cache struct {
-	hot  *ristretto.Cache[string, item]
+	hot  *memory
 	disk *disk // nil without a folder
 
-	// Ristretto applies a Set later, and of two quick ones the older may win. So
-	// each write to a key holds that key's lock until ristretto has applied it.
+	// A write to a key holds that key's lock until both memory and the folder have it.
 	locks [64]sync.Mutex
 	seed  maphash.Seed
 }
 
-// An item carries its key, because ristretto keeps only a hash of it.
-type item struct{ key, value string }
-
-const itemOverhead = 256
-
 // Open starts a cache. A folder that cannot be used is logged, not returned.
 func Open(config Config) (*Cache, error) {
-	hot, err := ristretto.NewCache(&ristretto.Config[string, item]{
-		NumCounters: max(config.Memory/256, 1024), // about ten for each schema that fits
-		MaxCost:     max(config.Memory, 1),
-		BufferItems: 64,
-	})
+	hot, err := newMemory(config.Memory)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +48,7 @@ func Open(config Config) (*Cache, error) {
 
 // Close stops the cache's goroutines. Everything is on disk already.
 func (c *Cache) Close() {
-	c.hot.Close()
+	c.hot.close()
 	if c.disk != nil {
 		c.disk.opening.Wait()
 		c.disk.marks.flush(c.disk.entries)
@@ -69,24 +57,24 @@ func (c *Cache) Close() {
 
 // Get returns a key's value, and whether it had to be read from disk.
 func (c *Cache) Get(key string) (value string, fromDisk, ok bool) {
-	if value, ok := c.inMemory(key); ok {
+	if value, ok := c.hot.get(key); ok {
 		c.Mark(key).Touch()
 		return value, false, true
 	}
 	defer c.lock(key).Unlock()
-	// While an Update replaces a value, memory has neither the old nor the new.
-	if value, ok := c.inMemory(key); ok || c.disk == nil {
+	// An Update may have ended meanwhile.
+	if value, ok := c.hot.get(key); ok || c.disk == nil {
 		return value, false, ok
 	}
 	if value, ok = c.disk.read(key); ok {
-		c.remember(key, value)
+		c.hot.set(key, value)
 	}
 	return value, ok, ok
 }
 
 // MustRead returns how many bytes a Get would read from the folder.
 func (c *Cache) MustRead(key string) int64 {
-	if _, ok := c.inMemory(key); ok || c.disk == nil {
+	if _, ok := c.hot.get(key); ok || c.disk == nil {
 		return 0
 	}
 	info, err := os.Stat(filepath.Join(c.disk.entries, fileName(key)))
@@ -102,7 +90,7 @@ func (c *Cache) MustRead(key string) int64 {
 // shares the folder has written, and must not call the cache.
 func (c *Cache) Update(key string, change func(old string) string) {
 	defer c.lock(key).Unlock()
-	remembered, _ := c.inMemory(key)
+	remembered, _ := c.hot.get(key)
 	var value string
 	if c.disk == nil {
 		value = change(remembered)
@@ -110,7 +98,7 @@ func (c *Cache) Update(key string, change func(old string) string) {
 		value = c.disk.update(key, func(stored string) string { return change(cmp.Or(stored, remembered)) })
 	}
 	if value != remembered {
-		c.remember(key, value)
+		c.hot.set(key, value)
 	}
 }
 
@@ -127,26 +115,11 @@ func (c *Cache) Bytes() (memory, disk int64) {
 	if c.disk != nil {
 		disk = c.disk.used.Load()
 	}
-	return c.hot.MaxCost() - c.hot.RemainingCost(), disk
+	return c.hot.bytes(), disk
 }
 
 func (c *Cache) lock(key string) *sync.Mutex {
 	lock := &c.locks[maphash.String(c.seed, key)%uint64(len(c.locks))]
 	lock.Lock()
 	return lock
-}
-
-func (c *Cache) inMemory(key string) (string, bool) {
-	if found, ok := c.hot.Get(key); ok && found.key == key {
-		return found.value, true
-	}
-	return "", false
-}
-
-func (c *Cache) remember(key, value string) {
-	c.hot.Del(key) // if the Set is dropped, the old value must not stay
-	if value != "" {
-		c.hot.Set(key, item{key, value}, int64(len(key)+len(value)+itemOverhead))
-	}
-	c.hot.Wait()
 }

@@ -101,6 +101,35 @@ func TestMemoryStaysUnderItsLimit(t *testing.T) {
 	}
 }
 
+// Ristretto alone would refuse most of the new values, since the old ones were read more often.
+func TestFullMemoryKeepsTheNewest(t *testing.T) {
+	c, value := open(t, Config{Memory: 128 << 10}), strings.Repeat("x", 1000)
+	for i := range 300 {
+		put(c, fmt.Sprint("old ", i), value)
+		for range 200 {
+			c.Get(fmt.Sprint("old ", i))
+		}
+	}
+	for i := range 30 {
+		put(c, fmt.Sprint("new ", i), value)
+	}
+	for i := range 30 {
+		expect(t, c, fmt.Sprint("new ", i), value)
+	}
+}
+
+func TestAValueThatLeftTheQueueIsStillReplaced(t *testing.T) {
+	c, filler := open(t, Config{Memory: 64 << 10}), strings.Repeat("x", 20<<10)
+	for _, value := range []string{"old", "new", ""} {
+		put(c, "key", value)
+		put(c, "first filler", filler)
+		put(c, "second filler", filler)
+		expect(t, c, "key", value)
+		put(c, "first filler", "")
+		put(c, "second filler", "")
+	}
+}
+
 func TestDiskEvictsTheLeastRecentlyUsed(t *testing.T) {
 	const files = 20
 	dir := t.TempDir()

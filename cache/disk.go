@@ -55,7 +55,7 @@ func openDisk(config Config) *disk {
 	d.opening.Go(func() { // a large folder must not delay the start
 		defer d.mu.Unlock()
 		d.evict(0)
-		list(d.state) // for what it removes
+		scan(d.state) // for what it removes
 	})
 	return d
 }
@@ -165,7 +165,7 @@ func (d *disk) reserve(size int64) bool {
 // least recently used files, and a tenth of the limit more.
 func (d *disk) evict(size int64) {
 	d.marks.flush(d.entries)
-	files, used := list(d.entries)
+	files, used := scan(d.entries)
 	if used+size > d.limit {
 		slices.SortFunc(files, func(a, b entryFile) int { return cmp.Compare(a.touched, b.touched) })
 		for _, f := range files {
@@ -192,8 +192,8 @@ func isOurs(name string) bool {
 	return len(digits) >= 2*nameBytes && strings.Trim(digits, "0123456789abcdef") == ""
 }
 
-// list also removes the half-written files that a killed process left.
-func list(folder string) (files []entryFile, used int64) {
+// scan also removes the half-written files that a killed process left.
+func scan(folder string) (files []entryFile, used int64) {
 	dir, err := os.Open(folder)
 	if err != nil {
 		return nil, 0
