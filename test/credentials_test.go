@@ -291,6 +291,33 @@ func TestAnIdentityProviderThatIsDownIsAnOutage(t *testing.T) {
 	harness.Eventually(t, "the sidecar signs in again", func() bool { return sidecar.Get("/schemas/ids/99").Status == http.StatusNotFound })
 }
 
+// The provider takes the secret only in the header, so a second try with it in the body would get invalid_client.
+func TestTheProvidersOwnRefusalIsShown(t *testing.T) {
+	t.Parallel()
+	for says, refusal := range map[string]struct {
+		status int
+		code   string
+	}{
+		"400 invalid_scope; check --oauth-scope": {http.StatusBadRequest, "invalid_scope"},
+		"429 Too Many Requests":                  {http.StatusTooManyRequests, "slow_down"},
+		"503 temporarily_unavailable":            {http.StatusServiceUnavailable, "temporarily_unavailable"},
+	} {
+		provider := signintest.Serve(t, nil, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			status, code := refusal.status, refusal.code
+			if r.PostFormValue("client_secret") != "" {
+				t.Errorf("after %s the secret was sent in the body", says)
+				status, code = http.StatusUnauthorized, "invalid_client"
+			}
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(status)
+			fmt.Fprintf(w, `{"error":%q}`, code)
+		}))
+		sidecar := harness.With{Env: []string{"SCHEMACAR_OAUTH_CLIENT_SECRET=" + secretMark}}.Serve(t,
+			"--upstream", registrytest.Start(t, registrytest.Options{}).URL, "--oauth-client-id=sidecar", "--oauth-token-url", provider.URL)
+		sidecar.Get("/schemas/ids/1").Refused(t, 50301, says)
+	}
+}
+
 func TestContradictoryCredentialsAreAWrongCall(t *testing.T) {
 	t.Parallel()
 	registry, keys := registrytest.Start(t, registrytest.Options{}), harness.Keys(t)

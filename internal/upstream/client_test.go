@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"net/http"
@@ -231,4 +232,33 @@ func TestAWriteThatClaimsToBeIdempotentIsNotSentTwice(t *testing.T) {
 	_, err := client.Do(t.Context(), Request{Method: http.MethodDelete, URI: "/subjects/a", Header: http.Header{"Idempotency-Key": {"1"}}})
 	wantOutage(t, err, "may or may not have happened")
 	equal(t, "calls", calls(registry), "2")
+}
+
+func TestAnAnswerThatIsCompressedAllTheSameIsRead(t *testing.T) {
+	packed := func(text string) string {
+		var out strings.Builder
+		packer := gzip.NewWriter(&out)
+		_, _ = packer.Write([]byte(text))
+		packer.Close()
+		return out.String()
+	}
+	list, long := packed(`["orders"]`), `"`+strings.Repeat("x", 200<<10)+`"`
+	registry := play(t, answer(200, list, "Content-Encoding", "gzip"))
+	client := connect(t, Config{MaxAnswer: 100 << 10}, registry.url)
+	got := wantStatus(t, client, Request{}, 200)
+	equal(t, "body and encoding", string(got.Body)+got.Header.Get("Content-Encoding"), `["orders"]`)
+	wantStatus(t, client, Request{Method: http.MethodHead}, 200)
+
+	const refusal = `{"error_code":40401,"message":"no such subject"}`
+	registry.switchTo(answer(404, packed(refusal), "Content-Encoding", "gzip"))
+	equal(t, "refusal", string(wantStatus(t, client, Request{}, 404).Body), refusal)
+
+	registry.switchTo(answer(200, packed(long), "Content-Encoding", "gzip"))
+	if _, err := client.Get(t.Context(), "/subjects"); !errors.Is(err, ErrTooLarge) {
+		t.Errorf("an answer that unpacks past the limit: %v", err)
+	}
+	for _, damaged := range []string{list[:len(list)-4], `["orders"]`} {
+		registry.switchTo(answer(200, damaged, "Content-Encoding", "gzip"))
+		failedGet(t, client, "before a whole answer came")
+	}
 }

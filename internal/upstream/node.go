@@ -93,7 +93,7 @@ func (n *node) attempt(ctx context.Context, r Request) (Response, error) {
 }
 
 func (n *node) outage(response Response, why error) *Outage {
-	return &Outage{Cause: n.address + ": " + why.Error(), RetryAfter: response.retryAfter(), status: response.Status}
+	return &Outage{Cause: n.address + ": " + why.Error(), RetryAfter: credentials.RetryAfter(response.Header), status: response.Status}
 }
 
 // health asks for a sign of life. A refusal is as good a one as an answer.

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -125,4 +126,36 @@ func TestAClientSecretRotatesInEitherOrder(t *testing.T) {
 	r.SetSecret("n+w/s=cret")
 	r.Revoke()
 	r.uses(3)
+}
+
+func TestAMendedSecretEndsThePause(t *testing.T) {
+	path := file(t, "wrong")
+	r := newRealm(t, func(c *Config) { c.Credentials.OAuth.ClientSecret = credentials.Secret{File: path} })
+	r.Override(answer(401, `{"error":"invalid_client"}`, "Retry-After", "300"))
+	failedGet(t, r.client, "invalid_client")
+	r.Override(nil)
+	failedGet(t, r.client, "invalid_client")
+	write(t, path, "secret")
+	r.uses(1)
+}
+
+func TestTheSecretGoesWhereTheProviderTakesIt(t *testing.T) {
+	provider := signintest.NewProvider("secret")
+	var wantsHeader atomic.Bool
+	var refused atomic.Int32
+	picky := signintest.Serve(t, nil, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, _, inHeader := r.BasicAuth(); inHeader == wantsHeader.Load() {
+			provider.ServeHTTP(w, r)
+			return
+		}
+		refused.Add(1)
+		answer(400, `{"error":"invalid_request"}`)(w, r)
+	}))
+	client := connect(t, Config{Credentials: credentials.Config{OAuth: oauthAt(picky.URL)}}, play(t, guard(provider.Admits)).url)
+	for i, header := range []bool{false, false, true, true} {
+		wantsHeader.Store(header)
+		provider.Revoke()
+		mustGet(t, client)
+		equal(t, "calls with the secret in the wrong place", int(refused.Load()), 1+i/2)
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -139,15 +138,4 @@ func (r *Response) rewrite(message string) {
 	r.Body, _ = json.Marshal(schema.Error{Code: r.Status, Message: message})
 	r.Header.Del("Content-Encoding")
 	r.Header.Set("Content-Type", "application/json")
-}
-
-func (r Response) retryAfter() time.Duration {
-	value := r.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if at, err := http.ParseTime(value); err == nil {
-		return max(0, time.Until(at))
-	}
-	return 0
 }

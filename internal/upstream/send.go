@@ -3,6 +3,7 @@ package upstream
 import (
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"context"
 	"errors"
 	"io"
@@ -34,8 +35,8 @@ func (n *node) send(ctx context.Context, r Request, take func(*http.Response, cr
 		return err
 	}
 	err := n.credentials.SignIn(ctx, try)
-	if errors.Is(err, credentials.ErrNoToken) {
-		return &Outage{Cause: err.Error(), unsent: true}
+	if failure, ok := errors.AsType[*credentials.NoToken](err); ok {
+		return &Outage{Cause: err.Error(), RetryAfter: failure.RetryAfter, unsent: true}
 	}
 	return err
 }
@@ -58,7 +59,32 @@ func (n *node) roundTrip(ctx context.Context, r Request, s credentials.Signature
 		outage.rejected = outage.rejected || fresh && n.url.Scheme == "https" && ctx.Err() == nil && failedToWrite(err)
 		return nil, outage
 	}
+	if err := decompress(response); err != nil {
+		response.Body.Close()
+		return nil, n.failed(ctx, err, true)
+	}
 	return response, nil
+}
+
+// decompress undoes the work of a proxy that compresses though it was told not to.
+func decompress(response *http.Response) error {
+	if !strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip") {
+		return nil
+	}
+	response.Header.Del("Content-Encoding")
+	response.Header.Del("Content-Length")
+	if response.ContentLength = -1; response.Body == http.NoBody {
+		return nil
+	}
+	plain, err := gzip.NewReader(response.Body)
+	if err != nil {
+		return err
+	}
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{plain, response.Body}
+	return nil
 }
 
 func (n *node) header(r Request) http.Header {

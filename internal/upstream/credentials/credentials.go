@@ -94,7 +94,7 @@ func Open(lifetime context.Context, given Config, user *url.Userinfo, timeout ti
 }
 
 func (c *Credentials) openHeaders(given Config, ways []string) error {
-	fixed, err := parseHeaders(strings.Join(given.Headers, "\n"))
+	fixed, err := ParseHeaders(strings.Join(given.Headers, "\n"))
 	if err != nil {
 		return fmt.Errorf("--header: %w", err)
 	}
@@ -103,7 +103,7 @@ func (c *Credentials) openHeaders(given Config, ways []string) error {
 		name, paths = "--header-file", []string{given.HeaderFile}
 	}
 	c.headers, err = newSource(name, c.log, func(texts []string) (*http.Header, error) {
-		header, err := parseHeaders(strings.Join(texts, ""))
+		header, err := ParseHeaders(strings.Join(texts, ""))
 		if err != nil {
 			return nil, err
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	"golang.org/x/oauth2"
-	"golang.org/x/oauth2/clientcredentials"
 	"golang.org/x/time/rate"
 )
 
@@ -46,21 +44,23 @@ type tokens struct {
 	refusals *rate.Limiter
 	now      func() time.Time
 
-	acceptedSecret *string // only the one fetch in flight touches it
+	// Only the one fetch in flight touches these.
+	acceptedSecret *string
+	acceptedStyle  oauth2.AuthStyle
 
 	mu        sync.Mutex
 	header    *string
 	expires   time.Time // zero if unknown
 	refreshAt time.Time
 	flight    *flight
-	failing   bool
+	pause     *pause // nil unless the last fetch failed
 }
 
 // A flight is a fetch that all waiting calls share, and that outlives them.
 type flight struct {
 	done   chan struct{}
 	header *string
-	err    error
+	failed *pause
 }
 
 func newTokens(lifetime context.Context, given OAuth, owner *Credentials) (*tokens, error) {
@@ -89,16 +89,17 @@ func newTokens(lifetime context.Context, given OAuth, owner *Credentials) (*toke
 	return t, err
 }
 
-// get returns an Authorization header, or ErrNoToken. It waits only when there
+// get returns an Authorization header, or a *NoToken. It waits only when there
 // is no valid token, or when the registry has refused the present one.
 func (t *tokens) get(ctx context.Context, refused *string) (*string, error) {
 	t.mu.Lock()
-	now, header := t.now(), t.header
+	now, header, paused := t.now(), t.header, t.pause
 	usable := header != nil && (t.expires.IsZero() || now.Before(t.expires))
-	if usable && header == refused && (t.flight != nil || t.failing || t.refusals.Allow()) {
+	if usable && header == refused && (t.flight != nil || paused != nil || t.refusals.Allow()) {
 		usable = false
 	}
-	if t.flight == nil && (!usable || !now.Before(t.refreshAt)) {
+	due := !usable || !now.Before(t.refreshAt)
+	if t.flight == nil && due && (paused == nil || !now.Before(paused.until) || t.secret.load() != paused.secret) {
 		t.flight = &flight{done: make(chan struct{})}
 		go t.refresh(t.flight, usable)
 	}
@@ -107,102 +108,43 @@ func (t *tokens) get(ctx context.Context, refused *string) (*string, error) {
 	if usable {
 		return header, nil
 	}
-	err := errLate
-	select {
-	case <-f.done:
-		if err = f.err; err == nil {
+	if f != nil {
+		select {
+		case <-ctx.Done():
+			return nil, &NoToken{host: t.endpoint.Host, cause: errLate}
+		case <-f.done:
+		}
+		if paused = f.failed; paused == nil {
 			return f.header, nil
 		}
-	case <-ctx.Done():
 	}
-	return nil, fmt.Errorf("%w %s: %w", ErrNoToken, t.endpoint.Host, err)
+	failure := &NoToken{host: t.endpoint.Host, cause: paused.cause}
+	if paused.asked {
+		failure.RetryAfter = max(0, paused.until.Sub(t.now()))
+	}
+	return nil, failure
 }
 
 // refresh logs the failure of an early refresh, which no call waits for and so none reports.
 func (t *tokens) refresh(f *flight, early bool) {
 	defer close(f.done)
-	began := t.now()
-	header, life, err := t.fetch()
+	began, secret := t.now(), t.secret.load()
+	header, life, err := t.fetch(secret)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.flight, f.header, f.err = nil, &header, err
+	t.flight = nil
 	if err != nil {
-		t.refreshAt = t.now().Add(time.Second + rand.N(4*time.Second))
-		if early && !t.failing && t.lifetime.Err() == nil {
-			t.owner.log.Warn("the OAuth token was not refreshed; the present one stays in use while it is valid", "error", err)
+		t.pause = t.pause.next(err, secret, t.now())
+		if f.failed = t.pause; early && t.pause.count == 1 && t.lifetime.Err() == nil {
+			t.owner.log.Warn("the OAuth token was not refreshed; the present one stays in use while it is valid", "error", t.pause.cause)
 		}
-		t.failing = true
 		return
 	}
-	t.header, t.expires, t.failing = f.header, began.Add(life), false
+	f.header = &header
+	t.header, t.expires, t.pause = f.header, began.Add(life), nil
 	if life <= 0 {
 		t.expires, life = time.Time{}, assumedLifetime
 	}
 	// Early enough to ride out an outage, and spread so that pods do not ask together.
 	t.refreshAt = began.Add(life/2 + rand.N(life/4+1))
-}
-
-// fetch falls back on the last secret that worked, as SignIn does, if the present one is refused.
-func (t *tokens) fetch() (header string, life time.Duration, err error) {
-	ctx, cancel := context.WithTimeout(t.lifetime, t.owner.timeout)
-	defer cancel()
-	secret := t.secret.load()
-	token, err := t.ask(ctx, *secret)
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.Response.StatusCode < http.StatusInternalServerError &&
-		t.acceptedSecret != nil && t.acceptedSecret != secret {
-		secret = t.acceptedSecret
-		if token, err = t.ask(ctx, *secret); err == nil {
-			t.owner.log.Warn("the identity provider refuses the new client secret, so the previous one stays in use while it accepts that")
-		}
-	}
-	if err != nil {
-		return "", 0, explain(err)
-	}
-	if header, err = bearer(token.AccessToken); err != nil {
-		return "", 0, errEmpty
-	}
-	t.acceptedSecret = secret
-	if !token.Expiry.IsZero() {
-		life = time.Until(token.Expiry)
-	}
-	return header, life, nil
-}
-
-func (t *tokens) ask(ctx context.Context, secret string) (*oauth2.Token, error) {
-	defer t.pools.CloseIdle()
-	client := &http.Client{
-		Transport:     t.pools.Get(Signature{certificate: t.owner.certificate.load()}, true),
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-	grant := clientcredentials.Config{
-		TokenURL: t.endpoint.String(), ClientID: t.config.ClientID, ClientSecret: secret, Scopes: t.config.Scopes, EndpointParams: t.params,
-	}
-	return grant.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
-}
-
-// ErrNoToken reports that nothing was sent to the registry, for want of an OAuth token.
-var ErrNoToken = errors.New("no token from the identity provider")
-
-var errEmpty, errLate = errors.New("its answer holds no token"), errors.New("no answer in time")
-
-// explain says why a fetch failed without quoting the provider, whose answer may repeat the secret.
-func explain(err error) error {
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		status := refusal.Response.StatusCode
-		standard := []string{"invalid_request", "invalid_client", "invalid_grant", "unauthorized_client", "unsupported_grant_type", "invalid_scope", "access_denied"}
-		switch {
-		case slices.Contains(standard, refusal.ErrorCode):
-			return fmt.Errorf("it answered %d %s; check the client ID, the secret and the scope", status, refusal.ErrorCode)
-		case status/100 == 3:
-			return fmt.Errorf("it answered %d, and redirects are never followed; use the final address", status)
-		}
-		return fmt.Errorf("it answered %d %s", status, http.StatusText(status))
-	}
-	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
-		return errLate
-	}
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return WithHint(failure.Err)
-	}
-	return errEmpty
 }

@@ -87,11 +87,51 @@ func TestAValidTokenOutlivesItsProvider(t *testing.T) {
 	if warnings := strings.Count(r.log.String(), "not refreshed"); warnings != 1 {
 		t.Errorf("got %d warnings, want one", warnings)
 	}
-	if err := r.own.SignIn(t.Context(), func(Signature) (int, error) { return http.StatusOK, nil }); !errors.Is(err, ErrNoToken) {
+	if err := r.own.SignIn(t.Context(), func(Signature) (int, error) { return http.StatusOK, nil }); !errors.As(err, new(*NoToken)) {
 		t.Errorf("with an expired token: %v", err)
 	}
 	r.Override(nil)
+	r.pass(time.Minute)
 	r.uses(second)
+}
+
+// failures makes a call twice a second, and returns how many of them reached the provider.
+func (r *realm) failures(answer http.HandlerFunc, period time.Duration) int {
+	r.t.Helper()
+	var asked atomic.Int32
+	r.Override(func(w http.ResponseWriter, request *http.Request) { asked.Add(1); answer(w, request) })
+	for ; period > 0; period -= time.Second / 2 {
+		if _, err := r.own.tokens.get(r.t.Context(), nil); !errors.As(err, new(*NoToken)) {
+			r.t.Fatalf("got %v, want no token", err)
+		}
+		r.pass(time.Second / 2)
+	}
+	r.Override(nil)
+	return int(asked.Load())
+}
+
+func TestAFailingProviderIsAskedLessAndLess(t *testing.T) {
+	r := newRealm(t)
+	if asked := r.failures(down, 10*time.Minute); asked < 20 || asked > 35 {
+		t.Errorf("the provider was asked %d times in ten minutes, want about twice a minute", asked)
+	}
+	r.pass(40 * time.Second)
+	r.uses(first)
+}
+
+func TestAProviderIsLeftAloneForAsLongAsItAsks(t *testing.T) {
+	for seconds, want := range map[string]int{"130": 5, "86400": 2} {
+		r := newRealm(t)
+		asked := r.failures(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", seconds)
+			w.WriteHeader(http.StatusTooManyRequests)
+		}, 9*time.Minute)
+		if asked != want {
+			t.Errorf("with Retry-After: %s it was asked %d times in nine minutes, want %d", seconds, asked, want)
+		}
+		r.pass(maxRetryAfter)
+		r.uses(first)
+	}
 }
 
 func TestATokenWithNoExpiryServesUntilItIsRefused(t *testing.T) {

@@ -63,8 +63,8 @@ func bearer(text string) (string, error) {
 	return "Bearer " + words[0], nil
 }
 
-// parseHeaders reads lines of "Name: value", skipping blank ones and comments.
-func parseHeaders(text string) (http.Header, error) {
+// ParseHeaders reads lines of "Name: value", skipping blank ones and comments.
+func ParseHeaders(text string) (http.Header, error) {
 	reserved := []string{
 		"Accept-Encoding", "Connection", "Content-Length", "Content-Type", "Host", "Proxy-Authorization",
 		"Transfer-Encoding", "Upgrade", ClusterHeader, PoolHeader,

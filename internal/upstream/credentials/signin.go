@@ -68,6 +68,16 @@ func (s Signature) Conceal(r *http.Response, body []byte, callers http.Header) [
 	return body
 }
 
+// Hide returns a server's complaint without the secrets of the headers that it was sent.
+func Hide(complaint string, sent http.Header) string {
+	for _, values := range sent {
+		for _, secret := range secretsIn(values) {
+			complaint = strings.ReplaceAll(complaint, secret, "***")
+		}
+	}
+	return complaint
+}
+
 // secretsIn returns the tokens in a header's values, and the password in a Basic one.
 func secretsIn(values []string) (secrets []string) {
 	for _, value := range values {
@@ -93,7 +103,7 @@ const Rejected = -1
 // SignIn calls send, which returns the answer's status, with the present credentials. If they
 // are turned away it calls again with others, so that a rotation fails no request whichever side
 // moves first. That is safe for any write, since the registry did nothing with it. Its error is
-// that of send, or ErrNoToken.
+// that of send, or a *NoToken.
 func (c *Credentials) SignIn(ctx context.Context, send func(Signature) (status int, err error)) error {
 	accepted := c.accepted.Load()
 	first, err := c.current(ctx, nil)
