@@ -70,7 +70,7 @@ fuzz:
 	done
 
 .PHONY: test-usage
-# Needs prometheus, promtool and chromium.
+# Needs prometheus, promtool, victoria-metrics and chromium.
 test-usage:
 	cd test/usage && go test -tags external -count=1 .
 

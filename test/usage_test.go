@@ -238,6 +238,8 @@ func TestUsageKeepsCredentialsAndNamesTheFault(t *testing.T) {
 			http.Redirect(w, r, "/elsewhere", http.StatusFound)
 		case prefix == "busy":
 			http.Error(w, `{"status":"error","error":"too many samples"}`, http.StatusUnprocessableEntity)
+		case prefix == "echo":
+			fmt.Fprintf(w, `{"status":"error","error":"unknown key %s"}`, r.Header.Get("X-Key"))
 		case prefix == "html":
 			fmt.Fprint(w, "<html>"+secret)
 		case prefix == "silent":
@@ -265,6 +267,10 @@ func TestUsageKeepsCredentialsAndNamesTheFault(t *testing.T) {
 		{[]string{"--prometheus", server.URL, "--prometheus-token-file", story.File(t, folder, "token", "\uFEFF"+secret+"\r\n\r\n")}, 0, "From 1 sidecar"},
 		{[]string{"--prometheus", signedIn, "--retire", "a:1"}, 1, "may be partial (a store is down)"},
 		{[]string{"--prometheus", signedIn + "/partial", "--retire", "a:1", "--since", "5m"}, 1, "may be partial (isPartial)"},
+		{[]string{"--prometheus", server.URL, "--prometheus-header", "Authorization: Bearer " + secret}, 0, "From 1 sidecar"},
+		{[]string{"--prometheus", signedIn + "/echo", "--prometheus-header", "X-Key: a-longer-" + secret}, 1, "unknown key ***"},
+		{[]string{"--prometheus", signedIn, "--prometheus-header", "Authorization: Bearer " + secret}, 2, "choose one"},
+		{[]string{"--prometheus", signedIn, "--prometheus-header", secret}, 2, "--prometheus-header"},
 		{[]string{"--prometheus", as("me:wrong" + secret)}, 1, "401; sign in"},
 		{[]string{"--prometheus", signedIn + "/moved"}, 1, "must not redirect"},
 		{[]string{"--prometheus", signedIn + "/busy"}, 1, "too many samples"},

@@ -19,6 +19,7 @@ import (
 type usageFlags struct {
 	Prometheus          string        `group:"Usage" env:"SCHEMACAR_PROMETHEUS" placeholder:"URL" help:"A Prometheus that scrapes the sidecars. The URL may hold USER:PASSWORD@."`
 	PrometheusTokenFile string        `group:"Usage" env:"SCHEMACAR_PROMETHEUS_TOKEN_FILE" placeholder:"FILE" help:"A file that holds a bearer token for Prometheus."`
+	PrometheusHeader    []string      `group:"Usage" env:"SCHEMACAR_PROMETHEUS_HEADER" sep:"none" placeholder:"'NAME: VALUE'" help:"A header for Prometheus, such as Mimir's 'X-Scope-OrgID: TENANT'. Repeat it, or put one on each line. For a secret, use the variable."`
 	Sidecar             []string      `group:"Usage" sep:"none" placeholder:"[WORKLOAD=]ADMIN_URL" help:"Ask one pod's admin listener, in place of --prometheus. Repeatable."`
 	Since               string        `group:"Usage" placeholder:"DURATION" help:"How far to look back, such as 36h or 30d. If Prometheus has less, or a gap, no version is called unused. Default: 7d; without --retire, less is only a warning."`
 	WorkloadLabel       []string      `group:"Usage" env:"SCHEMACAR_WORKLOAD_LABEL" default:"workload,app_kubernetes_io_name,app,job" help:"The labels that name a pod's workload. The first that it has counts."`
@@ -55,7 +56,7 @@ func (f usageFlags) prometheus() (usage.Observer, error) {
 	if err != nil || f.Since != "" && time.Duration(since) < time.Second {
 		return nil, fmt.Errorf("--since %q is no duration of a second or more; write one such as 90m, 36h or 30d", f.Since)
 	}
-	config := usage.PrometheusConfig{URL: f.Prometheus, Since: time.Duration(since), WorkloadLabels: f.WorkloadLabel, Labels: f.Label}
+	config := usage.PrometheusConfig{URL: f.Prometheus, Headers: f.PrometheusHeader, Since: time.Duration(since), WorkloadLabels: f.WorkloadLabel, Labels: f.Label}
 	if f.PrometheusTokenFile != "" {
 		text, err := textfile.Read(f.PrometheusTokenFile)
 		if err != nil {

@@ -31,56 +31,24 @@ func TestFleet(t *testing.T) {
 	story.Consume(t, billing, story.Produce(t, legacy, "orders-value", orders[0].Text))
 	story.Consume(t, billing, story.Produce(t, checkout, "orders-value", orders[2].Text))
 	story.Produce(t, checkout, url.PathEscape(story.Hostile), `"string"`)
-	// Prometheus starts after this restart, so it knows only what the new process remembers.
+	// The scraping starts after this restart, so it sees only what the new process remembers.
 	legacy.Stop()
 	legacy = harness.Serve(t, withCache...)
 	canary := stagingSidecar(t)
 
-	p := startPrometheus(t, t.TempDir(), pod(legacy, "prod", "legacy"), pod(checkout, "prod", "checkout"), pod(billing, "prod", "billing"), pod(canary, "staging", "canary"))
-	p.await("count(schemacar_drift) == 4")
-	everywhere := story.Args(bundle, "--prometheus", p.url)
-	prod := story.Args(everywhere, "--label", "namespace=prod")
-
-	t.Run("usage names the workloads", func(t *testing.T) {
-		output := story.Expect(t, 0, story.Args(prod, "usage", "--subject", "orders-*"),
-			"in use legacy writes (inferred from lookup) - 1 running now",
-			"in use billing reads (inferred from id) 3 1 running now",
-			"in use checkout writes (inferred from lookup) - 1 running now",
-			"in use billing reads (declared, seen by id) 3 1 running now",
-			"From 3 sidecars in the last 7d", "at most the last 1h of 7d", "Messages still stored in topics are not seen")
-		if !regexp.MustCompile(`(?s)\n +1 .*legacy.*\n +2 +\d+ +unused +-\n +3 .*checkout`).MatchString(output) || strings.Contains(output, "script") {
-			t.Errorf("the workloads are not under their versions, or another subject is listed:\n%s", output)
-		}
-		story.Expect(t, 0, story.Args(prod, "usage", "--workload-label", "missing,team"), "team-billing reads (inferred from id) unknown")
-		story.Expect(t, 0, story.Args(prod, "usage", "--workload-label", "missing"), "billing-0 reads", "see --workload-label")
-	})
-	t.Run("retire", func(t *testing.T) {
-		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:1"), "Do not retire orders-value version 1: it is used by billing, legacy.")
-		story.Expect(t, 0, story.Args(prod, "usage", "--retire", "orders-value:2", "--since", "5m"), "orders-value version 2 can be retired", "still stored in topics")
-		story.Expect(t, 0, []string{"usage", "--prometheus", p.url, "--label", "namespace=prod", "--retire", "orders-value:2", "--since", "5m"}, "can be retired")
-		story.Expect(t, 1, story.Args(everywhere, "usage", "--retire", "orders-value:2"), "used by canary", "several registries")
-	})
-	t.Run("no data is not unused", func(t *testing.T) {
-		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:2", "--since", "30d"), "its use is not known", "of 30d")
-		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:2"), "its use is not known", "of 7d")
-		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "quiet-value:1", "--since", "5m"), "no sidecar reports any use of this subject")
-		story.Expect(t, 1, story.Args(everywhere, "usage", "--label", "namespace=typo", "--retire", "orders-value:2"), "has scraped no sidecar")
-	})
-	t.Run("compat fails what breaks a live older version", func(t *testing.T) {
-		args := story.Args(prod, "compat", story.Candidate(t), "--subject", "orders-value")
-		story.Expect(t, 0, args, "PASS")
-		story.Expect(t, 1, append(args, "--in-use"), "Registry: accepts", "In use: fails, and would break billing, legacy", "witness:", "Nobody is known to need version 2.")
-	})
-	t.Run("names stay text in PromQL", func(t *testing.T) {
-		story.Expect(t, 1, story.Args(prod, "usage", "--retire", story.Hostile+":1"), "used by checkout")
-		story.Expect(t, 0, story.Args(prod, "usage", "--retire", story.Hostile+":2", "--since", "5m"), "can be retired")
-		for _, text := range []string{story.Hostile + "x", `orders.value`, `x|orders-value`, "\uFFFD\n\xff", `\Q`, `\`} {
-			story.Expect(t, 0, []string{"usage", "--prometheus", p.url, "--subject", text}, "No use of such a subject was seen")
-			story.Expect(t, 0, []string{"usage", "--prometheus", p.url, "--label", "team=" + text}, "From 0 sidecars")
-		}
-	})
-	t.Run("the report has the users", func(t *testing.T) {
-		story.Expect(t, 0, story.Args(prod, "report", "--markdown"), "legacy writes it (inferred from lookup; pods: 1 running; last seen now)")
+	targets := []target{pod(legacy, "prod", "legacy"), pod(checkout, "prod", "checkout"), pod(billing, "prod", "billing"), pod(canary, "staging", "canary")}
+	p := startPrometheus(t, t.TempDir(), targets...)
+	servers := map[string]string{"Prometheus": p.url, "VictoriaMetrics": startVictoria(t, targets...).url}
+	for name, address := range servers {
+		t.Run(name, func(t *testing.T) {
+			prometheus{t, address}.await(`count(schemacar_drift) == 4 and count(count by (pod) (schemacar_schema_last_used_timestamp_seconds)) == 4`)
+			checkFleet(t, bundle, address)
+		})
+	}
+	t.Run("a query frontend hides no pod that has just started", func(t *testing.T) {
+		tenant := harness.With{Env: []string{"SCHEMACAR_PROMETHEUS_HEADER=X-Scope-OrgID: blue\nX-Other: a, b"}}
+		tenant.Run(t, "usage", "--prometheus", startFrontend(t, p.url, "blue"), "--label", "namespace=prod", "--retire", "orders-value:2", "--since", "5m").
+			Exits(t, 0, "can be retired", "From 3 sidecars")
 	})
 	t.Run("the metrics are clean", func(t *testing.T) {
 		for _, sidecar := range []*harness.Sidecar{checkout, canary} {
@@ -107,12 +75,62 @@ func TestFleet(t *testing.T) {
 		}
 		p.await(`ALERTS{alertname="SchemacarUnknownSchemaRequested", workload="canary", reason="unknown_version"}`)
 	})
-	t.Run("a pod that has ended still counts", func(t *testing.T) {
-		legacy.Stop()
-		prometheus{t, p.url}.await("count(schemacar_drift) == 3")
-		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:1"),
-			"legacy writes it (inferred from lookup; pods: 1 ended; last seen 20", "cannot scrape 1 target in the sidecars' jobs, such as legacy-0")
-		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:2", "--since", "5m"), "its use is not known: Prometheus cannot scrape")
+	legacy.Stop()
+	for name, address := range servers {
+		t.Run("a pod that has ended still counts in "+name, func(t *testing.T) {
+			prometheus{t, address}.await("count(schemacar_drift) == 3 and count(up == 0) == 1")
+			prod := story.Args(bundle, "--prometheus", address, "--label", "namespace=prod")
+			story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:1"),
+				"legacy writes it (inferred from lookup; pods: 1 ended; last seen 20", "cannot scrape 1 target in the sidecars' jobs, such as legacy-0")
+			story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:2", "--since", "5m"), "its use is not known: Prometheus cannot scrape")
+		})
+	}
+}
+
+func checkFleet(t *testing.T, bundle []string, address string) {
+	everywhere := story.Args(bundle, "--prometheus", address)
+	prod := story.Args(everywhere, "--label", "namespace=prod")
+
+	t.Run("usage names the workloads", func(t *testing.T) {
+		output := story.Expect(t, 0, story.Args(prod, "usage", "--subject", "orders-*"),
+			"in use legacy writes (inferred from lookup) - 1 running now",
+			"in use billing reads (inferred from id) 3 1 running now",
+			"in use checkout writes (inferred from lookup) - 1 running now",
+			"in use billing reads (declared, seen by id) 3 1 running now",
+			"From 3 sidecars in the last 7d", "at most the last 1h of 7d", "Messages still stored in topics are not seen")
+		if !regexp.MustCompile(`(?s)\n +1 .*legacy.*\n +2 +\d+ +unused +-\n +3 .*checkout`).MatchString(output) || strings.Contains(output, "script") {
+			t.Errorf("the workloads are not under their versions, or another subject is listed:\n%s", output)
+		}
+		story.Expect(t, 0, story.Args(prod, "usage", "--workload-label", "missing,team"), "team-billing reads (inferred from id) unknown")
+		story.Expect(t, 0, story.Args(prod, "usage", "--workload-label", "missing"), "billing-0 reads", "see --workload-label")
+	})
+	t.Run("retire", func(t *testing.T) {
+		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:1"), "Do not retire orders-value version 1: it is used by billing, legacy.")
+		story.Expect(t, 0, story.Args(prod, "usage", "--retire", "orders-value:2", "--since", "5m"), "orders-value version 2 can be retired", "still stored in topics")
+		story.Expect(t, 0, []string{"usage", "--prometheus", address, "--label", "namespace=prod", "--retire", "orders-value:2", "--since", "5m"}, "can be retired")
+		story.Expect(t, 1, story.Args(everywhere, "usage", "--retire", "orders-value:2"), "used by canary", "several registries")
+	})
+	t.Run("no data is not unused", func(t *testing.T) {
+		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:2", "--since", "30d"), "its use is not known", "of 30d")
+		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "orders-value:2"), "its use is not known", "of 7d")
+		story.Expect(t, 1, story.Args(prod, "usage", "--retire", "quiet-value:1", "--since", "5m"), "no sidecar reports any use of this subject")
+		story.Expect(t, 1, story.Args(everywhere, "usage", "--label", "namespace=typo", "--retire", "orders-value:2"), "has scraped no sidecar")
+	})
+	t.Run("compat fails what breaks a live older version", func(t *testing.T) {
+		args := story.Args(prod, "compat", story.Candidate(t), "--subject", "orders-value")
+		story.Expect(t, 0, args, "PASS")
+		story.Expect(t, 1, append(args, "--in-use"), "Registry: accepts", "In use: fails, and would break billing, legacy", "witness:", "Nobody is known to need version 2.")
+	})
+	t.Run("names stay text in PromQL", func(t *testing.T) {
+		story.Expect(t, 1, story.Args(prod, "usage", "--retire", story.Hostile+":1"), "used by checkout")
+		story.Expect(t, 0, story.Args(prod, "usage", "--retire", story.Hostile+":2", "--since", "5m"), "can be retired")
+		for _, text := range []string{story.Hostile + "x", `orders.value`, `x|orders-value`, "\uFFFD\n\xff", `\Q`, `\`} {
+			story.Expect(t, 0, []string{"usage", "--prometheus", address, "--subject", text}, "No use of such a subject was seen")
+			story.Expect(t, 0, []string{"usage", "--prometheus", address, "--label", "team=" + text}, "From 0 sidecars")
+		}
+	})
+	t.Run("the report has the users", func(t *testing.T) {
+		story.Expect(t, 0, story.Args(prod, "report", "--markdown"), "legacy writes it (inferred from lookup; pods: 1 running; last seen now)")
 	})
 }
 

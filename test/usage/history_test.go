@@ -13,11 +13,10 @@ import (
 	"github.com/schemacar/schemacar/test/internal/story"
 )
 
-// TestHistory loads three days of made-up samples into a real Prometheus.
-func TestHistory(t *testing.T) {
-	t.Parallel()
-	const day = 24 * time.Hour
-	now := time.Now().Truncate(time.Minute)
+const day = 24 * time.Hour
+
+// pastSamples makes up three days, in the OpenMetrics format.
+func pastSamples(now time.Time) string {
 	pods := []struct {
 		target, use  string
 		began, ended time.Duration // ago
@@ -45,15 +44,39 @@ func TestHistory(t *testing.T) {
 			}
 		}
 	}
-	data := t.TempDir()
-	promtool(t, "", "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=162h", story.File(t, t.TempDir(), "samples", sidecars.String()+uses.String()+uncounted.String()+"# EOF\n"), data)
-	all := []string{"--prometheus", startPrometheus(t, data).url}
+	return sidecars.String() + uses.String() + uncounted.String() + "# EOF\n"
+}
+
+func TestHistory(t *testing.T) {
+	t.Parallel()
+	now, data := time.Now().Truncate(time.Minute), t.TempDir()
+	samples := pastSamples(now)
+	promtool(t, "", "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=162h", story.File(t, t.TempDir(), "samples", samples), data)
+	plain := startPrometheus(t, data).url
+	t.Run("Prometheus", func(t *testing.T) {
+		checkHistory(t, now, "--prometheus", plain)
+		story.Expect(t, 1, []string{"usage", "--prometheus", plain, "--label", "namespace=a", "--retire", "orders-value:1"}, "at most the last 3d1h of 7d")
+		story.Expect(t, 1, []string{"usage", "--prometheus", plain, "--label", "namespace=a", "--retire", "orders-value:1", "--since", "36h"}, "no sidecar for about 5h")
+	})
+	t.Run("VictoriaMetrics", func(t *testing.T) {
+		victoria := startVictoria(t)
+		victoria.load(samples)
+		checkHistory(t, now, "--prometheus", victoria.url)
+	})
+	t.Run("behind a query frontend", func(t *testing.T) {
+		frontend := startFrontend(t, plain, "blue")
+		story.Expect(t, 1, []string{"usage", "--prometheus", frontend}, "status 401", "--prometheus-header 'X-Scope-OrgID: TENANT'")
+		checkHistory(t, now, "--prometheus", frontend, "--prometheus-header", "X-Scope-OrgID: blue")
+	})
+}
+
+func checkHistory(t *testing.T, now time.Time, all ...string) {
 	in := func(namespace string, words ...string) []string {
 		return story.Args(all, append([]string{"usage", "--label", "namespace=" + namespace}, words...)...)
 	}
 
-	story.Expect(t, 1, in("a", "--retire", "orders-value:1"), "used by nightly", "at most the last 3d1h of 7d", "Prometheus scraped no sidecar for about")
-	story.Expect(t, 1, in("a", "--retire", "orders-value:1", "--since", "36h"), "its use is not known: Prometheus scraped no sidecar for about 5h")
+	story.Expect(t, 1, in("a", "--retire", "orders-value:1"), "used by nightly", "at most the last 3d", "of 7d", "Prometheus scraped no sidecar for about")
+	story.Expect(t, 1, in("a", "--retire", "orders-value:1", "--since", "36h"), "its use is not known: Prometheus scraped no sidecar for about")
 	story.Expect(t, 0, in("a", "--label", "namespace=whole", "--retire", "orders-value:1", "--since", "36h"), "can be retired")
 	story.Expect(t, 1, in("a", "--retire", "orders-value:2", "--since", "36h"), "used by blink")
 	story.Expect(t, 0, in("a", "--label", "namespace=whole", "--retire", "orders-value:4", "--since", "3d"), "can be retired")

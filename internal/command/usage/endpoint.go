@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -13,10 +14,9 @@ import (
 // An endpoint is a server's address, with the credentials taken out of it so
 // that no error can quote them.
 type endpoint struct {
-	url   url.URL // without user or query
-	user  *url.Userinfo
-	query string
-	token string
+	url    url.URL // without user or query
+	query  string
+	header http.Header
 }
 
 func parseEndpoint(address string) (*endpoint, error) {
@@ -28,9 +28,14 @@ func parseEndpoint(address string) (*endpoint, error) {
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
 		return nil, errors.New("it is no URL of the form http[s]://[USER:PASSWORD@]HOST[:PORT][/PATH]; percent-encode any punctuation in a password")
 	}
+	signed := http.Request{Header: http.Header{}}
+	if u.User != nil {
+		password, _ := u.User.Password()
+		signed.SetBasicAuth(u.User.Username(), password)
+	}
 	return &endpoint{
-		url:  url.URL{Scheme: u.Scheme, Host: u.Host, Path: strings.TrimRight(u.Path, "/")},
-		user: u.User, query: u.RawQuery,
+		url:   url.URL{Scheme: u.Scheme, Host: u.Host, Path: strings.TrimRight(u.Path, "/")},
+		query: u.RawQuery, header: signed.Header,
 	}, nil
 }
 
@@ -48,12 +53,7 @@ func (e *endpoint) fetch(ctx context.Context, path string, form url.Values, limi
 		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
 	r.URL.RawQuery = e.query
-	if e.token != "" {
-		r.Header.Set("Authorization", "Bearer "+e.token)
-	} else if e.user != nil {
-		password, _ := e.user.Password()
-		r.SetBasicAuth(e.user.Username(), password)
-	}
+	maps.Copy(r.Header, e.header)
 	response, err := http.DefaultTransport.RoundTrip(r)
 	if err != nil {
 		return 0, nil, err

@@ -3,29 +3,28 @@ package usage
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"net/url"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
+
+	"github.com/schemacar/schemacar/internal/upstream/credentials"
 )
 
-const (
-	// DefaultWindow is how far back to look, unless the config says.
-	DefaultWindow = 7 * 24 * time.Hour
-	// The window is cut into steps to find when each pod ended. A step is
-	// longer than any scrape interval, so an empty one is a real gap.
-	maxSteps = 168
-	minStep  = 5 * time.Minute
-)
+// DefaultWindow is how far back to look, unless the config says.
+const DefaultWindow = 7 * 24 * time.Hour
 
 // PrometheusConfig says where the sidecars' metrics are, and which to read.
 type PrometheusConfig struct {
 	URL   string // may hold a user and a password
 	Token string // a bearer token, which takes their place
+	// Headers are each "Name: value", such as Mimir's X-Scope-OrgID.
+	Headers []string
 	// Since is how far to look back. If it is set, a history that is shorter or has
 	// a gap is a doubt. If it is 0, the window is DefaultWindow or as much as there is.
 	Since time.Duration
@@ -48,7 +47,17 @@ func NewPrometheus(config PrometheusConfig) (Observer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--prometheus: %w", err)
 	}
-	server.token = config.Token
+	if config.Token != "" {
+		server.header.Set("Authorization", "Bearer "+config.Token)
+	}
+	given, err := credentials.ParseHeaders(strings.Join(config.Headers, "\n"))
+	if err != nil {
+		return nil, fmt.Errorf("--prometheus-header: %w", err)
+	}
+	if given["Authorization"] != nil && server.header["Authorization"] != nil {
+		return nil, errors.New("--prometheus-header: Authorization contradicts the token or the password; choose one")
+	}
+	maps.Copy(server.header, given)
 	p := &prometheus{config: config, server: server}
 	values := map[string][]string{}
 	for _, label := range config.Labels {
@@ -85,11 +94,11 @@ func (p *prometheus) Observe(ctx context.Context, globs []string) (Observation, 
 
 func (p *prometheus) observe(ctx context.Context, globs []string, o *Observation) error {
 	// Prometheus' own clock sets the time: were ours behind, the newest uses would be missed.
-	now, err := query[model.Scalar](ctx, p, o, "time()")
+	now, err := query[clock](ctx, p, o, "time()")
 	if err != nil {
 		return err
 	}
-	o.At = now.Timestamp.Time().UTC()
+	o.At = model.Time(now).Time().UTC()
 	sidecars := selector(sidecarMetric, p.matchers...)
 	window := "[" + model.Duration(o.Window).String() + "]"
 
@@ -152,52 +161,6 @@ func (p *prometheus) findUnseen(ctx context.Context, o *Observation, sidecars, w
 			Count(len(down), "target"), podName(down[0].Metric)))
 	}
 	return err
-}
-
-// history returns the end of the last step in which each pod was scraped, and
-// notes in o how much of the window has data.
-func (p *prometheus) history(ctx context.Context, o *Observation, sidecars string) (map[string]model.Time, error) {
-	steps := min(max(o.Window/minStep, 1), maxSteps)
-	step := (o.Window + steps*time.Second - 1) / (steps * time.Second) * time.Second
-	matrix, err := call[model.Matrix](ctx, p, o, "query_range", url.Values{
-		"query": {p.byPod("count_over_time(" + sidecars + "[" + model.Duration(step).String() + "])")},
-		"start": {timestamp(o.At.Add(-step * (steps - 1)))}, "end": {timestamp(o.At)}, "step": {model.Duration(step).String()},
-	})
-	if err != nil {
-		return nil, err
-	}
-	ended, filled, first := map[string]model.Time{}, map[model.Time]bool{}, model.Latest
-	for _, series := range matrix {
-		pod := p.pod(series.Metric)
-		for _, point := range series.Values {
-			filled[point.Timestamp] = true
-			ended[pod] = max(ended[pod], point.Timestamp)
-			first = min(first, point.Timestamp)
-		}
-	}
-	o.Sidecars = len(ended)
-	if len(ended) == 0 {
-		o.Doubts = append(o.Doubts, "Prometheus has scraped no sidecar in the last "+Span(o.Window))
-		return ended, nil
-	}
-	// Thanos moves the steps back to whole multiples, which must not look like a gap.
-	covered := o.At.Sub(first.Time()).Truncate(step) + step
-	if covered < step*steps {
-		p.missed(o, fmt.Sprintf("Prometheus has sidecars' data for at most the last %s of %s", Span(covered), Span(o.Window)))
-	}
-	if gaps := covered - step*time.Duration(len(filled)); gaps > 0 {
-		p.missed(o, "Prometheus scraped no sidecar for about "+Span(gaps)+" of the last "+Span(covered))
-	}
-	return ended, nil
-}
-
-// missed notes a part of the window that has no data.
-func (p *prometheus) missed(o *Observation, part string) {
-	if p.config.Since == 0 {
-		o.Warnings = append(o.Warnings, part+": a pod that ran only outside that data is not seen.")
-	} else {
-		o.Doubts = append(o.Doubts, part+" (wait, or give a --since that it covers)")
-	}
 }
 
 // byPod drops the labels that tell neither pods nor workloads apart, such as a replica's.
