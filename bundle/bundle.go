@@ -42,7 +42,7 @@ func (h Header) check() error {
 
 func (h Header) checkRegistry(name string) error {
 	if name != "" && h.Registry != name {
-		return fmt.Errorf("it was made for registry %q, not %q, and IDs differ between registries; check --registry", h.Registry, name)
+		return fmt.Errorf("it was made for registry %q, not %q, and IDs differ between registries; check --registry and --target-sr-cluster", h.Registry, name)
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ type Content struct {
 	Subjects  []Subject
 	Versions  []Version
 	Snapshots []Snapshot
+	Traits    Traits
 }
 
 // A Subject is what a release says about a subject as a whole.
@@ -55,12 +56,17 @@ type Version struct {
 	Deleted bool   `json:"deleted,omitempty"`
 	State   State  `json:"state,omitempty"`
 	Note    string `json:"note,omitempty"`
+	// Bare marks a version of another context that the registry also gives for its subject's bare name.
+	Bare bool `json:"bare,omitempty"`
+	// Inferred marks a version that was not read. The list of its ID's versions
+	// names it, and its answers are made from those of another version in that list.
+	Inferred bool `json:"inferred,omitempty"`
 
 	// Answer and ByID are the registry's JSON objects for this version by number
 	// and by ID, each less its "schema" member.
 	Answer string `json:"-"`
 	ByID   string `json:"-"`
-	// Holders is the registry's JSON list of the ID's live versions, or empty if it gave none.
+	// Holders is the registry's JSON list of the ID's live versions, or empty if it gave none or another of them has it.
 	Holders string `json:"-"`
 	// Schema is the text as a JSON string, quotes included. Serialized is the
 	// same for a Protobuf descriptor, or empty.

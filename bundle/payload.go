@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
 )
 
 // encode writes one record a line, sorted, so equal content gives equal bytes.
@@ -24,8 +26,18 @@ func (c Content) encode() (string, error) {
 		return cmp.Or(cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Version, b.Version))
 	}) {
 		head, _ := json.Marshal(v)
-		payload.record("version", head, member{"answer", v.Answer}, member{"byId", v.ByID}, member{"holders", v.Holders},
-			member{"schema", v.Schema}, member{"serialized", v.Serialized})
+		answers := []member{{"answer", v.Answer}, {"byId", v.ByID}}
+		if c.Traits.Withholds != nil && *c.Traits.Withholds { // format 1 has there what any caller may be given
+			answers = []member{
+				{"answer", registryjson.Abridged(v.Answer, false)}, {"byId", registryjson.Abridged(v.ByID, true)},
+				{"wholeAnswer", v.Answer}, {"wholeById", v.ByID},
+			}
+		}
+		payload.record("version", head, append(answers, member{"holders", v.Holders}, member{"schema", v.Schema}, member{"serialized", v.Serialized})...)
+	}
+	if c.Traits.known() {
+		traits, _ := json.Marshal(c.Traits)
+		c.Snapshots = append(slices.Clip(c.Snapshots), Snapshot{URI: traitsURI, Status: 200, Body: string(traits)})
 	}
 	for _, s := range slices.SortedFunc(slices.Values(c.Snapshots), func(a, b Snapshot) int { return cmp.Compare(a.URI, b.URI) }) {
 		head, _ := json.Marshal(s)
@@ -84,8 +96,9 @@ func (c *Content) add(line string, members map[string]gjson.Result, observed tim
 			Subject: members["subject"].Str, Version: int(members["version"].Int()),
 			ID: int(members["id"].Int()), GUID: members["guid"].Str,
 			Deleted: members["deleted"].Bool(), State: State(members["state"].Str), Note: members["note"].Str,
-			Answer: members["answer"].Raw, ByID: members["byId"].Raw, Holders: members["holders"].Raw,
-			Schema: members["schema"].Raw, Serialized: members["serialized"].Raw,
+			Bare: members["bare"].Bool(), Inferred: members["inferred"].Bool(),
+			Answer: cmp.Or(members["wholeAnswer"].Raw, members["answer"].Raw), ByID: cmp.Or(members["wholeById"].Raw, members["byId"].Raw),
+			Holders: members["holders"].Raw, Schema: members["schema"].Raw, Serialized: members["serialized"].Raw,
 			Observed: observed,
 		}
 		c.Versions = append(c.Versions, v)
@@ -97,6 +110,12 @@ func (c *Content) add(line string, members map[string]gjson.Result, observed tim
 		return err
 	case "snapshot":
 		s := Snapshot{URI: members["uri"].Str, Status: int(members["status"].Int()), Body: members["body"].Raw, Observed: observed}
+		if s.URI == traitsURI {
+			c.Traits = Traits{Observed: observed}
+			err := json.Unmarshal([]byte(s.Body), &c.Traits)
+			slices.Sort(c.Traits.Elsewhere)
+			return err
+		}
 		c.Snapshots = append(c.Snapshots, s)
 		if s.URI == "" || s.Body == "" || s.Status != 200 && s.Status != 404 {
 			return errors.New("a snapshot needs a uri, a body, and a status of 200 or 404")

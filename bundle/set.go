@@ -22,8 +22,15 @@ type Set struct {
 	holders   map[contextID][]*Version
 	snapshots map[string]*Snapshot
 	byGUID    func() map[string]*Version // built on first use: most clients never ask
+	namesakes map[bareVersion]string     // the subjects of the versions marked Bare
 
+	traits        Traits
 	singleContext bool
+}
+
+type bareVersion struct {
+	name   string
+	number int
 }
 
 // An ID means something only within a context.
@@ -47,7 +54,7 @@ func NewSet(bundles ...*Bundle) (*Set, error) {
 	}
 	s := &Set{
 		subjects: map[string]*Subject{}, versions: map[string][]*Version{},
-		holders: make(map[contextID][]*Version, size), snapshots: map[string]*Snapshot{},
+		holders: make(map[contextID][]*Version, size), snapshots: map[string]*Snapshot{}, namesakes: map[bareVersion]string{},
 	}
 	s.byGUID = sync.OnceValue(s.indexGUIDs)
 	for _, b := range slices.SortedFunc(slices.Values(bundles), func(a, b *Bundle) int {
@@ -59,7 +66,7 @@ func NewSet(bundles ...*Bundle) (*Set, error) {
 	}
 	if contexts := s.Snapshot("/contexts"); contexts != nil {
 		// A registry without the route has no contexts, unless its subjects show one.
-		s.singleContext = contexts.Status == 404 || contexts.Body == `["."]` || contexts.Body == "[]"
+		s.singleContext = contexts.Status == 404 || slices.Contains([]string{`["."]`, `[":.:"]`, "[]"}, contexts.Body)
 	}
 	for id := range s.holders {
 		s.singleContext = s.singleContext && id.context == schema.DefaultContext
@@ -108,6 +115,9 @@ func (s *Set) addContent(c *Content) error {
 	for i := range c.Snapshots {
 		s.snapshots[c.Snapshots[i].URI] = &c.Snapshots[i]
 	}
+	if c.Traits.known() {
+		s.traits = c.Traits
+	}
 	return nil
 }
 
@@ -116,6 +126,10 @@ func (s *Set) addVersion(v *Version) error {
 	holders, versions := s.holders[key], s.versions[v.Subject]
 	if len(holders) > 0 && !holders[0].SameSchema(v) {
 		return fmt.Errorf("id %d is one schema in subject %q, version %d, and another in subject %q, version %d (metadata and rules count)", v.ID, holders[0].Subject, holders[0].Version, v.Subject, v.Version)
+	}
+	if v.Bare {
+		_, name := schema.SplitSubject(v.Subject)
+		s.namesakes[bareVersion{name, v.Version}] = v.Subject
 	}
 	at, found := search(versions, v.Version)
 	if !found {
@@ -128,6 +142,9 @@ func (s *Set) addVersion(v *Version) error {
 	}
 	// A bundle that only refers to a version must not lift its owner's limits on it.
 	merged := *v
+	if v.Inferred && !earlier.Inferred {
+		merged.Answer, merged.ByID, merged.Inferred = earlier.Answer, earlier.ByID, false
+	}
 	merged.State, merged.Note = cmp.Or(v.State, earlier.State), cmp.Or(v.Note, earlier.Note)
 	merged.Serialized = cmp.Or(v.Serialized, earlier.Serialized)
 	versions[at], holders[slices.Index(holders, earlier)] = &merged, &merged
@@ -191,6 +208,11 @@ func (s *Set) Version(subject string, number int) *Version {
 		return versions[at]
 	}
 	return nil
+}
+
+// Namesake returns the version of another context that the registry gives for a bare name and a number, or nil.
+func (s *Set) Namesake(name string, number int) *Version {
+	return s.Version(s.namesakes[bareVersion{name, number}], number)
 }
 
 // Holders returns the versions that have an ID in a context.

@@ -96,7 +96,7 @@ func (r *remote) open(registry string, folder *cache.Cache, record *inuse.Record
 		Log: c.Log, OnRebound: func() { r.auditor.Alarm() },
 	})
 	r.auditor = audit.New(audit.Config{Live: r.live, View: holdings.View, Record: record, Period: c.Revalidate, Throttled: r.client.Throttled, OnSettled: memos.forget})
-	return holdings, r.live
+	return holdings, confluent.Predicting{Source: r.live}
 }
 
 func (r *remote) run(ctx context.Context) {

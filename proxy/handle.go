@@ -11,6 +11,7 @@ import (
 	"github.com/valyala/fasthttp"
 	"golang.org/x/time/rate"
 
+	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/metrics"
 	"github.com/schemacar/schemacar/proxy/internal/confluent"
@@ -49,8 +50,9 @@ func newHandler(config Config, behind backend, counts *metrics.Metrics, memos *m
 func (h *handler) handle(ctx *fasthttp.RequestCtx) {
 	header := &ctx.Request.Header
 	asked := question{method: borrow(header.Method()), uri: borrow(header.RequestURI())}
+	asked.tolerant = strings.EqualFold(borrow(header.PeekCanonical([]byte(registry.AcceptUnknown))), "true")
 	foreign := borrow(header.PeekCanonical([]byte(upstream.ClusterHeader)))
-	if foreign != "" && h.backend.isOurs(foreign) {
+	if foreign != "" && (h.backend.isOurs(foreign) || foreign == h.holdings.View().Set.Traits().Cluster) {
 		foreign = ""
 	}
 	if asked.method != http.MethodGet && !fits(header) {
@@ -91,7 +93,7 @@ func (h *handler) answer(ctx *fasthttp.RequestCtx, asked question, foreign strin
 		return
 	}
 	header := forwardedHeader(&ctx.Request.Header)
-	caller := &query.Caller{Header: header, Identity: h.backend.identity(header), Foreign: strings.Clone(foreign), Room: lease}
+	caller := &query.Caller{Header: header, Identity: h.backend.identity(header), Foreign: strings.Clone(foreign), Tolerant: asked.tolerant, Room: lease}
 	sent := func() {
 		go func() {
 			caller.Finish()

@@ -18,7 +18,10 @@ import (
 )
 
 // A question is a request exactly as it was spelled.
-type question struct{ method, uri, body string }
+type question struct {
+	method, uri, body string
+	tolerant          bool // as in query.Caller
+}
 
 // memos holds the present memo. Whatever could change an answer replaces it with an empty one.
 type memos struct {
@@ -31,10 +34,17 @@ type memos struct {
 type memo struct {
 	share int64
 
-	mu     sync.RWMutex
-	gets   map[string]memoized // by URI
-	others map[question]memoized
-	size   int64
+	mu               sync.RWMutex
+	strict, tolerant map[string]memoized // the GETs of each kind of caller, by URI
+	others           map[question]memoized
+	size             int64
+}
+
+func (m *memo) gets(q question) map[string]memoized {
+	if q.tolerant {
+		return m.tolerant
+	}
+	return m.strict
 }
 
 // memoized is all that a hit needs. A hit's time goes to fetching memory, so this
@@ -69,7 +79,7 @@ func newMemos(share int64) *memos {
 }
 
 func (m *memos) reset() {
-	m.present.Store(&memo{share: m.share, gets: map[string]memoized{}, others: map[question]memoized{}})
+	m.present.Store(&memo{share: m.share, strict: map[string]memoized{}, tolerant: map[string]memoized{}, others: map[question]memoized{}})
 }
 
 func (m *memos) current() *memo { return m.present.Load() }
@@ -80,7 +90,7 @@ func (m *memos) repeat(ctx *fasthttp.RequestCtx, q question) bool {
 	present := m.current()
 	present.mu.RLock()
 	if q.method == http.MethodGet {
-		found = present.gets[q.uri]
+		found = present.gets(q)[q.uri]
 	} else {
 		found = present.others[q]
 	}
@@ -149,17 +159,20 @@ func (m *memo) put(q question, entry memoized, served *bundle.Set) {
 	if q.method == http.MethodGet {
 		both := q.uri + entry.after // side by side, one fetch from memory brings them
 		q.uri, entry.after = both[:len(q.uri)], both[len(q.uri):]
-		m.size -= int64(m.gets[q.uri].size)
-		m.gets[q.uri] = entry
+		m.size -= int64(m.gets(q)[q.uri].size)
+		m.gets(q)[q.uri] = entry
 	} else {
 		m.size -= int64(m.others[q].size)
 		m.others[q] = entry
 	}
 	for m.size > budget {
-		if len(m.others) > len(m.gets) {
+		switch max(len(m.others), len(m.strict), len(m.tolerant)) {
+		case len(m.strict):
+			m.size -= dropAny(m.strict)
+		case len(m.tolerant):
+			m.size -= dropAny(m.tolerant)
+		default:
 			m.size -= dropAny(m.others)
-		} else {
-			m.size -= dropAny(m.gets)
 		}
 	}
 }
@@ -177,13 +190,15 @@ func (m *memos) forget(c inuse.Claim) {
 	present := m.current()
 	present.mu.Lock()
 	defer present.mu.Unlock()
-	maps.DeleteFunc(present.gets, func(_ string, answer memoized) bool {
-		settled := answer.rare != nil && answer.rare.claim != nil && *answer.rare.claim == c
-		if settled {
-			present.size -= int64(answer.size)
-		}
-		return settled
-	})
+	for _, gets := range []map[string]memoized{present.strict, present.tolerant} {
+		maps.DeleteFunc(gets, func(_ string, answer memoized) bool {
+			settled := answer.rare != nil && answer.rare.claim != nil && *answer.rare.claim == c
+			if settled {
+				present.size -= int64(answer.size)
+			}
+			return settled
+		})
+	}
 }
 
 func (m *memo) bytes() int64 {

@@ -109,6 +109,9 @@ func GUIDIDs(guid string) Call { return List("/schemas/guids/" + Escape(guid) + 
 // Contexts lists the contexts.
 func Contexts() Call { return List("/contexts") }
 
+// Cluster reads the registry's own ID, for Reply.Cluster.
+func Cluster() Call { return Call{upstream.Request{URI: "/v1/metadata/id", Optional: true}} }
+
 // Types lists the schema languages.
 func Types() Call { return List("/schemas/types") }
 

@@ -5,6 +5,7 @@ package registry
 
 import (
 	"context"
+	"net/http"
 	"sync"
 
 	"github.com/schemacar/schemacar/internal/upstream"
@@ -26,7 +27,11 @@ func New(transport Transport) *Client { return &Client{transport: transport} }
 
 // Do returns the registry's reply, which may be a refusal such as a 404. An
 // error means that there was none, or that it was no answer to this call.
+// Unless the call has headers of its own, it asks for all fields.
 func (c *Client) Do(ctx context.Context, call Call) (Reply, error) {
+	if call.Header == nil {
+		call.Header = http.Header{AcceptUnknown: {"true"}}
+	}
 	response, err := c.transport.Do(ctx, call.Request)
 	return Reply{response}, err
 }

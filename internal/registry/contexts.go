@@ -19,7 +19,7 @@ func (c *Client) Forward(ctx context.Context, call Call, context string) (Reply,
 	if context != schema.DefaultContext && strings.HasPrefix(call.URI, "/schemas/ids/") {
 		prefixed := call.IfKnown()
 		prefixed.URI = ContextPrefix(context) + call.URI
-		if reply, err := c.Do(ctx, prefixed); !reply.noRoute() {
+		if reply, err := c.Do(ctx, prefixed); !reply.NoRoute() {
 			return reply, err
 		}
 	}
@@ -40,7 +40,7 @@ func (c *Client) send(ctx context.Context, call Call) (Reply, error) {
 	reply, err := c.Do(ctx, call.IfKnown())
 	context, badContext := url.PathUnescape(parts[1])
 	query, badQuery := url.ParseQuery(parts[3])
-	if !reply.noRoute() || badContext != nil || badQuery != nil {
+	if !reply.NoRoute() || badContext != nil || badQuery != nil {
 		return reply, err
 	}
 	if has, err := c.hasContext(ctx, context); err != nil || !has {
@@ -51,8 +51,8 @@ func (c *Client) send(ctx context.Context, call Call) (Reply, error) {
 	return c.Do(ctx, call)
 }
 
-// noRoute reports a 404 that names nothing which is missing.
-func (r Reply) noRoute() bool {
+// NoRoute reports a 404 that names nothing which is missing.
+func (r Reply) NoRoute() bool {
 	refusal, ok := errors.AsType[*schema.Error](r.Err())
 	return ok && refusal.Code == http.StatusNotFound
 }

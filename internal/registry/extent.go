@@ -26,7 +26,7 @@ func (c *Client) subjectsIn(ctx context.Context, context string, onlyOne bool) (
 	call := Subjects().Deleted(true).With(onlyOne, "limit=1")
 	call.URI, call.Optional = ContextPrefix(context)+call.URI, context != schema.DefaultContext
 	reply, err := c.Do(ctx, call)
-	if call.Optional && reply.noRoute() {
+	if call.Optional && reply.NoRoute() {
 		return c.subjectsIn(ctx, schema.DefaultContext, onlyOne)
 	}
 	if err = cmp.Or(err, reply.Err()); err != nil {

@@ -39,6 +39,11 @@ func (r Reply) QuotedText() string { return gjson.GetBytes(r.Body, "schema").Raw
 // MaxID returns the answer of HighestID, or 0 from a server that does not tell.
 func (r Reply) MaxID() int { return int(gjson.GetBytes(r.Body, "maxId").Int()) }
 
+// Cluster returns the answer of that call, or "" from a server that does not tell.
+func (r Reply) Cluster() string {
+	return gjson.GetBytes(r.Body, "scope.clusters.schema-registry-cluster").Str
+}
+
 // Settings are the members of a config that decide where a subject leads and what it accepts.
 type Settings struct{ Alias, CompatibilityLevel, CompatibilityPolicy string }
 

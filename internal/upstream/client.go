@@ -150,6 +150,9 @@ func (c *Client) Name() string {
 	return name
 }
 
+// Cluster returns the logical registry that the configuration names, or "".
+func (c *Client) Cluster() string { return c.config.Cluster }
+
 // Identity returns a key that is equal for two callers when the registry would
 // take their reads for the same principal's. It holds the callers' secrets but
 // none of ours, so a rotation does not change it. It reads no file.

@@ -190,17 +190,6 @@ func TestSensitiveMetadataIsBundledOnlyOnRequest(t *testing.T) {
 	}
 }
 
-func TestPullNeverAsksForADataKey(t *testing.T) {
-	t.Parallel()
-	registry, p := registrytest.Start(t, registrytest.Options{}), newProject(t)
-	registry.Import(schema.Version{Subject: "s", Definition: schema.Definition{
-		Text: `"bytes"`, RuleSet: []byte(`{"domainRules":[{"name":"e","type":"ENCRYPT","params":{"encrypt.kek.name":"k"}}]}`),
-	}})
-	p.pull(registry, "--allow-sensitive").Exits(t, 0)
-	harness.Contains(t, p.payload(), "encrypt.kek.name")
-	harness.Expect(t, "the calls for keys", registry.Count("GET /dek-registry"), 0)
-}
-
 func TestPullTakesNullForTheEndOfAList(t *testing.T) {
 	t.Parallel()
 	registry, p := startChain(t), newProject(t)

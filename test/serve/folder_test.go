@@ -36,7 +36,7 @@ func TestSecretsStayOutOfTheFolder(t *testing.T) {
 	secret := s.Register("s", schema.Definition{Text: enumOf("A"), Metadata: []byte(metadata)})
 	s.SetConfig("other", `{"defaultMetadata":`+metadata+`}`)
 	s.Intercept(only("/dek-registry/v1/keks/k/deks/s", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
-		fmt.Fprint(w, `{"keyMaterial":"s3cr3t"}`)
+		fmt.Fprint(w, `{"encryptedKeyMaterial":"wrapped","keyMaterial":"s3cr3t"}`)
 	}))
 	folder := t.TempDir()
 	sidecar := s.serve("--cache-dir", folder)
@@ -47,13 +47,18 @@ func TestSecretsStayOutOfTheFolder(t *testing.T) {
 	s.Stop()
 	harness.Contains(t, sidecar.Get("/schemas/ids/1").From(t, "memory").Body, "s3cr3t")
 	sidecar.Stop()
+	expectNoTrace(t, sidecar, folder, "s3cr3t")
+}
+
+func expectNoTrace(t *testing.T, sidecar *harness.Sidecar, folder, secret string) {
+	t.Helper()
 	err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && strings.Contains(harness.ReadFile(t, path), "s3cr3t") {
+		if err == nil && !entry.IsDir() && strings.Contains(harness.ReadFile(t, path), secret) {
 			t.Errorf("%s holds the secret", path)
 		}
 		return err
 	})
-	if err != nil || strings.Contains(sidecar.Log(), "s3cr3t") {
+	if err != nil || strings.Contains(sidecar.Log(), secret) {
 		t.Errorf("the log holds the secret, or: %v", err)
 	}
 }

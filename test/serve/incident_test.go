@@ -22,9 +22,11 @@ type incident struct {
 	pulled   func(path string) // if set, sees each release before a sidecar does
 }
 
-func newIncident(t *testing.T) *incident {
+func newIncident(t *testing.T) *incident { return newIncidentAt(t, registrytest.Confluent8) }
+
+func newIncidentAt(t *testing.T, server registrytest.Make) *incident {
 	t.Parallel()
-	return &incident{Server: registrytest.Start(t, registrytest.Options{}), t: t}
+	return &incident{Server: registrytest.Start(t, registrytest.Options{Make: server}), t: t}
 }
 
 func enumOf(symbol string) string { return `{"type":"enum","name":"E","symbols":["` + symbol + `"]}` }

@@ -54,15 +54,18 @@ func Quote(text string) string {
 	return strings.TrimSuffix(quoted.String(), "\n")
 }
 
-// Sensitive reports whether a schema, a config or a list of schemas has
-// metadata that marks any of its properties as sensitive.
-func Sensitive(answer string) bool {
-	if !strings.Contains(answer, `"sensitive"`) {
-		return false
+// Abridged returns an answer with a schema as Confluent Cloud gives it to a caller that has not
+// asked for the newer fields. The oldest clients fail on any that they do not know.
+func Abridged(answer string, byID bool) string {
+	known := []string{"subject", "version", "id", "schemaType", "references", "metadata", "ruleSet", "schemaTags", "maxId", "schema"}
+	if byID {
+		known = known[3:]
 	}
-	return slices.ContainsFunc(gjson.Parse(answer).Array(), func(object gjson.Result) bool {
-		return slices.ContainsFunc([]string{"metadata", "defaultMetadata", "overrideMetadata"}, func(name string) bool {
-			return len(object.Get(name+".sensitive").Array()) > 0
-		})
-	})
+	var newer []string
+	for name, value := range gjson.Parse(answer).ForEach {
+		if !slices.Contains(known, name.Str) || name.Str == "schemaType" && value.Str == "AVRO" {
+			newer = append(newer, name.Str)
+		}
+	}
+	return Without(answer, newer...)
 }

@@ -42,13 +42,20 @@ type Puller struct {
 	options Options
 	listed  []string // the subjects that a glob matched; one task writes it
 
+	listAliases sync.Once
+	allAliases  []string
+	aliasesErr  error
+
 	mu        sync.Mutex
 	queued    map[string]bool
 	queue     []task
 	done      int
 	subjects  map[string]bundle.Subject
 	versions  map[catalog.Ref]bundle.Version
-	snapshots []bundle.Snapshot
+	holders   map[sharedID]holders
+	bare      map[catalog.Ref]bool // as in bundle.Version
+	snapshots map[string]bundle.Snapshot
+	traits    bundle.Traits
 }
 
 type task func(context.Context) error
@@ -58,6 +65,8 @@ func New(client *upstream.Client, options Options) *Puller {
 	return &Puller{
 		Client: registry.New(newPacer(client, options.Rate)), options: options,
 		queued: map[string]bool{}, subjects: map[string]bundle.Subject{}, versions: map[catalog.Ref]bundle.Version{},
+		holders: map[sharedID]holders{}, bare: map[catalog.Ref]bool{}, snapshots: map[string]bundle.Snapshot{},
+		traits: bundle.Traits{Cluster: client.Cluster()},
 	}
 }
 
@@ -119,8 +128,16 @@ func (p *Puller) Content(ctx context.Context) (bundle.Content, error) {
 	if err := p.drain(ctx); err != nil {
 		return bundle.Content{}, err
 	}
-	content := bundle.Content{Snapshots: p.snapshots}
-	for _, v := range p.versions {
+	read := slices.SortedFunc(maps.Values(p.versions), func(a, b bundle.Version) int {
+		return cmp.Or(cmp.Compare(a.Subject, b.Subject), a.Version-b.Version)
+	})
+	traits, err := p.findTraits(ctx, read)
+	if err != nil {
+		return bundle.Content{}, fmt.Errorf("the registry's traits: %w", err)
+	}
+	content := bundle.Content{Snapshots: slices.Collect(maps.Values(p.snapshots)), Traits: traits}
+	for _, v := range p.withHolders(read) {
+		v.Bare = p.bare[catalog.Ref{Subject: v.Subject, Version: v.Version}]
 		subject := p.subjects[v.Subject]
 		if subject.Name = v.Subject; !v.Deleted && v.Version > subject.Latest {
 			subject.Latest = 0 // it was registered during the pull

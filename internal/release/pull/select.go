@@ -91,7 +91,7 @@ func (p *Puller) pullMatches(ctx context.Context, patterns []string) error {
 	if err != nil {
 		return err
 	}
-	aliases, err := p.Client.Aliases(ctx)
+	aliases, err := p.aliases(ctx)
 	if _, refused := errors.AsType[*schema.Error](err); refused || errors.Is(err, upstream.ErrTooLarge) {
 		p.warn("aliases are not bundled unless --subject names them, since they cannot be listed: %v", err)
 	} else if err != nil {

@@ -1,12 +1,10 @@
 package pull
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/registry"
@@ -62,42 +60,6 @@ func (p *Puller) Describe(name string) {
 	})
 }
 
-// TopicOf returns the topic of a subject that ends in -key or -value, or "".
-func TopicOf(subject string) string {
-	for _, ending := range []string{"-key", "-value"} {
-		topic, found := strings.CutSuffix(subject, ending)
-		if _, name := schema.SplitSubject(topic); found && name != "" {
-			return topic
-		}
-	}
-	return ""
-}
-
-// Topic queues a topic's associations, and the subjects that they name.
-// Confluent's clients ask for these first, and do not start without an answer.
-func (p *Puller) Topic(name string) {
-	for _, part := range []string{"key", "value"} {
-		p.enqueue(fmt.Sprintf("the %s associations of topic %q", part, name), func(ctx context.Context) error {
-			found, err := keepList[association](ctx, p, registry.Associations(name, part))
-			for _, a := range found {
-				p.subject(schema.Beside(name, a.Subject))
-			}
-			return err
-		})
-	}
-}
-
-type association struct{ Subject string }
-
-func (a association) String() string { return a.Subject }
-
-func (p *Puller) pullSettings(ctx context.Context) error {
-	_, configErr := p.keepConfig(ctx, "", false)
-	_, typesErr := keepList[string](ctx, p, registry.Types())
-	_, contextsErr := keepList[string](ctx, p, registry.Contexts())
-	return cmp.Or(configErr, typesErr, contextsErr)
-}
-
 // keepConfig reads a config, and bundles it.
 func (p *Puller) keepConfig(ctx context.Context, subject string, effective bool) (registry.Settings, error) {
 	call := registry.Config(subject, effective).IfKnown()
@@ -144,6 +106,6 @@ func (p *Puller) keep(call registry.Call, reply registry.Reply) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if reply.OK() || reply.Missing() && call.Optional {
-		p.snapshots = append(p.snapshots, bundle.Snapshot{URI: call.URI, Status: reply.Status, Body: string(reply.Body)})
+		p.snapshots[call.URI] = bundle.Snapshot{URI: call.URI, Status: reply.Status, Body: string(reply.Body)}
 	}
 }

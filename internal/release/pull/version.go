@@ -14,8 +14,7 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
-// Version queues one version, what it refers to, and the other versions with its
-// ID, which franz-go reads after it registers.
+// Version queues one version, what it refers to, its keys, and the other versions with its ID.
 func (p *Puller) Version(subject string, number int) {
 	p.enqueue(fmt.Sprintf("subject %q, version %d", subject, number), func(ctx context.Context) error {
 		got, reply, err := p.Client.Version(ctx, subject, number)
@@ -33,7 +32,7 @@ func (p *Puller) Version(subject string, number int) {
 			Subject: subject, Version: number, ID: got.ID, GUID: got.GUID, Deleted: got.Deleted,
 			Answer: registryjson.Without(string(reply.Body), "schema"), Schema: reply.QuotedText(),
 		}
-		if err := errors.Join(p.addByID(ctx, &v, got.Definition), p.addHolders(ctx, &v)); err != nil {
+		if err := p.addByID(ctx, &v, got.Definition); err != nil {
 			return err
 		}
 		if err := p.maySee(v.Answer, v.ByID); err != nil {
@@ -47,7 +46,18 @@ func (p *Puller) Version(subject string, number int) {
 		for _, reference := range got.References {
 			p.Version(schema.Beside(subject, reference.Subject), reference.Version)
 			p.subject(schema.Beside(subject, reference.Subject)) // Java's serializer asks for the latest version of each import
+			if schema.Beside(subject, reference.Subject) != reference.Subject {
+				p.bareName(reference.Subject, reference.Version)
+			}
 		}
+		if got.Metadata != nil { // a search by properties goes through the deleted versions too
+			p.enqueue(fmt.Sprintf("all the numbers of subject %q", subject), func(ctx context.Context) error {
+				_, err := keepList[int](ctx, p, registry.Versions(subject).Deleted(true).IfKnown())
+				return err
+			})
+		}
+		p.holdersOf(v)
+		p.keysOf(v)
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.versions[catalog.Ref{Subject: subject, Version: number}] = v
@@ -71,15 +81,23 @@ func (p *Puller) addByID(ctx context.Context, v *bundle.Version, want schema.Def
 	return nil
 }
 
-func (p *Puller) addHolders(ctx context.Context, v *bundle.Version) error {
-	holders, reply, err := list[schema.Version](ctx, p, registry.Holders(v.ID, schema.Beside(v.Subject, "")))
-	if reply.OK() {
-		v.Holders = string(reply.Body)
-	}
-	for _, holder := range holders {
-		p.Version(schema.Beside(v.Subject, holder.Subject), holder.Version)
-	}
-	return err
+// bareName queues what the registry gives for a reference in a context, to a client that does not know the context.
+func (p *Puller) bareName(name string, number int) {
+	p.enqueue(fmt.Sprintf("subject %q, version %d, in any context", name, number), func(ctx context.Context) error {
+		reply, err := p.Client.Read(ctx, registry.ByNumber(name, number).Deleted(true).IfKnown())
+		found := schema.Qualify(schema.DefaultContext, reply.Schema().Subject)
+		if !reply.OK() || found == "" {
+			return err
+		}
+		p.Version(found, number)
+		_, foundName := schema.SplitSubject(found)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if found != name && foundName == name {
+			p.bare[catalog.Ref{Subject: found, Version: number}] = true
+		}
+		return nil
+	})
 }
 
 // addSerialized leaves the descriptor to Serialize if the registry ignores or refuses the format.

@@ -6,14 +6,12 @@ import (
 	"hash/maphash"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/schemacar/schemacar/bundle"
-	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 	"github.com/schemacar/schemacar/schema"
@@ -93,9 +91,12 @@ var seed = maphash.MakeSeed()
 
 func (b *body) Digest() uint64 {
 	b.digested.Do(func() {
-		if b.shape.GivesSchema() {
+		switch {
+		case b.shape.GivesSchema():
 			b.digest = maphash.String(seed, b.schemaText())
-		} else {
+		case b.shape == query.Key:
+			b.digest = digestOf(gjson.Parse(registryjson.Without(b.json, registryjson.PlainKey)))
+		default:
 			b.digest = digestOf(gjson.Parse(b.json))
 		}
 	})
@@ -126,8 +127,13 @@ func (API) Decode(q query.Query, status int, text string, derived bool) query.An
 	a := query.Answer{Outcome: outcomeOf(q, status), Body: b}
 	switch {
 	case a.Outcome == query.Missing:
-		a.Reason = notFoundReason(int(gjson.Get(text, "error_code").Int()))
+		code := int(gjson.Get(text, "error_code").Int())
+		a.Reason, a.NoRoute = notFoundReason(code), code == http.StatusNotFound
 	case a.Outcome != query.Found:
+	case q.Kind == query.Key:
+		a.Plain = hasPlainKey(text)
+	case q.Change.AddsKey:
+		a.Reads = readsOfKey(text)
 	case q.Kind.GivesSchema() || q.Change.Adds:
 		decodeSchema(q, text, &a)
 	case q.Kind == query.Config:
@@ -142,9 +148,12 @@ func (API) Decode(q query.Query, status int, text string, derived bool) query.An
 	return a
 }
 
-// outcomeOf takes any refusal of a read for one of the caller. Only a schema that is posted can be at fault itself.
+// outcomeOf takes any refusal of a read for one of the caller. Only a schema that is posted,
+// or a format, can be at fault itself. Where a server lacks a read, it may give an empty answer.
 func outcomeOf(q query.Query, status int) query.Outcome {
 	switch {
+	case status == http.StatusNoContent && q.Kind.Kept(), status == http.StatusNotImplemented && q.Format != "":
+		return query.Relayed
 	case status < http.StatusMultipleChoices:
 		return query.Found
 	case status == http.StatusNotFound:
@@ -183,8 +192,11 @@ func decodePlaces(q query.Query, text string) (places []query.Place) {
 	return places
 }
 
-// Encode returns what Decode reads.
+// Encode returns what Decode reads, less any plain key.
 func (API) Encode(a query.Answer) (status int, text string) {
+	if a.Plain {
+		return bodyOf(a).status, registryjson.WithoutPlainKey(bodyOf(a).json)
+	}
 	return bodyOf(a).status, bodyOf(a).whole()
 }
 
@@ -214,57 +226,9 @@ func (API) WithText(a query.Answer, text string) query.Answer {
 	return a
 }
 
-// Snapshot returns the bundles' record of a list, a config or a topic's associations.
-func (api API) Snapshot(set *bundle.Set, q query.Query) (a query.Answer, ok bool) {
-	var found *bundle.Snapshot
-	switch q.Kind {
-	case query.Holders:
-		found = holdersSnapshot(set, q)
-	case query.Associations:
-		found = associationsSnapshot(set, q)
-	default:
-		found = set.Snapshot(api.Key(q))
-	}
-	if found == nil {
-		return a, false
-	}
-	a = api.Decode(q, found.Status, found.Body, false)
-	a.Source, a.Name, a.Observed, a.Reason = query.FromBundle, found.URI, found.Observed, ""
-	if q.Kind == query.Holders {
-		a.Context, a.ID = q.Context, q.ID
-	}
-	return a, true
-}
-
-func holdersSnapshot(set *bundle.Set, q query.Query) (found *bundle.Snapshot) {
-	if q.Deleted || len(q.Options) > 0 {
-		return nil
-	}
-	for _, holder := range set.Holders(q.Context, q.ID.Number()) {
-		if holder.Holders != "" && (found == nil || !holder.Observed.Before(found.Observed)) {
-			uri := registry.Holders(holder.ID, schema.Qualify(q.Context, "")).URI
-			found = &bundle.Snapshot{URI: uri, Status: http.StatusOK, Body: holder.Holders, Observed: holder.Observed}
-		}
-	}
-	if found != nil && q.Resource == subjectsOfID {
-		var names []string
-		for _, subject := range gjson.Get(found.Body, "#.subject").Array() {
-			names = append(names, subject.Raw)
-		}
-		slices.Sort(names)
-		found.Body = "[" + strings.Join(slices.Compact(names), ",") + "]"
-	}
-	return found
-}
-
-// associationsSnapshot answers for any Kafka cluster from the snapshot of all of them, provided that it lists no other cluster's.
-func associationsSnapshot(set *bundle.Set, q query.Query) *bundle.Snapshot {
-	cluster := q.Resource
-	q.Resource = anyCluster
-	found := set.Snapshot(API{}.Key(q))
-	if found != nil && cluster != anyCluster && found.Status == http.StatusOK &&
-		slices.ContainsFunc(gjson.Parse(found.Body).Array(), func(association gjson.Result) bool { return association.Get("resourceNamespace").Str != cluster }) {
-		return nil
-	}
-	return found
+// NoRoute returns the answer of a registry that does not have a route.
+func (API) NoRoute() query.Answer {
+	a := Refuse("", "", http.StatusNotFound, "HTTP 404 Not Found")
+	a.NoRoute = true
+	return a
 }

@@ -55,6 +55,8 @@ func (w whole) answer(q query.Query) query.Answer {
 		return resolve.ReadOnly(query.FromBundle, "it has no --upstream")
 	case q.Kind == query.Check:
 		return w.checkCompatibility(q)
+	case q.Kind == query.Key:
+		return w.key(q)
 	case q.Kind == query.Associations:
 		return computed(q, []string{})
 	case q.Kind == query.Config:
@@ -179,8 +181,18 @@ func (w whole) globalConfig() query.Answer {
 	return computed(global, level{"BACKWARD"})
 }
 
+// key never gives a 404, which a producer takes for leave to make a new key.
+func (w whole) key(q query.Query) query.Answer {
+	if a, ok := w.Find(q); ok && q.Kind == query.Key {
+		return a
+	}
+	return query.Refusal(query.FromBundle, query.Unavailable, "The bundles have no answer about this key, and schemacar has no --upstream.")
+}
+
 func (w whole) other(q query.Query) query.Answer {
 	switch s := spellingOf(q); {
+	case s.path.is("dek-registry/…"):
+		return w.key(q)
 	case s.method != http.MethodGet:
 	case s.path.count == 0:
 		return computed(q, struct{}{})

@@ -2,7 +2,6 @@ package confluent
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"strings"
 
@@ -33,51 +32,19 @@ func (w whole) checkCompatibility(q query.Query) query.Answer {
 			return w.notFound(q)
 		}
 	}
-	var result compat.Result
-	options, err := w.optionsOf(subject)
-	if err == nil {
-		w.Parser.Run(func() { result, err = w.check(q.Posted, subject, versions, options) })
+	older := make([]query.Answer, len(versions))
+	for i, held := range versions {
+		older[i] = API{}.Bundled(held, query.ByNumber, false)
+		older[i].Version = held.Version
 	}
+	record := cmp.Or(w.Set.Subject(subject), &bundle.Subject{})
+	mode := cmp.Or(record.Compatibility, gjson.GetBytes(w.globalConfig().Config, "compatibilityLevel").Str, string(compat.Backward))
+	result, err := predict(w.View, q, older, compat.Mode(mode))
 	switch {
 	case err != nil:
 		return Refuse(query.FromBundle, query.BadRequest, schema.CodeInvalidSchema, "Invalid schema: %v.", err)
 	case result.Registry.Unknown:
 		return Refuse(query.FromBundle, query.BadRequest, schema.CodeNotPermitted, "Only a registry can check this schema, and schemacar has no --upstream: %s", strings.Join(result.Messages(), " "))
 	}
-	answer := struct {
-		Compatible bool     `json:"is_compatible"`
-		Messages   []string `json:"messages,omitzero"`
-	}{Compatible: result.Registry.Compatible}
-	if q.Options.Has("verbose") {
-		answer.Messages = append([]string{}, result.Messages()...)
-	}
-	return computed(q, answer)
-}
-
-func (w whole) optionsOf(subject string) (compat.Options, error) {
-	record := cmp.Or(w.Set.Subject(subject), &bundle.Subject{})
-	config, _ := w.ConfigOf(subject)
-	mode, err := compat.ParseMode(cmp.Or(record.Compatibility, gjson.GetBytes(w.globalConfig().Config, "compatibilityLevel").Str, string(compat.Backward)))
-	lenient := gjson.GetBytes(config.Config, "compatibilityPolicy").Str == "LENIENT"
-	return compat.Options{Mode: mode, Lenient: lenient, Dialect: record.Dialect, AssertFormat: record.AssertFormat}, err
-}
-
-func (w whole) check(posted *query.Posted, subject string, versions []*bundle.Version, options compat.Options) (result compat.Result, err error) {
-	if posted.Unreadable != nil || posted.Echoes != nil {
-		return result, cmp.Or(posted.Unreadable, errors.New("the body has a field that is unknown"))
-	}
-	candidate, err := schema.Resolve(subject, posted.Definition, w.Set.Find)
-	if err != nil {
-		return result, err
-	}
-	older := make([]schema.Source, len(versions))
-	for i, held := range versions {
-		older[i], err = schema.Resolve(subject, API{}.Bundled(held, query.ByNumber, false).Body.Definition(), w.Set.Find)
-		if err != nil {
-			return result, err
-		}
-		older[i].Version = held.Version
-	}
-	options.RegistryOnly = true
-	return compat.Check(candidate, older, options)
+	return verdictOf(q, result)
 }

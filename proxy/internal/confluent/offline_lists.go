@@ -9,6 +9,7 @@ import (
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/registry"
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -100,7 +101,11 @@ func (l lists) schemas(q query.Query) (a query.Answer) {
 	}
 	answers := []json.RawMessage{}
 	for _, held := range paged(q, all) {
-		answers = append(answers, json.RawMessage(bodyOf(API{}.Bundled(held, query.ByNumber, false)).whole()))
+		answer := bodyOf(API{}.Bundled(held, query.ByNumber, false)).whole()
+		if l.Abridges(q) {
+			answer = registryjson.Abridged(answer, false)
+		}
+		answers = append(answers, json.RawMessage(answer))
 	}
 	return computed(q, answers)
 }

@@ -1,6 +1,7 @@
 package confluent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -57,10 +58,16 @@ func (r *Remote) Ask(ctx context.Context, q query.Query, how resolve.Asking) que
 			return how.Lags(API{}.Decode(q, response.Status, string(response.Body), false))
 		}
 	}
-	reply, err := registry.New(r.as(q.Caller)).Forward(ctx, call, q.Context)
+	transport := signer{r, q.Caller, how.Tolerant}
+	reply, err := registry.New(transport).Forward(ctx, call, q.Context)
+	if q.Kind == query.Lookup && err == nil {
+		reply, err = registry.New(transport).Complete(ctx, q.Posted.Definition, reply, func(found schema.Version) registry.Call {
+			return callOf(query.Version(schema.Qualify(q.Context, cmp.Or(found.Subject, q.Subject)), found.Version, q.Format, q.Deleted))
+		})
+	}
 	// A list that is too long to hold streams through. A schema never does, since it could not be checked.
 	if errors.Is(err, upstream.ErrTooLarge) && spelled.method == http.MethodGet && !q.Kind.GivesSchema() {
-		open := func() (io.ReadCloser, error) { return r.client.Stream(ctx, r.as(q.Caller).signed(call.Request)) }
+		open := func() (io.ReadCloser, error) { return r.client.Stream(ctx, transport.signed(call.Request)) }
 		return query.Answer{Outcome: query.Relayed, Source: query.FromUpstream, Body: &body{status: http.StatusOK, open: open}}
 	} else if err != nil {
 		return failure(err)
@@ -76,16 +83,24 @@ func (r *Remote) Ask(ctx context.Context, q query.Query, how resolve.Asking) que
 // A signer is a registry.Transport that calls on behalf of a caller, which may be nil.
 type signer struct {
 	*Remote
-	caller *query.Caller
+	caller   *query.Caller
+	tolerant bool // ask for all fields, whatever the caller takes
 }
 
-func (r *Remote) as(caller *query.Caller) signer { return signer{r, caller} }
+func (r *Remote) as(caller *query.Caller) signer { return signer{r, caller, caller.IsTolerant()} }
 
 func (s signer) signed(request upstream.Request) upstream.Request {
+	request.Header = http.Header{}
 	if s.caller != nil {
 		request.Header, request.Large = s.caller.Header, s.caller.MakeRoom
 	} else if accepted := s.accepted.Load(); accepted != nil {
 		request.Header = *accepted
+	}
+	if s.tolerant != s.caller.IsTolerant() {
+		request.Header = request.Header.Clone()
+		if request.Header.Del(registry.AcceptUnknown); s.tolerant {
+			request.Header.Set(registry.AcceptUnknown, "true")
+		}
 	}
 	return request
 }
@@ -101,7 +116,7 @@ func (s signer) Do(ctx context.Context, request upstream.Request) (upstream.Resp
 // accept keeps a caller's headers, in memory only.
 func (r *Remote) accept(header http.Header) {
 	kept := header.Clone()
-	for _, ofOneRequest := range []string{"Content-Type", "Content-Encoding", "Traceparent", "Tracestate", "X-Request-Id"} {
+	for _, ofOneRequest := range []string{"Content-Type", "Content-Encoding", "Traceparent", "Tracestate", "X-Request-Id", registry.AcceptUnknown} {
 		kept.Del(ofOneRequest)
 	}
 	r.accepted.Store(&kept)

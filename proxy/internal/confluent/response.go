@@ -4,8 +4,11 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/proxy/internal/query"
@@ -73,6 +76,8 @@ func Respond(q query.Query, a query.Answer) Response {
 	case spellingOf(q).bare:
 		r.Before = b.schemaText()
 		r.Header.Del("Content-Type")
+	case givesOnlyID(q, a, b):
+		r.Before = `{"id":` + string(a.ID) + "}"
 	case b.text == "":
 		r.Before = reshaped(q, a, b)
 	default:
@@ -87,17 +92,33 @@ func Respond(q query.Query, a query.Answer) Response {
 	return r
 }
 
-// reshaped leaves out of one route's answer the fields that another's lacks.
+// reshaped leaves out the fields that the registry would not give this caller on this route.
 func reshaped(q query.Query, a query.Answer, b *body) string {
+	text := b.json
 	switch {
-	case q.Kind == query.ByID && a.Keeping == query.Derived && a.Subject == "", q.Kind == query.ByGUID && b.shape != query.ByGUID:
-		return registryjson.Without(b.json, "id", "subject", "version")
-	case q.Kind == query.ByID && b.shape != query.ByID:
-		return registryjson.Without(b.json, "id")
 	case q.Kind == query.Register && b.shape != query.Register:
-		return registryjson.Without(b.json, "subject")
+		text = registryjson.Without(text, "subject")
+	case q.Kind == query.ByID && b.shape != query.ByID && a.GUID == "":
+		text = registryjson.Without(text, "id", "subject", "version", "deleted")
+	case q.Kind == query.ByID && a.Keeping == query.Derived && a.Subject == "", q.Kind == query.ByGUID && b.shape != query.ByGUID:
+		text = registryjson.Without(text, "id", "subject", "version")
+	case q.Kind == query.ByID && b.shape != query.ByID:
+		text = registryjson.Without(text, "id")
 	}
-	return b.json
+	if a.Abridged {
+		return registryjson.Abridged(text, q.Kind.Identifies())
+	}
+	return text
+}
+
+// givesOnlyID reports whether a registration gets nothing else. So it is where there are no GUIDs, and
+// old clients fail on more. But a producer must hear of metadata or rules that it did not post.
+func givesOnlyID(q query.Query, a query.Answer, b *body) bool {
+	terse := q.Kind == query.Register && (a.Abridged || a.GUID == "" && b.shape != query.Register)
+	return terse && !slices.ContainsFunc([]string{"metadata", "ruleSet"}, func(name string) bool {
+		held := gjson.Get(b.json, name)
+		return held.IsObject() && digestOf(held) != digestOf(gjson.Get(q.Posted.Body, name))
+	})
 }
 
 func headerOf(a query.Answer, b *body) http.Header {

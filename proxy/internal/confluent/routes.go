@@ -24,6 +24,8 @@ const (
 	anyCluster   = "-" // of Associations, whose Resource is a Kafka cluster
 )
 
+const keks = "dek-registry/v1/keks"
+
 // A route is a method and a path. In its pattern {subject}, {version}, {id}, {guid} and {resource}
 // are the query's fields, * is any one segment, and a final … is any more of them.
 type route struct {
@@ -48,6 +50,9 @@ var routes = []route{
 	{method: http.MethodGet, pattern: "subjects/{subject}/metadata", kind: query.ByMetadata},
 	{method: http.MethodGet, pattern: "config/{subject}", kind: query.Config},
 	{method: http.MethodGet, pattern: "associations/resources/{resource}/{subject}", kind: query.Associations},
+	{method: http.MethodGet, pattern: keks + "/{resource}", kind: query.Key},
+	{method: http.MethodGet, pattern: keks + "/{resource}/deks/{subject}", kind: query.Key},
+	{method: http.MethodGet, pattern: keks + "/{resource}/deks/{subject}/versions/{version}", kind: query.Key},
 	{method: http.MethodGet, pattern: "subjects", kind: query.List, resource: subjects},
 	{method: http.MethodGet, pattern: "schemas", kind: query.List, resource: schemas},
 	{method: http.MethodGet, pattern: "schemas/types", kind: query.List, resource: types},
@@ -68,13 +73,17 @@ var routes = []route{
 	{pattern: "config", kind: query.Write, change: query.Change{Configures: true}},
 	{pattern: "associations/…", kind: query.Write, change: query.Change{Associates: true}},
 	{pattern: "associations:batch/…", kind: query.Write, change: query.Change{Associates: true}},
+	{method: http.MethodPost, pattern: keks, kind: query.Write, change: query.Change{AddsKey: true}},
+	{method: http.MethodPost, pattern: keks + "/{resource}/deks/…", kind: query.Write, change: query.Change{AddsKey: true}},
+	{method: http.MethodPost, pattern: keks + "/{resource}/test", kind: query.Write},
+	{pattern: keks + "/{resource}/…", kind: query.Write, change: query.Change{AltersKey: true}},
 	{pattern: "contexts/…", kind: query.Write, change: query.Change{Lists: true}},
 	{pattern: "…", kind: query.Write},
 }
 
-// segments is a path. No route that we know has more than six.
+// segments is a path. No route that we know has more than eight.
 type segments struct {
-	at    [6]string
+	at    [8]string
 	count int // may be more than len(at)
 }
 
@@ -174,6 +183,10 @@ func callOf(q query.Query) (call registry.Call) {
 	case query.Associations:
 		_, topic := schema.SplitSubject(q.Subject)
 		call = registry.List(registry.ContextPrefix(q.Context) + "/associations/resources/" + registry.Escape(q.Resource) + "/" + registry.Escape(topic))
+	case query.Key:
+		if call = registry.KEK(q.Resource); q.Subject != "" {
+			call = registry.DEK(q.Resource, q.Subject, q.Version)
+		}
 	case query.List:
 		call = registry.List(registry.ContextPrefix(q.Context) + q.Resource)
 		if q.Version != 0 {
@@ -201,6 +214,9 @@ func (API) Key(q query.Query) string {
 	q.GUID = strings.ToLower(strings.ReplaceAll(q.GUID, "-", ""))
 	if q.Posted != nil {
 		return fmt.Sprintf("POST %s %x", callOf(q).URI, q.Posted.Sum)
+	}
+	if q.Unnamed && q.Caller.IsTolerant() { // unlike one schema, a list of them is kept as its caller got it
+		return callOf(q).URI + " whole"
 	}
 	return callOf(q).URI
 }

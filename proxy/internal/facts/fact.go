@@ -52,6 +52,11 @@ const (
 	CacheDoubted        Kind = "doubt"        // nothing cached earlier can be believed
 	Superseded          Kind = "superseded"   // all earlier facts are of another registry
 	Loaded              Kind = "loaded"       // the bundle that Name identifies was first served
+	KeyAdded            Kind = "key added"    // under the key Name
+	KeyAltered          Kind = "key altered"  // the key Name, or one under it
+	// Traits of the registry, whose Value is "true" or "false". See bundle.Traits.
+	Withholds      Kind = "withholds"
+	NoAssociations Kind = "no associations"
 	// Refuted: the registry's answer to the question Name was not ours.
 	Refuted Kind = "snapshot"
 	// Drifted: Name is a context. Value is the fingerprint of the registry's schema for a bundled ID, or empty once they agree.

@@ -100,6 +100,10 @@ type Answer struct {
 	References []schema.Reference
 	Deleted    bool // the answer says so
 	Live       bool // it shows that the version is not deleted
+	Abridged   bool // the caller's registry would leave the newer fields out
+	// Of a key:
+	Plain bool    // the registry gives it unwrapped too, which is never kept
+	Reads []Query // after a write, the questions that it now answers
 	// Of a list or a config:
 	Numbers   []int
 	Places    []Place
@@ -120,6 +124,7 @@ type Answer struct {
 	// Of a refusal or a failure:
 	Reason     Reason
 	Message    string
+	NoRoute    bool // the registry does not have such questions at all
 	RetryAfter time.Duration
 	Throttled  bool
 	Sent       bool // the registry may have done what it did not answer

@@ -14,7 +14,9 @@ type Caller struct {
 	Identity string
 	// Foreign names the logical registry that the caller wants, if that is not the sidecar's.
 	Foreign string
-	Room    Room
+	// Tolerant is set if the caller has said that it takes fields which it does not know.
+	Tolerant bool
+	Room     Room
 
 	insists  atomic.Int32
 	users    sync.WaitGroup
@@ -28,6 +30,9 @@ type Room interface {
 	// Scarce reports whether the request holds memory that others may be waiting for.
 	Scarce() bool
 }
+
+// IsTolerant is Tolerant, for a caller that may be nil.
+func (c *Caller) IsTolerant() bool { return c != nil && c.Tolerant }
 
 // MakeRoom is Room.Make. If that takes a while, the delay is ours, so the caller goes on waiting for the registry.
 func (c *Caller) MakeRoom(ctx context.Context) error {

@@ -32,6 +32,7 @@ const (
 	List         Kind = "list" // any list that spans subjects
 	Config       Kind = "config"
 	Associations Kind = "associations" // the subjects of a topic
+	Key          Kind = "key"          // for field encryption: the one that Resource names, or a subject's under that
 )
 
 // The kinds that only pass through.
@@ -43,7 +44,7 @@ const (
 
 var (
 	schemaKinds = []Kind{ByID, ByGUID, ByNumber, Latest, ByMetadata, Lookup, Register}
-	keptKinds   = append(slices.Clip(schemaKinds), Versions, Holders, GUIDIDs, List, Config, Associations)
+	keptKinds   = append(slices.Clip(schemaKinds), Versions, Holders, GUIDIDs, List, Config, Associations, Key)
 )
 
 // Kinds returns every kind.
@@ -109,12 +110,16 @@ type Change struct {
 	Configures            bool // the subject, or with none all of them
 	AddsRules, Aliases    bool // by that config
 	Associates, Lists     bool // a topic's subjects; only what lists show
+	AddsKey, AltersKey    bool // under the key that Resource names
 }
 
 // Fixed reports whether the answer changes only by a delete, an import or a config.
 func (q Query) Fixed() bool {
 	return q.Kind.GivesSchema() && q.Kind != Latest && q.Kind != ByMetadata && len(q.Options) == 0
 }
+
+// NamesKey reports whether the question is for one key, and not for whichever is the latest.
+func (q Query) NamesKey() bool { return q.Kind == Key && q.Version >= 0 }
 
 // Floats reports whether a POST leaves its schema, or a reference, to whatever is the latest.
 func (q Query) Floats() bool {

@@ -41,7 +41,7 @@ func (l *learner) ask(q query.Query, held *query.Answer, yield bool) verdict {
 	}
 	lacking := held != nil && outlives(v, q, *held, theirs)
 	agreed := lacking || held != nil && agrees(v, q, *held, theirs)
-	known := agreed && held.Keeping == query.Firm && !v.suspect(q, *held)
+	known := agreed && held.Keeping == query.Firm && !v.suspect(q, *held) && !fuller(theirs, *held)
 	if known && !lacking && !q.Deleted && held.Name != unrefuted && v.facts.At(facts.Rebuilt, "") == 0 && v.facts.RefutedAt(v.name(q, *held)) == 0 {
 		return verdict{theirs: theirs, agreed: true} // as nearly always, there is nothing to learn
 	}
@@ -67,7 +67,12 @@ func (l *learner) ask(q query.Query, held *query.Answer, yield bool) verdict {
 // put calls the registry, and notes on its answer when that was and which schema it is about.
 func (l *learner) put(q query.Query, how Asking) query.Answer {
 	asked := l.holdings.now()
-	a := l.registry.Ask(l.ctx, q, how)
+	var a query.Answer
+	if how.Tolerant = q.Caller.IsTolerant(); q.Kind.GivesSchema() && q.Kind != query.Register && (q.Caller == nil || q.Caller.Foreign == "") {
+		a = l.askWhole(q, how, asked)
+	} else {
+		a = l.registry.Ask(l.ctx, q, how)
+	}
 	a.At, a.Observed = asked, time.Unix(0, asked)
 	if a.Outcome == query.Found && q.Kind.GivesSchema() {
 		a.Place = identify(q, a.Place)

@@ -108,7 +108,7 @@ func fingerprint(d schema.Definition) string {
 
 // Holder returns a bundled version that has the ID in a question. The registry
 // looks for an unqualified subject in every context, so the ID of some other
-// subject will do only if no subject is named, or the registry has no other context.
+// subject will do only if no subject is named, or no other context has that name.
 func (b *Bundled) Holder(q query.Query) (held *bundle.Version) {
 	subject := b.Target(q.Subject)
 	context, name := schema.SplitSubject(subject)
@@ -118,7 +118,7 @@ func (b *Bundled) Holder(q query.Query) (held *bundle.Version) {
 			held = holder
 		}
 	}
-	if held == nil && len(holders) > 0 && (name == "" || context == schema.DefaultContext && b.Set.SingleContext()) {
+	if held == nil && len(holders) > 0 && (name == "" || context == schema.DefaultContext && b.Set.StaysInDefault(name)) {
 		return holders[0]
 	}
 	return held
@@ -156,7 +156,18 @@ func (b *Bundled) read(q query.Query) (query.Answer, bool) {
 	if held == nil || len(q.Options) > 0 {
 		return query.Answer{}, false
 	}
-	return b.answer(held, q)
+	a, ok := b.answer(held, q)
+	if q.Kind == query.ByID && b.mayBeShadowed(b.Target(q.Subject), held.Subject) {
+		a.Keeping = query.Perishable
+	}
+	return a, ok
+}
+
+// mayBeShadowed reports whether an ID that was asked for under one subject, and found under
+// another, would mean another schema as soon as some other context got a subject of that name.
+func (b *Bundled) mayBeShadowed(asked, found string) bool {
+	_, name := schema.SplitSubject(asked)
+	return name != "" && asked != found && !b.Set.SingleContext()
 }
 
 // answer gives a bundled version in the format of a question, if we can make that format.
@@ -165,6 +176,9 @@ func (b *Bundled) answer(held *bundle.Version, q query.Query) (query.Answer, boo
 	a := b.api.Bundled(held, q.Kind, descriptor)
 	a.Outcome, a.Source, a.Place, a.GUID = query.Found, query.FromBundle, placeOf(held), held.GUID
 	a.At, a.Observed, a.Live = b.since(held.Observed), held.Observed, !held.Deleted
+	if held.Inferred {
+		a.Keeping = query.Derived
+	}
 	if q.Format == "" || descriptor {
 		return a, true
 	}
@@ -201,10 +215,10 @@ func (b *Bundled) snapshot(q query.Query) (a query.Answer, ok bool) {
 	case query.Holders:
 		a, ok = b.api.Snapshot(b.Set, q)
 		ok = ok && b.Holder(q) != nil
-	case query.List, query.Config, query.Associations:
+	case query.List, query.Config, query.Associations, query.Key:
 		a, ok = b.api.Snapshot(b.Set, q)
 	}
-	if q.Kind == query.Latest || q.Kind == query.Versions || q.Kind == query.List {
+	if q.Kind == query.Latest || q.Kind == query.Versions || q.Kind == query.List || q.Kind == query.Key && !q.NamesKey() {
 		a.Keeping = query.Perishable
 	}
 	a.At = b.since(a.Observed)
@@ -216,7 +230,7 @@ func (b *Bundled) Associations(topic string) []query.Query { return b.api.Associ
 
 // HasTopic reports whether the bundles know a topic's associations.
 func (b *Bundled) HasTopic(topic string) bool {
-	return slices.ContainsFunc(b.Associations(topic), func(q query.Query) bool {
+	return b.Set.Traits().NoAssociations || slices.ContainsFunc(b.Associations(topic), func(q query.Query) bool {
 		_, ok := b.snapshot(q)
 		return ok
 	})
@@ -232,6 +246,9 @@ func (b *Bundled) needs(f facts.Fact) bool {
 		return len(b.Holders(query.Place{Context: f.Name, ID: f.ID})) > 0
 	case facts.Refuted:
 		return b.Set.Snapshot(f.Name) != nil
+	case facts.KeyAdded, facts.KeyAltered:
+		_, has := b.api.Snapshot(b.Set, query.Query{Kind: query.Key, Resource: f.Name, Deleted: true})
+		return has
 	}
 	return b.Set.Subject(f.Name) != nil && (f.Number == 0 || b.Set.Version(f.Name, f.Number) != nil)
 }

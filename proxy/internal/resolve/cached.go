@@ -42,6 +42,8 @@ func (c cached) exact(q query.Query) (query.Answer, bool) {
 	switch {
 	case !ok || a.Keeping == query.Derived:
 		return a, false
+	case q.NamesKey():
+		return a, a.At > changedAt(book, q, a)
 	case !q.Fixed():
 		a.Keeping = query.Perishable
 		return a, a.At > changedAt(book, q, a)
@@ -78,6 +80,11 @@ func changedAt(book *facts.Book, q query.Query, a query.Answer) int64 {
 		return book.At(facts.ListsChanged, "")
 	case query.Associations:
 		return book.At(facts.AssociationsChanged, "")
+	case query.Key:
+		if q.NamesKey() {
+			return book.At(facts.KeyAltered, q.Resource)
+		}
+		return max(book.At(facts.KeyAltered, q.Resource), book.At(facts.KeyAdded, q.Resource))
 	case query.Config:
 		if !q.Inherited {
 			return book.At(facts.ConfigChanged, q.Subject)

@@ -29,7 +29,7 @@ type verdict struct {
 
 // upholds reports whether the held answer goes out. Where it is only a stand-in for the registry's own, that one does.
 func (v verdict) upholds(held query.Answer) bool {
-	return v.agreed && (held.Keeping == query.Firm || v.theirs.Outcome != held.Outcome)
+	return v.agreed && (held.Keeping == query.Firm && !fuller(v.theirs, held) || v.theirs.Outcome != held.Outcome)
 }
 
 // A call belongs to none of the callers who share it, so it outlives any that stops waiting.

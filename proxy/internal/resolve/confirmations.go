@@ -21,6 +21,7 @@ type gist struct {
 	outcome query.Outcome
 	place   query.Place
 	digest  uint64
+	hasGUID bool
 }
 
 var seed = maphash.MakeSeed()
@@ -32,9 +33,9 @@ func gistOf(q query.Query, a query.Answer) gist {
 	case a.Outcome != query.Found:
 		return gist{outcome: a.Outcome}
 	case q.Kind.Identifies() || !q.Kind.GivesSchema():
-		return gist{outcome: a.Outcome, digest: a.Body.Digest()}
+		return gist{outcome: a.Outcome, digest: a.Body.Digest(), hasGUID: a.GUID != ""}
 	}
-	return gist{a.Outcome, a.Place, a.Body.Digest()}
+	return gist{a.Outcome, a.Place, a.Body.Digest(), a.GUID != ""}
 }
 
 // A digest stands for a text of any length.

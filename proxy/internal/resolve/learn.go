@@ -20,6 +20,8 @@ func (l *learner) learn(v *View, q query.Query, a query.Answer, known bool) quer
 		l.learnAbsence(v, q, a.At)
 	case q.Kind == query.Config && a.AddsRules && v.facts.RulesSet(q.Subject) == 0:
 		v.facts.Record(facts.Of(facts.RulesConfigured, q.Subject, a.At-1))
+	case q.Kind == query.Associations && a.NoRoute != v.lacksAssociations():
+		v.sawTrait(facts.NoAssociations, a.NoRoute, a.At)
 	case q.Kind == query.Holders:
 		a.Context, a.ID = q.Context, q.ID
 	case tellsLatest(q):
@@ -46,7 +48,7 @@ func (l *learner) learnSchema(v *View, q query.Query, a query.Answer, known bool
 			l.learnVersion(v, q, a)
 		}
 	}
-	if q.Kind == query.ByID && a.Version != 0 && !a.Deleted {
+	if (q.Kind == query.ByID || q.Kind == query.ByMetadata) && a.Version != 0 && !a.Deleted {
 		l.sawVersion(v, a.Subject, sighting{number: a.Version, at: a.At})
 	}
 	if known || q.Floats() {
@@ -131,7 +133,7 @@ func (l *learner) learnSubject(v *View, q query.Query, a query.Answer) {
 	case !namesake:
 		l.sawTarget(v, q.Subject, a)
 	}
-	if known, ok := v.cached.exact(byNumber); !bundled && (!ok || known.Place != a.Place || v.suspect(byNumber, known)) {
+	if known, ok := v.cached.exact(byNumber); !bundled && (!ok || known.Place != a.Place || fuller(a, known) || v.suspect(byNumber, known)) {
 		v.cached.save(byNumber, a, l.holdings.now(), false)
 	}
 }

@@ -52,8 +52,11 @@ func (l *Live) Answer(v *View, q query.Query, patience *time.Duration) query.Ans
 		return held
 	}
 	_, unfit := l.unfit(v, q, held)
-	word := l.confirm(v, q, held, !unfit, patience)
+	// A client that gets a key without its plain part may never be able to use it, so it waits for a registry that is up.
+	word := l.confirm(v, q, held, !unfit && (!held.Plain || !l.registry.Up()), patience)
 	switch {
+	case held.Plain && word.doubt == query.TurnedAway:
+		return word.theirs
 	case word.upholds(held):
 		held.Lifetime = l.confirmed.left(v, q, held)
 		return held
@@ -181,7 +184,8 @@ func (l *Live) start(v *View, q query.Query, held *query.Answer, yield bool) *ca
 			}
 		}
 		result := l.check(q, held, yield)
-		if held == nil && result.theirs.Outcome == query.Missing || held != nil && result.doubt == query.TurnedAway {
+		// Whoever finds no key makes one, and if another was quicker, reads that at once.
+		if held == nil && result.theirs.Outcome == query.Missing && q.Kind != query.Key || held != nil && result.doubt == query.TurnedAway {
 			l.recent.put(remembered, result, l.settings.NegativeTTL)
 		}
 		return result
@@ -193,6 +197,7 @@ func (l *Live) check(q query.Query, held *query.Answer, yield bool) verdict {
 	sent := time.Now()
 	result := l.learner.ask(q, held, yield)
 	switch theirs := result.theirs; {
+	case theirs.Plain: // what we keep of it is less
 	case held != nil && result.upholds(*held):
 		l.confirmed.add(l.holdings.View(), q, *held, theirs.At, sent.Add(l.settings.TTL))
 	case theirs.Outcome == query.Found && q.Kind != query.Register:

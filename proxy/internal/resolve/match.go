@@ -56,7 +56,7 @@ func (m matcher) matching(q query.Query, config query.Answer, withRules bool) (f
 	m.Parser.Run(func() {
 		lookup := schema.Lookup{
 			Subject: subject, Asked: q.Posted.Definition, Normalize: q.Normalize, Register: withRules,
-			Config: config.Config, Find: m.definition, Prints: m.Parser.prints,
+			Config: config.Config, Find: m.Definition, Prints: m.Parser.prints,
 		}
 		// Deleted versions take part, so that one of them is never taken for its live lookalike.
 		held, newest := m.heldVersions(subject), m.latestNumber(subject)

@@ -27,9 +27,21 @@ func (v *View) reference(q query.Query) (query.Answer, bool) {
 		if a.Name = unrefuted; format == q.Format {
 			return a, true
 		}
-		return v.reformat(a, q.Format, v.definition)
+		return v.reformat(a, q.Format, v.Definition)
 	}
 	return query.Answer{}, false
+}
+
+// namesake returns the version of another context that the registry was seen to give for a bare name.
+// A client that has read a schema by GUID does not know its context, and asks for its references so.
+func (v *View) namesake(q query.Query) (query.Answer, bool) {
+	held := v.Set.Namesake(q.Subject, q.Version)
+	if q.Kind != query.ByNumber || !q.Fixed() || held == nil || !v.Visible(held, q.Deleted) || len(v.versionsAt(q.Subject, q.Version, true)) > 0 {
+		return query.Answer{}, false
+	}
+	a, ok := v.answer(held, q)
+	a.Name = v.name(query.Version(q.Subject, q.Version, "", true), query.Answer{}) // what refutes it in one spelling does so in all
+	return a, ok && changedAt(v.facts, q, query.Answer{}) < a.At && v.facts.At(facts.ConfigChanged, q.Subject) < a.At
 }
 
 // unrefuted is the name of an answer that holds even where the registry gives none.

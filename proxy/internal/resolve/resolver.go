@@ -35,7 +35,7 @@ func (r Resolver) Resolve(v *View, q query.Query) query.Answer {
 	case query.Latest:
 		a = t.latest(q)
 	case query.ByMetadata:
-		a = t.writable(q, t.answer(q))
+		a = t.byMetadata(q)
 	case query.Register:
 		a = t.register(q)
 	default:
@@ -44,6 +44,7 @@ func (r Resolver) Resolve(v *View, q query.Query) query.Answer {
 	if refusal, refused := t.forbids(q, a); refused {
 		return refusal
 	}
+	a.Abridged = v.Abridges(q)
 	return a
 }
 
@@ -117,9 +118,7 @@ func (t task) writable(q query.Query, found query.Answer) query.Answer {
 	if found.Outcome != query.Found || allowed(found.Place) {
 		return found
 	}
-	deleted := q.Deleted && q.Kind == query.ByMetadata
-	versions := query.Of(query.Versions, found.Subject).For(q)
-	versions.Deleted = deleted
+	versions := versionsFor(q, found.Subject)
 	list := t.answer(versions)
 	if list.Outcome != query.Found {
 		return list
@@ -128,7 +127,7 @@ func (t task) writable(q query.Query, found query.Answer) query.Answer {
 		if number >= found.Version {
 			continue
 		}
-		a := t.answer(query.Version(found.Subject, number, q.Format, deleted).For(q))
+		a := t.answer(query.Version(found.Subject, number, q.Format, versions.Deleted).For(q))
 		if a.Outcome != query.Found && a.Outcome != query.Missing {
 			return a
 		}
@@ -185,18 +184,4 @@ func (t task) forbids(q query.Query, a query.Answer) (query.Answer, bool) {
 	words := map[bundle.State]string{bundle.Candidate: "only a candidate", bundle.Retired: "retired"}
 	return query.Refusal(query.FromBundle, query.Reason(state),
 		"Version %d of subject %q is %s in this release: it may be read, but not written with.", a.Version, a.Subject, words[state]), true
-}
-
-// HasProperties reports whether a schema's metadata has all of some properties.
-func HasProperties(a query.Answer, wanted map[string]string) bool {
-	if len(wanted) == 0 {
-		return true
-	}
-	held := a.Body.Properties()
-	for key, value := range wanted {
-		if got, ok := held[key]; !ok || got != value {
-			return false
-		}
-	}
-	return true
 }

@@ -20,10 +20,12 @@ type API interface {
 	Key(query.Query) string
 	// Bundled returns a bundled version as the answer to a kind of question, as text or as a Protobuf descriptor.
 	Bundled(held *bundle.Version, kind query.Kind, descriptor bool) query.Answer
-	// Snapshot returns the bundles' record of a list, a config or a topic's associations.
+	// Snapshot returns the bundles' record of a list, a config, a key or a topic's associations.
 	Snapshot(*bundle.Set, query.Query) (query.Answer, bool)
 	// Associations returns the questions that clients ask about a topic.
 	Associations(topic string) []query.Query
+	// NoRoute returns the answer of a registry that does not have a kind of question.
+	NoRoute() query.Answer
 	// WithText returns an answer with another text for its schema.
 	WithText(a query.Answer, text string) query.Answer
 }
@@ -56,6 +58,8 @@ type Registry interface {
 type Asking struct {
 	// Yield gives up at a 429, since we hold an answer and others need the quota more.
 	Yield bool
+	// Tolerant asks for the fields that a registry may keep from other callers.
+	Tolerant bool
 	// Lags, if set, reports whether an answer is behind what we know, so that its node may lag.
 	Lags func(query.Answer) bool
 }

@@ -23,7 +23,7 @@ var formats = []string{"", "serialized"}
 
 // Find returns the answer that we hold to a question: from a bundle, else from the cache.
 func (v *View) Find(q query.Query) (query.Answer, bool) {
-	for _, find := range []func(query.Query) (query.Answer, bool){v.standing, v.remembered, v.derived, v.reference} {
+	for _, find := range []func(query.Query) (query.Answer, bool){v.standing, v.remembered, v.derived, v.reference, v.unassociated} {
 		if a, ok := find(q); ok && v.facts.RefutedAt(v.name(q, a)) < max(a.At, 1) {
 			return a, true
 		}
@@ -53,7 +53,10 @@ func (v *View) standing(q query.Query) (query.Answer, bool) {
 	case query.Config, query.Associations, query.Holders:
 		return v.currentSnapshot(q)
 	}
-	return v.read(q)
+	if a, ok := v.read(q); ok {
+		return a, true
+	}
+	return v.namesake(q)
 }
 
 func (v *View) currentSnapshot(q query.Query) (query.Answer, bool) {
@@ -69,6 +72,9 @@ func (v *View) remembered(q query.Query) (query.Answer, bool) {
 	}
 	// That a subject had no config, or a topic no association, is an answer. No other 404 is.
 	ok = ok && v.uncontradicted(q, a) && (a.Outcome == query.Found || q.Kind == query.Config || q.Kind == query.Associations)
+	if found, has := v.byProperties(q); has && (!ok || found.At > a.At && found.Version > a.Version) {
+		return found, true
+	}
 	snapshot, has := v.currentSnapshot(q)
 	if has = has && v.uncontradicted(q, snapshot) && snapshot.Outcome == query.Found; has && (!ok || snapshot.At > a.At && gistOf(q, snapshot) != gistOf(q, a)) {
 		return snapshot, true
@@ -115,7 +121,7 @@ func (v *View) derived(q query.Query) (a query.Answer, ok bool) {
 	}
 	if a, ok = v.cached.inFormat(q, q.Format); !ok && q.Format != "" {
 		if a, ok = v.cached.inFormat(q, ""); ok && (a.Context != "" || len(a.References) == 0) {
-			a, ok = v.reformat(a, q.Format, v.definition)
+			a, ok = v.reformat(a, q.Format, v.Definition)
 		} else {
 			ok = false
 		}
@@ -147,8 +153,8 @@ func (v *View) heldVersion(subject string, number int) (query.Answer, bool) {
 	return query.Answer{}, false
 }
 
-// definition is a schema.Finder over all that is held.
-func (v *View) definition(subject string, number int) (schema.Definition, error) {
+// Definition is a schema.Finder over all that is held.
+func (v *View) Definition(subject string, number int) (schema.Definition, error) {
 	a, ok := v.heldVersion(subject, number)
 	if !ok {
 		a, ok = v.reference(query.Version(subject, number, "", true))

@@ -19,7 +19,7 @@ func (l *Live) write(v *View, q query.Query) query.Answer {
 	if l.settings.ReadOnly && (q.Kind == query.Write || q.Kind == query.Register) {
 		return ReadOnly(query.FromMemory, "--read-only is set")
 	}
-	if q.Change.Adds && q.Caller.Foreign == "" { // it may take the next ID
+	if (q.Change.Adds || q.Change.AddsKey) && q.Caller.Foreign == "" { // it may take the next ID, or the place of a lost key
 		if failure, doubted := l.learner.loss.check(v, q.Caller, 0); doubted {
 			return failure
 		}
@@ -28,6 +28,9 @@ func (l *Live) write(v *View, q query.Query) query.Answer {
 	// A delete or a config whose answer was lost may have happened. If not, the registry's next answers say so.
 	if done := a.Outcome == query.Found || a.Sent && !q.Change.Adds; done && q.Caller.Foreign == "" {
 		v.facts.Record(consequences(v, q, a, l.holdings.now())...)
+		for _, read := range a.Reads { // whoever has made a key does not read it until its next start
+			l.check(read.For(q), nil, true)
+		}
 	}
 	return a
 }
@@ -89,6 +92,12 @@ func consequences(v *View, q query.Query, a query.Answer, now int64) (news []fac
 		if change.Aliases && subject != "" {
 			news = append(news, facts.Deleted(subject, 0, facts.Hard, now)...) // its numbers now mean the target's versions
 		}
+	}
+	if change.AddsKey {
+		news = append(news, facts.Of(facts.KeyAdded, q.Resource, now))
+	}
+	if change.AltersKey {
+		news = append(news, facts.Of(facts.KeyAltered, q.Resource, now))
 	}
 	if change.Associates {
 		news = append(news, facts.Of(facts.AssociationsChanged, "", now))

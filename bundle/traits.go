@@ -1,0 +1,45 @@
+package bundle
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"slices"
+	"time"
+)
+
+// Traits is what a pull found out about the registry as a whole. What it could not find out is zero.
+type Traits struct {
+	// Cluster is the ID by which callers name this logical registry.
+	Cluster string `json:"cluster,omitempty"`
+	// Withholds says whether it gives the newer fields only to a caller that asks for them.
+	Withholds *bool `json:"withholds,omitempty"`
+	// NoAssociations says that it lacks that route, so no topic has any.
+	NoAssociations bool `json:"noAssociations,omitempty"`
+	// Elsewhere has, sorted, the NameDigest of each name by which the registry may
+	// leave the default context: its aliases, and the subjects of its other contexts.
+	Elsewhere []string `json:"elsewhere,omitzero"`
+	// Observed is copied from the bundle's header when it is read.
+	Observed time.Time `json:"-"`
+}
+
+// traitsURI names the snapshot that holds the traits. It is no route, so no request reaches it.
+const traitsURI = "traits"
+
+func (t Traits) known() bool {
+	return t.Cluster != "" || t.Withholds != nil || t.NoAssociations || t.Elsewhere != nil
+}
+
+// NameDigest stands for the name of a subject that a pod has no business to see.
+func NameDigest(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return base64.RawURLEncoding.EncodeToString(sum[:6])
+}
+
+// Traits returns those of the latest bundle that has any.
+func (s *Set) Traits() *Traits { return &s.traits }
+
+// StaysInDefault reports whether the registry was seen to have nothing under a name outside the default context.
+func (s *Set) StaysInDefault(name string) bool {
+	_, listed := slices.BinarySearch(s.traits.Elsewhere, NameDigest(name))
+	return s.singleContext || s.traits.Elsewhere != nil && !listed
+}

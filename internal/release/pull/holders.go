@@ -1,0 +1,79 @@
+package pull
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/catalog"
+	"github.com/schemacar/schemacar/internal/registry"
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// fewHolders is how many versions of one ID are still read one by one. Equal
+// schemas share an ID, so every topic with a "string" key may be among them.
+const fewHolders = 16
+
+// A sharedID is an ID in a context, which is spelled as the prefix of its subjects.
+type sharedID struct {
+	prefix string
+	id     int
+}
+
+type holders struct {
+	list     string // as the registry gave it
+	versions []catalog.Ref
+}
+
+// holdersOf queues the list of the versions that have an ID. franz-go reads them all after it registers.
+func (p *Puller) holdersOf(v bundle.Version) {
+	shared := sharedID{schema.Beside(v.Subject, ""), v.ID}
+	p.enqueue(fmt.Sprintf("the versions of id %s%d", shared.prefix, shared.id), func(ctx context.Context) error {
+		listed, reply, err := list[schema.Version](ctx, p, registry.Holders(shared.id, shared.prefix))
+		refs := make([]catalog.Ref, len(listed))
+		for i, holder := range listed {
+			if refs[i] = (catalog.Ref{Subject: schema.Beside(v.Subject, holder.Subject), Version: holder.Version}); len(refs) <= fewHolders {
+				p.Version(refs[i].Subject, refs[i].Version)
+			}
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if reply.OK() {
+			p.holders[shared] = holders{string(reply.Body), refs}
+		}
+		return err
+	})
+}
+
+// withHolders gives each list of holders to the first version of its ID, and adds those in it that were not read.
+func (p *Puller) withHolders(read []bundle.Version) []bundle.Version {
+	var inferred []bundle.Version
+	for i, v := range read {
+		shared := sharedID{schema.Beside(v.Subject, ""), v.ID}
+		read[i].Holders = p.holders[shared].list
+		for _, ref := range p.holders[shared].versions {
+			if _, wasRead := p.versions[ref]; !wasRead {
+				inferred = append(inferred, bundle.Version{
+					Subject: ref.Subject, Version: ref.Version, ID: v.ID, GUID: v.GUID, Inferred: true,
+					Answer: placed(v.Answer, ref), ByID: placed(v.ByID, ref), Schema: v.Schema, Serialized: v.Serialized,
+				})
+			}
+		}
+		delete(p.holders, shared)
+	}
+	return append(read, inferred...)
+}
+
+// placed turns one version's answer into that of another, live one with the same ID.
+func placed(answer string, ref catalog.Ref) string {
+	for _, member := range [][2]string{{"subject", registryjson.Quote(ref.Subject)}, {"version", strconv.Itoa(ref.Version)}, {"deleted", "false"}} {
+		if gjson.Get(answer, member[0]).Exists() {
+			answer = registryjson.With(answer, member[0], member[1])
+		}
+	}
+	return registryjson.Without(answer, "ts", "compatibility")
+}

@@ -1,0 +1,52 @@
+package pull
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/schemacar/schemacar/internal/registry"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// TopicOf returns the topic of a subject that ends in -key or -value, or "".
+func TopicOf(subject string) string {
+	for _, ending := range []string{"-key", "-value"} {
+		topic, found := strings.CutSuffix(subject, ending)
+		if _, name := schema.SplitSubject(topic); found && name != "" {
+			return topic
+		}
+	}
+	return ""
+}
+
+// Topic queues a topic's associations, and the subjects that they name. Confluent's clients ask for these
+// first, and do not start without an answer. Java's leaves the context out, unless that is in its URL.
+func (p *Puller) Topic(qualified string) {
+	_, bare := schema.SplitSubject(qualified)
+	for _, name := range slices.Compact([]string{qualified, bare}) {
+		for _, part := range []string{"key", "value"} {
+			p.enqueue(fmt.Sprintf("the %s associations of topic %q", part, name), func(ctx context.Context) error {
+				return p.keepAssociations(ctx, name, part, name == bare)
+			})
+		}
+	}
+}
+
+func (p *Puller) keepAssociations(ctx context.Context, topic, part string, inDefault bool) error {
+	call := registry.Associations(topic, part)
+	found, reply, err := list[association](ctx, p, call)
+	p.keep(call, reply)
+	for _, a := range found {
+		p.subject(schema.Beside(topic, a.Subject))
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.traits.NoAssociations = p.traits.NoAssociations || inDefault && reply.NoRoute()
+	return err
+}
+
+type association struct{ Subject string }
+
+func (a association) String() string { return a.Subject }

@@ -1,0 +1,68 @@
+package pull
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/registry"
+	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// pullSettings reads what holds for the whole registry.
+func (p *Puller) pullSettings(ctx context.Context) error {
+	_, configErr := p.keepConfig(ctx, "", false)
+	_, typesErr := keepList[string](ctx, p, registry.Types())
+	contexts, contextsErr := keepList[string](ctx, p, registry.Contexts())
+	if len(contexts) > 1 {
+		p.enqueue("the names in other contexts", p.pullElsewhere)
+	}
+	return cmp.Or(configErr, typesErr, contextsErr)
+}
+
+// pullElsewhere leaves the names unknown if any list of them cannot be had.
+func (p *Puller) pullElsewhere(ctx context.Context) error {
+	listed := true
+	subjects, err := p.Client.SubjectsOfContexts(ctx, func(_ registry.Call, reply registry.Reply) { listed = listed && reply.OK() })
+	if err != nil {
+		return err
+	}
+	aliases, err := p.aliases(ctx)
+	if _, refused := errors.AsType[*schema.Error](err); refused || !listed || errors.Is(err, upstream.ErrTooLarge) {
+		return nil
+	}
+	digests := []string{}
+	for _, subject := range slices.Concat(subjects, aliases) {
+		_, name := schema.SplitSubject(subject)
+		digests = append(digests, bundle.NameDigest(name))
+	}
+	slices.Sort(digests)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.traits.Elsewhere = slices.Compact(digests)
+	return err
+}
+
+// aliases lists them once, since that reads the latest schema of every subject.
+func (p *Puller) aliases(ctx context.Context) ([]string, error) {
+	p.listAliases.Do(func() { p.allAliases, p.aliasesErr = p.Client.Aliases(ctx) })
+	return p.allAliases, p.aliasesErr
+}
+
+// findTraits completes the traits, once the versions are read.
+func (p *Puller) findTraits(ctx context.Context, versions []bundle.Version) (_ bundle.Traits, err error) {
+	traits := p.traits
+	if traits.Cluster == "" {
+		reply, _ := p.Client.Do(ctx, registry.Cluster()) // without it, only the sidecar's flag names the registry
+		traits.Cluster = reply.Cluster()
+	}
+	withholds := false
+	if at := slices.IndexFunc(versions, func(v bundle.Version) bool { return v.GUID != "" }); at >= 0 {
+		withholds, err = p.Client.Withholds(ctx, versions[at].Subject, versions[at].Version)
+	}
+	traits.Withholds = &withholds
+	return traits, err
+}

@@ -1,0 +1,166 @@
+package serve_test
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
+	"github.com/schemacar/schemacar/schema"
+	"github.com/schemacar/schemacar/test/harness"
+)
+
+var tolerant = []string{registrytest.AcceptUnknown, "true"}
+
+// fieldsOf names an answer's fields, less the one that the model adds.
+func fieldsOf(r harness.Response) string {
+	var names []string
+	for name := range gjson.Parse(r.Body).ForEach {
+		if name.Str != registrytest.UnknownField {
+			names = append(names, name.Str)
+		}
+	}
+	slices.Sort(names)
+	return fmt.Sprint(r.Status, names)
+}
+
+// fieldsOnEachRoute returns those of the answers about version 1 of s.
+func fieldsOnEachRoute(c harness.Client, headers ...string) string {
+	var all []string
+	for _, uri := range []string{"/subjects/s/versions/latest", "/subjects/s/versions/1", "/schemas/ids/1", "/schemas/ids/1?subject=s"} {
+		all = append(all, uri+" "+fieldsOf(c.Get(uri, headers...)))
+	}
+	for _, uri := range []string{"/subjects/s", "/subjects/s/versions"} {
+		found := c.Post(uri, lookupOf("A"), headers...)
+		found.Body = registryjson.Without(found.Body, "ts") // the registry gives it for some spellings of a schema only
+		all = append(all, uri+" "+fieldsOf(found))
+	}
+	return strings.Join(all, "\n")
+}
+
+func TestCallerGetsTheFieldsOfItsOwnRegistry(t *testing.T) {
+	for _, server := range []registrytest.Make{registrytest.Cloud, registrytest.Confluent7, registrytest.Confluent8} {
+		for name, first := range map[string][]string{"bundled": nil, "cached for a strict caller": nil, "cached for a tolerant caller": tolerant} {
+			t.Run(server.String()+" "+name, func(t *testing.T) {
+				s := newIncidentAt(t, server)
+				s.add("s", "A")
+				direct := harness.NewClient(t, s.URL)
+				strict, whole := fieldsOnEachRoute(direct), fieldsOnEachRoute(direct, tolerant...)
+				expect := func(when string, sidecar *harness.Sidecar) {
+					for range 2 { // the second time from the memo
+						harness.Expect(t, when+", for a strict caller", fieldsOnEachRoute(sidecar.Client), strict)
+						harness.Expect(t, when+", for a tolerant caller", fieldsOnEachRoute(sidecar.Client, tolerant...), whole)
+					}
+				}
+				flags := with("--cache-dir", t.TempDir())
+				if name == "bundled" {
+					flags = append(flags, bundled(t, s.Server)...)
+				} else {
+					warm := front(t, s.Server, flags)
+					warm.Get("/subjects/s/versions/latest", first...).From(t, "upstream")
+					warm.Get("/schemas/ids/1?subject=s", first...)
+					warm.Stop()
+				}
+				s.Stop()
+				sidecar := front(t, s.Server, flags)
+				expect("down", sidecar)
+				awaitRecovery(t, s.Server, sidecar)
+				expect("up", sidecar)
+			})
+		}
+	}
+}
+
+// payloadOf returns the records of a bundle's file.
+func payloadOf(t *testing.T, path string) string {
+	archive := tar.NewReader(harness.Must(gzip.NewReader(strings.NewReader(harness.ReadFile(t, path)))))
+	for harness.Must(archive.Next()).Name != "schemas.jsonl" {
+	}
+	return string(harness.Must(io.ReadAll(archive)))
+}
+
+func TestBundleOfCloudHasGUIDsAndKeepsThemOutOfItsPlainAnswers(t *testing.T) {
+	s := newIncidentAt(t, registrytest.Cloud)
+	registered := s.Register("s", schema.Definition{Text: enumOf("A")})
+	s.release(nil)
+	version := gjson.Get(payloadOf(t, s.bundle), `..#(kind=="version")`)
+	harness.Expect(t, "the answer", version.Get("answer").Raw, `{"subject":"s","version":1,"id":1}`)
+	harness.Expect(t, "the answer by ID", version.Get("byId").Raw, `{}`)
+	s.Stop()
+	s.expect(s.serve().Get("/schemas/guids/"+registered.GUID, tolerant...), "A")
+}
+
+func TestRegistrysGUIDGoesOutWhereTheBundleHasNone(t *testing.T) {
+	old := newIncidentAt(t, registrytest.Confluent7)
+	old.add("s", "A")
+	upgraded := registrytest.Start(t, registrytest.Options{})
+	want := upgraded.Register("s", schema.Definition{Text: enumOf("A")}).GUID
+	sidecar := front(t, upgraded, bundled(t, old.Server, "--registry", "r"), with("--registry", "r"))
+	for range 2 {
+		harness.Expect(t, "the GUID of a lookup", sidecar.Post("/subjects/s", lookupOf("A")).Version().GUID, want)
+		harness.Expect(t, "the GUID of a registration", sidecar.Post("/subjects/s/versions", lookupOf("A")).Version().GUID, want)
+		harness.Expect(t, "the GUID by ID", sidecar.Get("/schemas/ids/1").Version().GUID, want)
+	}
+}
+
+func TestProducerHearsOfTheRulesThatItDidNotPost(t *testing.T) {
+	const metadata = `{"properties":{"owner":"a"}}`
+	s := newIncidentAt(t, registrytest.Confluent7)
+	s.SetConfig("s", `{"defaultMetadata":`+metadata+`}`)
+	s.add("s", "A")
+	want := fieldsOf(harness.NewClient(t, s.URL).Post("/subjects/s/versions", lookupOf("A")))
+	s.release(nil)
+	s.Stop()
+	got := s.serve().Post("/subjects/s/versions", lookupOf("A")).From(t, "bundle")
+	harness.Expect(t, "the fields", fieldsOf(got), want)
+	harness.Contains(t, got.Body, metadata)
+}
+
+func TestPartialLookupNeverStandsForTheVersion(t *testing.T) {
+	for _, server := range []registrytest.Make{registrytest.Karapace, registrytest.Apicurio} {
+		t.Run(server.String(), func(t *testing.T) {
+			s := newIncidentAt(t, server)
+			s.Register("a.proto", schema.Definition{Type: schema.Protobuf, Text: `syntax = "proto3"; message A {}`})
+			want := s.Register("s", schema.Definition{
+				Type: schema.Protobuf, Text: `syntax = "proto3"; import "a.proto"; message B { A a = 1; }`,
+				References: schema.References{{Name: "a.proto", Subject: "a.proto", Version: 1}},
+			})
+			sidecar := s.serve()
+			harness.Expect(t, "the ID", sidecar.Post("/subjects/s", harness.Body(want.Definition)).Version().ID, want.ID)
+			for _, step := range []func(){s.Stop, func() { awaitRecovery(t, s.Server, sidecar) }} {
+				step()
+				for _, uri := range []string{"/schemas/ids/2", "/subjects/s/versions/1"} {
+					harness.Expect(t, uri, harness.Body(sidecar.Get(uri).Version().Definition), harness.Body(want.Definition))
+				}
+			}
+			harness.Expect(t, "a false rebuild", strings.Contains(sidecar.Log(), "rebuilt"), false)
+		})
+	}
+}
+
+func TestWhatAServerLacksIsNoOutage(t *testing.T) {
+	for server, asked := range map[registrytest.Make]struct {
+		uri    string
+		status int
+	}{
+		registrytest.Apicurio: {"/subjects/s/metadata?key=a&value=b", http.StatusNoContent},
+		registrytest.Redpanda: {"/schemas/ids/1?format=resolved", http.StatusNotImplemented},
+	} {
+		t.Run(server.String(), func(t *testing.T) {
+			s := newIncidentAt(t, server)
+			s.add("s", "A")
+			s.release(nil)
+			sidecar := s.serve()
+			harness.Expect(t, "the status", sidecar.Get(asked.uri).Status, asked.status)
+			harness.Expect(t, "refusing", sidecar.Metric("schemacar_upstream_refusing"), 0)
+		})
+	}
+}
