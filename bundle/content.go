@@ -56,6 +56,10 @@ type Version struct {
 	Deleted bool   `json:"deleted,omitempty"`
 	State   State  `json:"state,omitempty"`
 	Note    string `json:"note,omitempty"`
+	// Purged marks a version that is Deleted for good, and is kept so that its ID stays readable.
+	Purged bool `json:"purged,omitempty"`
+	// Replaced marks a Purged one whose number now means another schema. Only its ID and GUID lead to it.
+	Replaced bool `json:"replaced,omitempty"`
 	// Bare marks a version of another context that the registry also gives for its subject's bare name.
 	Bare bool `json:"bare,omitempty"`
 	// Inferred marks a version that was not read. The list of its ID's versions

@@ -59,6 +59,12 @@ func (h *history) allows(b *Bundle, serving *Set) error {
 		return nil
 	}
 	const advice = "if the registry was rebuilt, release it with --supersede"
+	givenUp := map[subjectVersion][]int{}
+	for _, v := range b.Versions {
+		if place := (subjectVersion{v.Subject, v.Version}); v.Replaced {
+			givenUp[place] = append(givenUp[place], v.ID)
+		}
+	}
 	for i := range b.Versions {
 		v := &b.Versions[i]
 		known := h.dropped[v.contextID()]
@@ -72,7 +78,7 @@ func (h *history) allows(b *Bundle, serving *Set) error {
 		if held := serving.Version(v.Subject, v.Version); held != nil {
 			id, numbered = held.ID, true
 		}
-		if numbered && id != v.ID {
+		if numbered && id != v.ID && !v.Replaced && !slices.Contains(givenUp[subjectVersion{v.Subject, v.Version}], id) {
 			return fmt.Errorf("bundle %q rebinds subject %q, version %d from id %d to id %d; %s", b.Name, v.Subject, v.Version, id, v.ID, advice)
 		}
 	}

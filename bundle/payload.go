@@ -23,7 +23,7 @@ func (c Content) encode() (string, error) {
 		payload.record("subject", head)
 	}
 	for _, v := range slices.SortedFunc(slices.Values(c.Versions), func(a, b Version) int {
-		return cmp.Or(cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Version, b.Version))
+		return cmp.Or(cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Version, b.Version), cmp.Compare(a.ID, b.ID))
 	}) {
 		head, _ := json.Marshal(v)
 		answers := []member{{"answer", v.Answer}, {"byId", v.ByID}}
@@ -96,7 +96,7 @@ func (c *Content) add(line string, members map[string]gjson.Result, observed tim
 			Subject: members["subject"].Str, Version: int(members["version"].Int()),
 			ID: int(members["id"].Int()), GUID: members["guid"].Str,
 			Deleted: members["deleted"].Bool(), State: State(members["state"].Str), Note: members["note"].Str,
-			Bare: members["bare"].Bool(), Inferred: members["inferred"].Bool(),
+			Purged: members["purged"].Bool(), Replaced: members["replaced"].Bool(), Bare: members["bare"].Bool(), Inferred: members["inferred"].Bool(),
 			Answer: cmp.Or(members["wholeAnswer"].Raw, members["answer"].Raw), ByID: cmp.Or(members["wholeById"].Raw, members["byId"].Raw),
 			Holders: members["holders"].Raw, Schema: members["schema"].Raw, Serialized: members["serialized"].Raw,
 			Observed: observed,
@@ -136,6 +136,8 @@ func (v *Version) check() error {
 		return errors.New("a version's serialized must be a string, and its holders a list")
 	case gjson.Get(v.Answer, "schema").Exists() || gjson.Get(v.ByID, "schema").Exists():
 		return errors.New("a version's answer and byId must not have a schema of their own")
+	case v.Purged && !v.Deleted || v.Replaced && !v.Purged:
+		return errors.New("a version that is replaced must be purged, and one that is purged deleted")
 	case v.State != "" && v.State != Candidate && v.State != Retired:
 		return fmt.Errorf("unknown state %q", v.State)
 	}

@@ -22,15 +22,11 @@ type Set struct {
 	holders   map[contextID][]*Version
 	snapshots map[string]*Snapshot
 	byGUID    func() map[string]*Version // built on first use: most clients never ask
-	namesakes map[bareVersion]string     // the subjects of the versions marked Bare
+	replaced  map[subjectVersion]bool
+	namesakes map[subjectVersion]string // the subjects of the versions marked Bare
 
 	traits        Traits
 	singleContext bool
-}
-
-type bareVersion struct {
-	name   string
-	number int
 }
 
 // An ID means something only within a context.
@@ -54,7 +50,8 @@ func NewSet(bundles ...*Bundle) (*Set, error) {
 	}
 	s := &Set{
 		subjects: map[string]*Subject{}, versions: map[string][]*Version{},
-		holders: make(map[contextID][]*Version, size), snapshots: map[string]*Snapshot{}, namesakes: map[bareVersion]string{},
+		holders: make(map[contextID][]*Version, size), snapshots: map[string]*Snapshot{},
+		namesakes: map[subjectVersion]string{}, replaced: map[subjectVersion]bool{},
 	}
 	s.byGUID = sync.OnceValue(s.indexGUIDs)
 	for _, b := range slices.SortedFunc(slices.Values(bundles), func(a, b *Bundle) int {
@@ -127,9 +124,13 @@ func (s *Set) addVersion(v *Version) error {
 	if len(holders) > 0 && !holders[0].SameSchema(v) {
 		return fmt.Errorf("id %d is one schema in subject %q, version %d, and another in subject %q, version %d (metadata and rules count)", v.ID, holders[0].Subject, holders[0].Version, v.Subject, v.Version)
 	}
+	if v.Replaced {
+		s.holders[key], s.replaced[subjectVersion{v.Subject, v.Version}] = append(holders, v), true
+		return nil
+	}
 	if v.Bare {
 		_, name := schema.SplitSubject(v.Subject)
-		s.namesakes[bareVersion{name, v.Version}] = v.Subject
+		s.namesakes[subjectVersion{name, v.Version}] = v.Subject
 	}
 	at, found := search(versions, v.Version)
 	if !found {
@@ -212,10 +213,15 @@ func (s *Set) Version(subject string, number int) *Version {
 
 // Namesake returns the version of another context that the registry gives for a bare name and a number, or nil.
 func (s *Set) Namesake(name string, number int) *Version {
-	return s.Version(s.namesakes[bareVersion{name, number}], number)
+	return s.Version(s.namesakes[subjectVersion{name, number}], number)
 }
 
-// Holders returns the versions that have an ID in a context.
+// WasReplaced reports whether a version's number once meant another schema, which is still held by its ID.
+func (s *Set) WasReplaced(subject string, number int) bool {
+	return s.replaced[subjectVersion{subject, number}]
+}
+
+// Holders returns the versions that have an ID in a context, replaced ones too.
 func (s *Set) Holders(context string, id int) []*Version { return s.holders[contextID{context, id}] }
 
 // ByGUID returns a version that has the GUID, given as a UUID or as 32 hex digits, or nil.
@@ -225,11 +231,17 @@ func (s *Set) indexGUIDs() map[string]*Version {
 	index := map[string]*Version{}
 	for _, subject := range s.Subjects() {
 		for _, v := range s.versions[subject] {
-			if v.GUID != "" {
+			index[guidKey(v.GUID)] = v
+		}
+	}
+	for _, b := range s.bundles {
+		for i := range b.Versions {
+			if v := &b.Versions[i]; v.Replaced && index[guidKey(v.GUID)] == nil {
 				index[guidKey(v.GUID)] = v
 			}
 		}
 	}
+	delete(index, "")
 	return index
 }
 

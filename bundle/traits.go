@@ -18,6 +18,11 @@ type Traits struct {
 	// Elsewhere has, sorted, the NameDigest of each name by which the registry may
 	// leave the default context: its aliases, and the subjects of its other contexts.
 	Elsewhere []string `json:"elsewhere,omitzero"`
+	// HighestIDs has, for each context, the highest ID that was given out. Only a mirror has these three.
+	HighestIDs map[string]int `json:"highestIds,omitempty"`
+	// Swept is when all of a mirror was last compared with the registry, and Superseded when it was begun anew.
+	Swept      time.Time `json:"swept,omitzero"`
+	Superseded time.Time `json:"superseded,omitzero"`
 	// Observed is copied from the bundle's header when it is read.
 	Observed time.Time `json:"-"`
 }
@@ -26,7 +31,7 @@ type Traits struct {
 const traitsURI = "traits"
 
 func (t Traits) known() bool {
-	return t.Cluster != "" || t.Withholds != nil || t.NoAssociations || t.Elsewhere != nil
+	return t.Cluster != "" || t.Withholds != nil || t.NoAssociations || t.Elsewhere != nil || t.HighestIDs != nil
 }
 
 // NameDigest stands for the name of a subject that a pod has no business to see.

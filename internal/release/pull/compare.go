@@ -118,6 +118,9 @@ func (p *Puller) compareVersion(ctx context.Context, v *bundle.Version) error {
 	if byID.OK() && !byID.Gives(ours.Definition) {
 		return differs("drift", "the registry binds id %d to another schema", v.ID)
 	}
+	if v.Purged { // the registry is right to lack it, and may have used its number again
+		return nil
+	}
 	theirs, err := p.Confirm(ctx, catalog.Ref{Subject: v.Subject, Version: v.Version}, v.ID, func(theirs schema.Version) (bool, error) {
 		return schema.Same(theirs.Definition, ours.Definition), nil
 	})

@@ -32,6 +32,9 @@ func (o Offline) Answer(v *resolve.View, q query.Query, _ *time.Duration) query.
 			return query.Refusal(query.FromBundle, query.Unavailable, "A bundle is not loaded, and there is no --upstream; /status on the admin listener says why.")
 		}
 	}
+	if refusal, broken := v.BrokenReference(a); broken {
+		return refusal
+	}
 	if a.Outcome == query.Found {
 		a.Lifetime = 1000 * time.Hour // only a new release ends it
 	}

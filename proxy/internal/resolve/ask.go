@@ -138,14 +138,14 @@ func (l *learner) secure(v *View, q query.Query, held *query.Answer) (refusal qu
 		if byID := l.recheck(query.OfID(query.ByID, held.Context, held.ID).For(q)); !byID.agreed && byID.theirs.Outcome == query.Found {
 			return query.Refusal(query.FromUpstream, query.Drift, "The registry lacks what was asked for, and binds its id, %s, to another schema.", held.ID), true
 		}
-		return v.brokenReference(*held) // that question has looked at the references
+		return v.BrokenReference(*held) // that question has looked at the references
 	}
 	for _, ref := range referencesOf(*held, held.Context) {
 		if theirs := l.put(ref.For(q), Asking{Yield: true}); theirs.Outcome == query.Found {
 			l.learn(v, ref.For(q), theirs, false)
 		}
 	}
-	return v.brokenReference(*held)
+	return v.BrokenReference(*held)
 }
 
 // refute records that we hold an answer which the registry has just contradicted, or that it now agrees with one that it had.

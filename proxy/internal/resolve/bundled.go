@@ -127,7 +127,10 @@ func (b *Bundled) Holder(q query.Query) (held *bundle.Version) {
 // deletionOf returns how far a bundled version is gone, by the bundle's word or by what we have seen.
 func (b *Bundled) deletionOf(held *bundle.Version) facts.Deletion {
 	how := b.facts.BundledDeletion(placeOf(held), b.since(held.Observed))
-	if held.Deleted {
+	switch {
+	case held.Purged:
+		return facts.Worst(how, facts.Hard)
+	case held.Deleted:
 		return facts.Worst(how, facts.Soft)
 	}
 	return how

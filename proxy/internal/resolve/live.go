@@ -111,7 +111,7 @@ func (l *Live) unfit(v *View, q query.Query, held query.Answer) (refusal query.A
 		return query.Refusal(held.Source, query.Drift, "The registry was seen to bind an id to another schema, and has not confirmed this answer since. "+
 			"It cannot now, so the answer is in doubt. If the registry was rebuilt, release a bundle with --supersede."), true
 	}
-	return v.brokenReference(held)
+	return v.BrokenReference(held)
 }
 
 // confirm puts the caller's question to the registry. If the held answer can do

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/proxy/internal/facts"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 	"github.com/schemacar/schemacar/schema"
@@ -51,20 +52,24 @@ func (v *View) isReferenced(subject string, number int) bool {
 	return slices.Contains(v.cached.Subject(subject).Referenced, number) || v.referenced()[query.Place{Subject: subject, Version: number}]
 }
 
-// brokenReference refuses a held schema if the number of one of its references has since been given to another schema.
-func (v *View) brokenReference(a query.Answer) (refusal query.Answer, refused bool) {
+// BrokenReference refuses a held schema if the number of one of its references has since been given to another schema.
+func (v *View) BrokenReference(a query.Answer) (refusal query.Answer, refused bool) {
 	for _, ref := range referencesOf(a, a.Context) {
 		how := v.facts.DeletedSince(ref.Subject, ref.Version, a.At)
 		if held := v.Set.Version(ref.Subject, ref.Version); held != nil && a.Source == query.FromBundle {
 			how = v.deletionOf(held)
 		}
-		if how == facts.Replaced {
+		// We cannot tell which of the schemas that have had the number a purged one means.
+		inDoubt := v.Set.WasReplaced(ref.Subject, ref.Version) && len(v.Holders(a.Place)) > 0 && !slices.ContainsFunc(v.Holders(a.Place), isStored)
+		if how == facts.Replaced || inDoubt {
 			return query.Refusal(a.Source, query.Drift,
 				"This schema refers to version %d of subject %q, and the registry has given that number to another schema.", ref.Version, ref.Subject), true
 		}
 	}
 	return refusal, false
 }
+
+func isStored(held *bundle.Version) bool { return !held.Purged }
 
 // referencesOf returns the questions that a client asks next about a schema of a context.
 func referencesOf(a query.Answer, context string) (questions []query.Query) {
