@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"archive/tar"
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -11,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/klauspost/compress/gzip"
 )
 
@@ -158,29 +158,25 @@ func unreadable(err error) error {
 	return fmt.Errorf("it is damaged, or is no .tar.gz: %w", err)
 }
 
-// WriteFile writes the bundle, all or nothing.
-func (b *Bundle) WriteFile(path string) error {
+// Pack returns the bundle's file.
+func (b *Bundle) Pack() ([]byte, error) {
 	signed, err := json.Marshal(b.envelope)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	file, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o644))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }()
-	packed := gzip.NewWriter(file)
+	var file bytes.Buffer
+	packed := gzip.NewWriter(&file)
 	archive := tar.NewWriter(packed)
 	for _, m := range []member{{envelopeName, string(signed)}, {payloadName, b.payload}} {
 		if err := archive.WriteHeader(&tar.Header{Name: m.name, Size: int64(len(m.value)), Mode: 0o644, ModTime: b.Observed.Truncate(time.Second)}); err != nil {
-			return err
+			return nil, err
 		}
 		if _, err := io.WriteString(archive, m.value); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if err := errors.Join(archive.Close(), packed.Close()); err != nil {
-		return err
+		return nil, err
 	}
-	return file.CloseAtomicallyReplace()
+	return file.Bytes(), nil
 }

@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,14 +10,11 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-	"oras.land/oras-go/v2"
 	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry/remote"
-	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	"github.com/schemacar/schemacar/internal/loopback"
@@ -156,70 +152,4 @@ func classify(err error) error {
 		return fmt.Errorf("%w: %w", errUnreachable, err)
 	}
 	return fmt.Errorf("%w: %w", errNoArtifact, err)
-}
-
-// Push uploads a bundle's file, byte for byte, under an oci:// tag, with the
-// credentials in Docker's config.json. If the policy has keys, it verifies the
-// bundle first. Unless forced, it takes only a signed bundle that may follow the
-// one under the tag. It returns the reference by digest.
-func Push(ctx context.Context, file []byte, reference string, authorities CAFile, policy Policy, force bool) (string, error) {
-	r, err := newRepository(reference, authorities, ofCommand)
-	if err != nil {
-		return "", err
-	}
-	if r.Reference.ValidateReferenceAsTag() != nil {
-		return "", ErrReference
-	}
-	read := Open
-	if len(policy.Trust.keys) == 0 {
-		read = Inspect
-	}
-	b, err := read(bytes.NewReader(file), policy)
-	if err != nil {
-		return "", err
-	}
-	// Some registries say that a repository is absent only to someone who may create it.
-	ctx = auth.AppendRepositoryScope(ctx, r.Reference, auth.ActionPull, auth.ActionPush)
-	if !force {
-		if err := r.mayTake(ctx, b, policy.MaxSize); err != nil {
-			return "", fmt.Errorf("%w (--force skips this check)", err)
-		}
-	}
-	layer, err := oras.PushBytes(ctx, r, layerType, file)
-	if err != nil {
-		return "", r.client.explain(err)
-	}
-	layer.Annotations = map[string]string{ocispec.AnnotationTitle: "bundle.tar.gz"}
-	manifest, err := oras.PackManifest(ctx, r, oras.PackManifestVersion1_1, artifactType, oras.PackManifestOptions{
-		Layers: []ocispec.Descriptor{layer},
-		// With the bundle's own time, the same file always gets the same digest.
-		ManifestAnnotations: map[string]string{ocispec.AnnotationCreated: b.Observed.Format(time.RFC3339)},
-	})
-	if err == nil {
-		err = r.Tag(ctx, manifest, r.Reference.Reference)
-	}
-	r.Reference.Reference = manifest.Digest.String()
-	return ociScheme + r.Reference.String(), r.client.explain(err)
-}
-
-// mayTake refuses a bundle that running sidecars would refuse, and new ones would take or fail on.
-func (r repository) mayTake(ctx context.Context, b *Bundle, maxSize int64) error {
-	if len(b.envelope.Signatures) == 0 {
-		return errUnsigned
-	}
-	var present *Bundle
-	content, err := r.open(ctx)
-	if err == nil {
-		defer content.Close()
-		present, err = Inspect(content, Policy{MaxSize: maxSize})
-	}
-	switch {
-	case errors.Is(err, errAbsent):
-		return nil
-	case err != nil:
-		return fmt.Errorf("cannot compare it with what the tag holds: %w", err)
-	case b.Name != present.Name || b.Registry != present.Registry:
-		return fmt.Errorf("it is bundle %q for registry %q, and the tag holds %q for %q", b.Name, b.Registry, present.Name, present.Registry)
-	}
-	return mark{sequence: present.Sequence, digest: present.Digest}.allows(b, "the tag holds")
 }

@@ -84,8 +84,11 @@ func newSource(name, cacheDir string, authorities CAFile) (*source, error) {
 	return &source{name: path, list: list, copies: newLastGood(cacheDir, path)}, err
 }
 
-// Fetch opens a bundle's file, or an oci:// reference, for Open or Inspect to read.
+// Fetch opens a bundle's file, an oci:// reference or configmap:NAMESPACE/NAME, for Open or Inspect to read.
 func Fetch(ctx context.Context, name string, authorities CAFile) (io.ReadCloser, error) {
+	if strings.HasPrefix(name, configMapScheme) {
+		return fetchConfigMap(ctx, name)
+	}
 	if !isURL(name) {
 		return os.Open(name)
 	}
