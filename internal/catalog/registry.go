@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/schemacar/schemacar/internal/registry"
@@ -22,9 +21,7 @@ type remote struct {
 }
 
 func (r *remote) subjects(ctx context.Context) ([]string, error) {
-	names, reply, err := registry.ReadAll[string](ctx, r.client, registry.Subjects())
-	slices.Sort(names)
-	return names, cmp.Or(err, reply.Err())
+	return r.client.LiveSubjects(ctx)
 }
 
 func (r *remote) numbers(ctx context.Context, subject string) ([]int, error) {

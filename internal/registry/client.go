@@ -7,6 +7,7 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/schemacar/schemacar/internal/upstream"
 )
@@ -19,7 +20,8 @@ type Transport interface {
 // A Client calls one registry.
 type Client struct {
 	transport     Transport
-	knownContexts sync.Map // a set of names
+	knownContexts sync.Map    // a set of names
+	noDescriptors atomic.Bool // see Descriptor
 }
 
 // New returns a client.

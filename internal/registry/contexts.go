@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -77,13 +78,27 @@ func (c *Client) contexts(ctx context.Context) ([]string, Reply, error) {
 	return names, reply, err
 }
 
+// LiveSubjects lists the subjects of every context that have a live version, sorted.
+func (c *Client) LiveSubjects(ctx context.Context) ([]string, error) {
+	subjects, reply, err := ReadAll[string](ctx, c, Subjects())
+	if err = cmp.Or(err, reply.Err()); err != nil {
+		return nil, err
+	}
+	elsewhere, err := c.subjectsOfContexts(ctx, false, func(Call, Reply) {}) // what the credentials may not see is not listed
+	return slices.Compact(slices.Sorted(slices.Values(append(subjects, elsewhere...)))), err
+}
+
 // SubjectsOfContexts lists the subjects, deleted ones too, of each context but the
 // default. Confluent's own list of subjects holds these as well. Others' does not.
 // heard is told of the reply for each context, which may be a refusal.
-func (c *Client) SubjectsOfContexts(ctx context.Context, heard func(Call, Reply)) (subjects []string, err error) {
+func (c *Client) SubjectsOfContexts(ctx context.Context, heard func(Call, Reply)) ([]string, error) {
+	return c.subjectsOfContexts(ctx, true, heard)
+}
+
+func (c *Client) subjectsOfContexts(ctx context.Context, deletedToo bool, heard func(Call, Reply)) (subjects []string, err error) {
 	contexts, _, err := c.contexts(ctx)
 	for _, context := range slices.DeleteFunc(contexts, func(context string) bool { return context == schema.DefaultContext }) {
-		call := List(ContextPrefix(context) + Subjects().URI).Deleted(true)
+		call := List(ContextPrefix(context) + Subjects().URI).Deleted(deletedToo)
 		names, reply, err := ReadAll[string](ctx, c, call)
 		if err != nil {
 			return nil, err

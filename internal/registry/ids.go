@@ -20,7 +20,9 @@ func (c *Client) Held(ctx context.Context, id int, subject string) (schema.Versi
 	}
 	// Servers before Confluent 8.0 leave the holder out, and some may not or cannot list it.
 	holders, _, err := ReadAll[schema.Version](ctx, c, Holders(id, subject))
-	v.Subject = schema.Beside(subject, "")
+	if v.Subject = schema.Beside(subject, ""); err == nil && len(holders) == 0 && v.Subject != subject {
+		holders, _, err = ReadAll[schema.Version](ctx, c, Holders(id, v.Subject)) // AxonOps takes the hint for a filter
+	}
 	if len(holders) > 0 {
 		own := slices.IndexFunc(holders, func(h schema.Version) bool { return schema.Beside(subject, h.Subject) == subject })
 		holder := holders[max(own, 0)]

@@ -76,6 +76,9 @@ func ReadAll[T any](ctx context.Context, c *Client, call Call) (items []T, whole
 		}
 		offset += len(listed)
 		next := call.With(true, "offset="+strconv.Itoa(offset))
+		// Apicurio cuts a page of subjects before it drops what is no schema, such as OpenAPI files. The offset
+		// then falls short, and a page could hold nothing new. It has no highest limit, and others keep to theirs.
+		next = next.With(strings.HasPrefix(call.URI, "/subjects?") || call.URI == Subjects().URI, "limit=1000000")
 		next.Optional = before == 0
 		if page, err = c.send(ctx, next); err != nil {
 			return nil, Reply{}, err

@@ -99,16 +99,21 @@ func (c *Client) Numbers(ctx context.Context, subject string, deletedToo bool) (
 	return numbers, listed, nil
 }
 
-// Descriptor is Read of Serialized. AxonOps fails with 500 on that format for a file with an enum
-// field. So a failure is only a refusal if the registry then gives the same version as text.
+// Descriptor is Read of Serialized. Apicurio fails with 500 on that format for a file that has a package,
+// and AxonOps for one with an enum field. So a failure is only a refusal if the registry then gives the same
+// version as text. Such a registry is not asked again, since each failure costs all the retries of a call.
 func (c *Client) Descriptor(ctx context.Context, subject string, number int) (Reply, error) {
-	reply, err := c.Read(ctx, Serialized(subject, number))
-	if outage, failed := errors.AsType[*upstream.Outage](err); failed && !outage.Throttled() {
-		if _, _, unwell := c.Version(ctx, subject, number); unwell == nil {
-			return refusal(http.StatusNotImplemented, "The registry cannot give this version as a descriptor."), nil
+	if !c.noDescriptors.Load() {
+		reply, err := c.Read(ctx, Serialized(subject, number))
+		if outage, failed := errors.AsType[*upstream.Outage](err); !failed || outage.Throttled() {
+			return reply, err
 		}
+		if _, _, unwell := c.Version(ctx, subject, number); unwell != nil {
+			return reply, err
+		}
+		c.noDescriptors.Store(true)
 	}
-	return reply, err
+	return refusal(http.StatusNotImplemented, "The registry fails to give descriptors."), nil
 }
 
 // qualify spells out the subject that answered for another. Some servers leave the context out,

@@ -28,6 +28,9 @@ func (p *Puller) subject(name string) {
 func (p *Puller) hidden(name string) {
 	p.enqueue(fmt.Sprintf("the hidden subject %q", name), func(context.Context) error {
 		p.warn("subject %q is not bundled: it is soft-deleted, and this registry then hides its versions; in an outage, an id that only it holds gets 503", name)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.listed = slices.DeleteFunc(p.listed, func(listed string) bool { return listed == name }) // which has a vaguer warning
 		return nil
 	})
 }
