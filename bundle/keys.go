@@ -66,6 +66,12 @@ func ReadTrust(paths ...string) (Trust, error) {
 	return trust, nil
 }
 
+// With returns a trust that also has the public half of a key from ReadSigner.
+func (t Trust) With(signer crypto.Signer) Trust {
+	own, _ := newPublicKey(signer.Public()) // ReadSigner has checked its type
+	return Trust{append([]publicKey{own}, t.keys...)}
+}
+
 // reread returns the keys that the paths hold now, even with an error. A file or folder that cannot
 // be read keeps the keys that it had in t: it may be half written, and must not hold up the others.
 func (t Trust) reread(paths []string) (next Trust, failures error) {

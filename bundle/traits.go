@@ -3,6 +3,7 @@ package bundle
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"reflect"
 	"slices"
 	"time"
 )
@@ -30,9 +31,7 @@ type Traits struct {
 // traitsURI names the snapshot that holds the traits. It is no route, so no request reaches it.
 const traitsURI = "traits"
 
-func (t Traits) known() bool {
-	return t.Cluster != "" || t.Withholds != nil || t.NoAssociations || t.Elsewhere != nil || t.HighestIDs != nil
-}
+func (t Traits) known() bool { return !reflect.ValueOf(t).IsZero() }
 
 // NameDigest stands for the name of a subject that a pod has no business to see.
 func NameDigest(name string) string {

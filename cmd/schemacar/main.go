@@ -30,6 +30,7 @@ type cli struct {
 
 type bundleCmd struct {
 	Pull    pullCmd    `cmd:"" help:"Make a bundle from a registry."`
+	Publish publishCmd `cmd:"" help:"Keep a signed mirror of a registry current."`
 	Build   buildCmd   `cmd:"" help:"Make a bundle from files and schemacar.yaml."`
 	Verify  verifyCmd  `cmd:"" help:"Check a bundle's signature and content, and optionally compare it with a registry."`
 	Inspect inspectCmd `cmd:"" help:"Show what a bundle holds."`

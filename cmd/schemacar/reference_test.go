@@ -5,6 +5,8 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -68,6 +70,9 @@ func metricTable(t *testing.T) string {
 	if err := m.Write(&scrape); err != nil {
 		t.Fatal(err)
 	}
+	published := httptest.NewRecorder()
+	metrics.NewPublisher(one).Handler().ServeHTTP(published, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	scrape.WriteString(published.Body.String())
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(scrape.String()))
 	if err != nil {

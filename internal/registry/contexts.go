@@ -62,15 +62,15 @@ func (c *Client) hasContext(ctx context.Context, context string) (bool, error) {
 	if _, known := c.knownContexts.Load(context); known {
 		return true, nil
 	}
-	contexts, reply, err := c.contexts(ctx)
+	contexts, reply, err := c.Contexts(ctx)
 	for _, name := range contexts {
 		c.knownContexts.Store(name, struct{}{})
 	}
 	return slices.Contains(contexts, context), errors.Join(err, reply.Refusal())
 }
 
-// contexts lists the contexts by their names. Apicurio writes the default one as a subject's prefix, ":.:".
-func (c *Client) contexts(ctx context.Context) ([]string, Reply, error) {
+// Contexts lists the contexts by their names. Apicurio writes the default one as a subject's prefix, ":.:".
+func (c *Client) Contexts(ctx context.Context) ([]string, Reply, error) {
 	names, reply, err := ReadAll[string](ctx, c, Contexts())
 	for i := range names {
 		names[i] = strings.Trim(names[i], ":")
@@ -96,7 +96,7 @@ func (c *Client) SubjectsOfContexts(ctx context.Context, heard func(Call, Reply)
 }
 
 func (c *Client) subjectsOfContexts(ctx context.Context, deletedToo bool, heard func(Call, Reply)) (subjects []string, err error) {
-	contexts, _, err := c.contexts(ctx)
+	contexts, _, err := c.Contexts(ctx)
 	for _, context := range slices.DeleteFunc(contexts, func(context string) bool { return context == schema.DefaultContext }) {
 		call := List(ContextPrefix(context) + Subjects().URI).Deleted(deletedToo)
 		names, reply, err := ReadAll[string](ctx, c, call)

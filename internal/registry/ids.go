@@ -48,7 +48,7 @@ func (c *Client) Referrers(ctx context.Context, subject string, number int) (sub
 	if err != nil || len(ids) == 0 {
 		return nil, cmp.Or(err, reply.Err())
 	}
-	contexts, reply, err := c.contexts(ctx)
+	contexts, reply, err := c.Contexts(ctx)
 	if err = cmp.Or(err, reply.Refusal()); err != nil {
 		return nil, err
 	}

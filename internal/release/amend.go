@@ -82,7 +82,8 @@ func (a Amendment) Apply(content bundle.Content) (bundle.Content, error) {
 		set.Subject(name).Active = active
 	}
 	for _, subject := range content.Subjects {
-		if v := set.Version(subject.Name, subject.Active); v != nil && (v.State != "" || v.Deleted) {
+		// A mirror keeps a pin whose version is deleted later, and that must not block other changes.
+		if v := set.Version(subject.Name, subject.Active); v != nil && (v.State != "" || v.Deleted && pins[subject.Name] != 0) {
 			return content, fmt.Errorf("version %d of subject %q cannot be both active and %s; give another with --active", v.Version, v.Subject, stateOf(v, 0))
 		}
 	}

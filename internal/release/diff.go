@@ -82,7 +82,9 @@ func (d *Diff) compareVersion(was *bundle.Version, after *bundle.Set) {
 	case len(holders) > 0 && !holders[0].SameSchema(was):
 		d.add("rebound", was, "the id now means another schema", true)
 	case was.Replaced && len(holders) > 0:
-	case slices.ContainsFunc(holders, func(v *bundle.Version) bool { return v.Replaced && v.Subject == was.Subject && v.Version == was.Version }) && now != nil && now.ID != was.ID:
+	case slices.ContainsFunc(holders, func(v *bundle.Version) bool {
+		return v.Replaced && v.Subject == was.Subject && v.Version == was.Version
+	}) && now != nil && now.ID != was.ID:
 		d.add("dropped", was, fmt.Sprintf("its id stays, and its number now has id %d", now.ID), false)
 	case now != nil && now.ID != was.ID && !was.Replaced:
 		d.add("rebound", was, fmt.Sprintf("the version now has id %d", now.ID), true)

@@ -117,7 +117,9 @@ func stateOf(v *bundle.Version, active int) string {
 	if v.Version == active {
 		state += " active"
 	}
-	if v.Deleted {
+	if v.Purged {
+		state += " purged"
+	} else if v.Deleted {
 		state += " deleted"
 	}
 	return strings.TrimSpace(state)

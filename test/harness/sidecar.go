@@ -43,6 +43,18 @@ func (w With) Serve(t testing.TB, args ...string) *Sidecar {
 			args = append(args, flag, "127.0.0.1:0")
 		}
 	}
+	return w.start(t, args)
+}
+
+// Publish starts "bundle publish", which args must give an --every, and waits until its
+// admin listener is there. It has no API to call, and is otherwise like a sidecar.
+func (w With) Publish(t testing.TB, args ...string) *Sidecar {
+	t.Helper()
+	return w.start(t, append([]string{"bundle", "publish", "--admin-listen", "127.0.0.1:0"}, args...))
+}
+
+func (w With) start(t testing.TB, args []string) *Sidecar {
+	t.Helper()
 	s := &Sidecar{command: w.command(context.Background(), Binary(t), args...), exited: make(chan struct{})}
 	s.command.Stderr = &s.log
 	if err := s.command.Start(); err != nil {
@@ -69,7 +81,7 @@ func (w With) Serve(t testing.TB, args ...string) *Sidecar {
 		}
 		for line := range strings.Lines(s.Log()) {
 			var entry struct{ Msg, Listen, Admin string }
-			if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg == "serving" {
+			if json.Unmarshal([]byte(line), &entry) == nil && (entry.Msg == "serving" || entry.Msg == "publishing") {
 				s.Client, s.Admin = NewClient(t, "http://"+entry.Listen), "http://"+entry.Admin
 				return true
 			}

@@ -34,17 +34,21 @@ func (p *Puller) holdersOf(v bundle.Version) {
 	shared := sharedID{schema.Beside(v.Subject, ""), v.ID}
 	p.enqueue(fmt.Sprintf("the versions of id %s%d", shared.prefix, shared.id), func(ctx context.Context) error {
 		listed, reply, err := list[schema.Version](ctx, p, registry.Holders(shared.id, shared.prefix))
-		refs := make([]catalog.Ref, len(listed))
-		for i, holder := range listed {
-			if refs[i] = (catalog.Ref{Subject: schema.Beside(v.Subject, holder.Subject), Version: holder.Version}); len(refs) <= fewHolders {
-				p.Version(refs[i].Subject, refs[i].Version)
+		var found holders
+		for _, holder := range listed {
+			ref := catalog.Ref{Subject: schema.Beside(v.Subject, holder.Subject), Version: holder.Version}
+			if known := p.base.Version(ref.Subject, ref.Version); p.excludes(ref.Subject) || known != nil && known.ID == v.ID {
+				continue
+			} else if found.versions = append(found.versions, ref); len(listed) <= fewHolders || known != nil {
+				p.Version(ref.Subject, ref.Version)
 			}
+		}
+		if reply.OK() {
+			found.list = string(reply.Body)
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if reply.OK() {
-			p.holders[shared] = holders{string(reply.Body), refs}
-		}
+		p.holders[shared] = found
 		return err
 	})
 }
@@ -54,6 +58,9 @@ func (p *Puller) withHolders(read []bundle.Version) []bundle.Version {
 	var inferred []bundle.Version
 	for i, v := range read {
 		shared := sharedID{schema.Beside(v.Subject, ""), v.ID}
+		if read[i].Holders = ""; v.Purged {
+			continue
+		}
 		read[i].Holders = p.holders[shared].list
 		for _, ref := range p.holders[shared].versions {
 			if _, wasRead := p.versions[ref]; !wasRead {

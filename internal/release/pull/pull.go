@@ -4,11 +4,9 @@
 package pull
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -18,9 +16,7 @@ import (
 	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/registry/registryjson"
-	"github.com/schemacar/schemacar/internal/syntax/protofile"
 	"github.com/schemacar/schemacar/internal/upstream"
-	"github.com/schemacar/schemacar/schema"
 )
 
 const concurrency = 8
@@ -40,6 +36,8 @@ type Options struct {
 type Puller struct {
 	Client  *registry.Client // keeps to the rate
 	options Options
+	base    base
+	exclude []string // globs
 	listed  []string // the subjects that a glob matched; one task writes it
 
 	listAliases sync.Once
@@ -53,8 +51,9 @@ type Puller struct {
 	subjects  map[string]bundle.Subject
 	versions  map[catalog.Ref]bundle.Version
 	holders   map[sharedID]holders
-	bare      map[catalog.Ref]bool // as in bundle.Version
-	snapshots map[string]bundle.Snapshot
+	numbers   map[string][]int           // all that each subject has, deleted or not
+	bare      map[catalog.Ref]string     // the subject that the registry gives for a bare name and a number
+	snapshots map[string]bundle.Snapshot // with no status where the registry gave none
 	traits    bundle.Traits
 }
 
@@ -62,11 +61,15 @@ type task func(context.Context) error
 
 // New returns a Puller with nothing queued.
 func New(client *upstream.Client, options Options) *Puller {
+	return newPuller(registry.New(newPacer(client, options.Rate)), options, bundle.Traits{Cluster: client.Cluster()})
+}
+
+func newPuller(client *registry.Client, options Options, traits bundle.Traits) *Puller {
+	nothing, _ := bundle.NewSet()
 	return &Puller{
-		Client: registry.New(newPacer(client, options.Rate)), options: options,
+		Client: client, options: options, traits: traits, base: base{Set: nothing},
 		queued: map[string]bool{}, subjects: map[string]bundle.Subject{}, versions: map[catalog.Ref]bundle.Version{},
-		holders: map[sharedID]holders{}, bare: map[catalog.Ref]bool{}, snapshots: map[string]bundle.Snapshot{},
-		traits: bundle.Traits{Cluster: client.Cluster()},
+		holders: map[sharedID]holders{}, numbers: map[string][]int{}, bare: map[catalog.Ref]string{}, snapshots: map[string]bundle.Snapshot{},
 	}
 }
 
@@ -118,67 +121,6 @@ func (p *Puller) warn(format string, args ...any) {
 func (p *Puller) maySee(answers ...string) error {
 	if !p.options.AllowSensitive && slices.ContainsFunc(answers, registryjson.Sensitive) {
 		return errors.New("its metadata is marked sensitive, and whoever can read a bundle would see it; to bundle it anyway, add --allow-sensitive")
-	}
-	return nil
-}
-
-// Content does the queued work and returns all that was gathered.
-func (p *Puller) Content(ctx context.Context) (bundle.Content, error) {
-	p.enqueue("the registry's settings", p.pullSettings)
-	if err := p.drain(ctx); err != nil {
-		return bundle.Content{}, err
-	}
-	read := slices.SortedFunc(maps.Values(p.versions), func(a, b bundle.Version) int {
-		return cmp.Or(cmp.Compare(a.Subject, b.Subject), a.Version-b.Version)
-	})
-	traits, err := p.findTraits(ctx, read)
-	if err != nil {
-		return bundle.Content{}, fmt.Errorf("the registry's traits: %w", err)
-	}
-	content := bundle.Content{Snapshots: slices.Collect(maps.Values(p.snapshots)), Traits: traits}
-	for _, v := range p.withHolders(read) {
-		v.Bare = p.bare[catalog.Ref{Subject: v.Subject, Version: v.Version}]
-		subject := p.subjects[v.Subject]
-		if subject.Name = v.Subject; !v.Deleted && v.Version > subject.Latest {
-			subject.Latest = 0 // it was registered during the pull
-		}
-		p.subjects[v.Subject] = subject
-		content.Versions = append(content.Versions, v)
-	}
-	for _, subject := range slices.SortedFunc(maps.Values(p.subjects), func(a, b bundle.Subject) int { return cmp.Compare(a.Name, b.Name) }) {
-		if v, bundled := p.versions[catalog.Ref{Subject: subject.Name, Version: subject.Latest}]; !bundled || v.Deleted {
-			subject.Latest = 0
-		}
-		content.Subjects = append(content.Subjects, subject)
-	}
-	return content, Serialize(content, p.options.Warn)
-}
-
-// Serialize derives the descriptor of each Protobuf version that has none, so
-// that no sidecar has to compile one.
-func Serialize(content bundle.Content, warn func(string)) error {
-	set, err := bundle.NewSet(&bundle.Bundle{Content: content})
-	if err != nil {
-		return err
-	}
-	for i := range content.Versions {
-		v := &content.Versions[i]
-		decoded, err := v.Decode()
-		if err != nil {
-			return err
-		}
-		if decoded.Type != schema.Protobuf || v.Serialized != "" {
-			continue
-		}
-		source, err := schema.Resolve(v.Subject, decoded.Definition, set.Find)
-		if err == nil {
-			source.Text, err = source.Format("serialized")
-		}
-		if err != nil || !protofile.IsDescriptor(source.Text) {
-			warn(fmt.Sprintf("subject %q, version %d is bundled as text only, which Python and JS clients cannot use: %v", v.Subject, v.Version, err))
-			continue
-		}
-		v.Serialized = registryjson.Quote(source.Text)
 	}
 	return nil
 }

@@ -18,64 +18,99 @@ import (
 // A Selection says what to pull. With neither Subjects nor Used, it is the whole registry.
 type Selection struct {
 	Subjects []string // globs
+	Exclude  []string // globs; a subject that a selected one refers to is pulled all the same
 	Topics   []string
 	Used     []status.Demand
 	Pin      bool // make each subject's latest version its active one
 }
 
-// Pull returns the selection's content. It fails if a glob matches nothing: a
-// typing mistake or an emptied registry must not yield a bundle that is released.
-func (p *Puller) Pull(ctx context.Context, s Selection) (bundle.Content, error) {
-	patterns := slices.Clone(s.Subjects)
-	if len(patterns)+len(s.Used) == 0 {
-		patterns = []string{"*"}
+// patterns returns the globs, each with its context spelled as in a bundle.
+func (s Selection) patterns() []string {
+	if len(s.Subjects)+len(s.Used) == 0 {
+		return []string{"*"}
 	}
-	for i, pattern := range patterns {
-		if patterns[i] = schema.Qualify(schema.DefaultContext, pattern); glob.IsLiteral(pattern) {
-			p.subject(patterns[i]) // which needs no right to list the subjects
+	return qualified(s.Subjects)
+}
+
+func qualified(globs []string) (patterns []string) {
+	for _, pattern := range globs {
+		patterns = append(patterns, schema.Qualify(schema.DefaultContext, pattern))
+	}
+	return patterns
+}
+
+func matchesAny(patterns []string, subject string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return glob.Match(pattern, subject) })
+}
+
+// Selects reports whether the globs choose a subject.
+func (s Selection) Selects(subject string) bool {
+	return matchesAny(s.patterns(), subject) && !matchesAny(qualified(s.Exclude), subject)
+}
+
+// IsWhole reports whether it leaves no subject out. Otherwise a list of subjects would show a pod names that are not its business.
+func (s Selection) IsWhole() bool { return slices.Contains(s.patterns(), "*") && len(s.Exclude) == 0 }
+
+// Check fails if a glob matches nothing: a typing mistake or an emptied registry must not yield a bundle that is released.
+func (s Selection) Check(content bundle.Content) error {
+	for _, pattern := range s.patterns() {
+		if !slices.ContainsFunc(content.Subjects, func(s bundle.Subject) bool { return glob.Match(pattern, s.Name) }) {
+			return fmt.Errorf("the registry has no subject that matches %q%s", pattern, map[bool]string{true: ", but for those excluded"}[len(s.Exclude) > 0])
 		}
 	}
-	if slices.ContainsFunc(patterns, func(pattern string) bool { return !glob.IsLiteral(pattern) }) {
-		p.enqueue("the list of subjects", func(ctx context.Context) error { return p.pullMatches(ctx, patterns) })
+	if len(content.Versions) == 0 {
+		return errors.New("the application has used no schema that the registry has")
 	}
+	return nil
+}
+
+func (p *Puller) excludes(subject string) bool { return matchesAny(p.exclude, subject) }
+
+// selected is subject, for one that the selection may exclude.
+func (p *Puller) selected(name string) {
+	if !p.excludes(name) {
+		p.subject(name)
+	}
+}
+
+// named queues what a selection names besides its globs.
+func (p *Puller) named(s Selection) {
 	for _, topic := range s.Topics {
 		p.Topic(topic)
 	}
 	for _, used := range s.Used {
 		p.demand(used)
 	}
+}
+
+// Pull returns the selection's content.
+func (p *Puller) Pull(ctx context.Context, s Selection) (bundle.Content, error) {
+	p.exclude = qualified(s.Exclude)
+	for _, pattern := range s.patterns() {
+		if glob.IsLiteral(pattern) {
+			p.selected(pattern) // which needs no right to list the subjects
+		} else {
+			p.enqueue("the list of subjects", func(ctx context.Context) error { return p.pullMatches(ctx, s) })
+		}
+	}
+	p.named(s)
 	content, err := p.Content(ctx)
 	if err != nil {
 		return content, err
 	}
-	held := map[string]bool{}
-	for _, v := range content.Versions {
-		held[v.Subject] = true
-	}
-	content.Subjects = slices.DeleteFunc(content.Subjects, func(s bundle.Subject) bool { return !held[s.Name] && s.Alias == "" })
-	for i := range content.Subjects {
-		subject := &content.Subjects[i]
-		if held[subject.Name] = true; s.Pin {
-			subject.Active = subject.Latest
-		}
+	held := dropEmpty(&content)
+	for i := 0; i < len(content.Subjects) && s.Pin; i++ {
+		content.Subjects[i].Active = content.Subjects[i].Latest
 	}
 	for _, subject := range slices.Compact(slices.Sorted(slices.Values(p.listed))) {
 		if !held[subject] {
 			p.warn("subject %q is not bundled: the registry lists it, and then says that it has no versions", subject)
 		}
 	}
-	for _, pattern := range patterns {
-		if !slices.ContainsFunc(content.Subjects, func(s bundle.Subject) bool { return glob.Match(pattern, s.Name) }) {
-			return content, fmt.Errorf("the registry has no subject that matches %q", pattern)
-		}
-	}
-	if len(content.Versions) == 0 {
-		return content, errors.New("the application has used no schema that the registry has")
-	}
-	return content, nil
+	return content, s.Check(content)
 }
 
-func (p *Puller) pullMatches(ctx context.Context, patterns []string) error {
+func (p *Puller) pullMatches(ctx context.Context, s Selection) error {
 	var names []string
 	for _, call := range []registry.Call{registry.Subjects(), registry.Subjects().Deleted(true)} {
 		listed, reply, err := list[string](ctx, p, call)
@@ -83,7 +118,7 @@ func (p *Puller) pullMatches(ctx context.Context, patterns []string) error {
 			return cmp.Or(err, reply.Err())
 		}
 		names = append(names, listed...)
-		if slices.Contains(patterns, "*") { // otherwise it would show a pod names that are not its business
+		if s.IsWhole() {
 			p.keep(call, reply)
 		}
 	}
@@ -99,7 +134,7 @@ func (p *Puller) pullMatches(ctx context.Context, patterns []string) error {
 	}
 	for _, name := range slices.Concat(names, elsewhere, aliases) {
 		subject := schema.Qualify(schema.DefaultContext, name)
-		if slices.ContainsFunc(patterns, func(pattern string) bool { return glob.Match(pattern, subject) }) {
+		if s.Selects(subject) {
 			p.subject(subject)
 			p.listed = append(p.listed, subject)
 		}
@@ -111,7 +146,7 @@ func (p *Puller) pullMatches(ctx context.Context, patterns []string) error {
 // also reads what its neighbours write under other versions.
 func (p *Puller) demand(used status.Demand) {
 	for _, subject := range used.Subjects {
-		p.subject(subject)
+		p.selected(subject)
 	}
 	for _, topic := range used.Topics {
 		p.Topic(topic)
@@ -140,7 +175,7 @@ func (p *Puller) id(id status.ID) {
 			p.warn("id %d was asked for, but the registry names no subject that holds it", id.ID)
 		}
 		for _, holder := range holders {
-			p.subject(schema.Qualify(id.Context, holder.Subject))
+			p.selected(schema.Qualify(id.Context, holder.Subject))
 		}
 		return err
 	})

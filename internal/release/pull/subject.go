@@ -14,12 +14,30 @@ import (
 // subject queues a subject with all its versions, deleted ones too: messages
 // written under those still exist, and other schemas may refer to them.
 func (p *Puller) subject(name string) {
-	p.enqueue(fmt.Sprintf("the versions of subject %q", name), func(ctx context.Context) error {
-		p.Describe(name)
+	if !Follows(p.base.Set, name) {
+		p.subjectAgain(name, true)
+	}
+}
+
+// subjectAgain is subject, whatever the base holds. Unless it is thorough, it reads only the versions that may have changed.
+func (p *Puller) subjectAgain(name string, thorough bool) {
+	p.enqueue(fmt.Sprintf("the %sversions of subject %q", map[bool]string{false: "new "}[thorough], name), func(ctx context.Context) error {
+		live, err := p.describe(ctx, name, thorough)
+		if err != nil {
+			return err
+		}
 		numbers, err := p.keepNumbers(ctx, name, true)
-		for _, number := range numbers {
+		for _, v := range p.base.Versions(name) {
+			if !v.Purged && !slices.Contains(numbers, v.Version) {
+				p.holdersOf(*v)
+			}
+		}
+		for _, number := range p.base.unsure(name, numbers, live, thorough) {
 			p.Version(name, number)
 		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.numbers[name] = numbers
 		return err
 	})
 }
@@ -35,32 +53,40 @@ func (p *Puller) hidden(name string) {
 	})
 }
 
-// Describe queues what the registry says about a subject: its config, its list
+// Describe queues what the registry says about a subject: its config, its lists
 // of versions, and the associations of the topic that its name suggests.
 func (p *Puller) Describe(name string) {
 	p.enqueue(fmt.Sprintf("subject %q", name), func(ctx context.Context) error {
-		own, err := p.keepConfig(ctx, name, false)
-		if err != nil {
+		if _, err := p.describe(ctx, name, true); err != nil {
 			return err
 		}
-		effective, err := p.keepConfig(ctx, name, true)
-		if err != nil {
-			return err
-		}
-		var live []int
-		if own.Alias != "" {
-			p.subject(schema.Beside(name, own.Alias))
-		} else if live, err = p.keepNumbers(ctx, name, false); err != nil {
-			return err
-		}
-		if topic := TopicOf(name); topic != "" {
-			p.Topic(topic)
-		}
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.subjects[name] = bundle.Subject{Name: name, Alias: own.Alias, Compatibility: effective.CompatibilityLevel, Latest: slices.Max(append(live, 0))}
-		return nil
+		_, err := p.keepNumbers(ctx, name, true)
+		return err
 	})
+}
+
+// describe returns the live versions.
+func (p *Puller) describe(ctx context.Context, name string, withTopic bool) (live []int, err error) {
+	own, err := p.keepConfig(ctx, name, false)
+	if err != nil {
+		return nil, err
+	}
+	effective, err := p.keepConfig(ctx, name, true)
+	if err != nil {
+		return nil, err
+	}
+	if own.Alias != "" {
+		p.subject(schema.Beside(name, own.Alias))
+	} else if live, err = p.keepNumbers(ctx, name, false); err != nil {
+		return nil, err
+	}
+	if topic := TopicOf(name); topic != "" && withTopic {
+		p.Topic(topic)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.subjects[name] = bundle.Subject{Name: name, Alias: own.Alias, Compatibility: effective.CompatibilityLevel, Latest: slices.Max(append(live, 0))}
+	return live, nil
 }
 
 // keepConfig reads a config, and bundles it.
@@ -108,7 +134,7 @@ func (p *Puller) warnIfRefused(call registry.Call, reply registry.Reply) {
 func (p *Puller) keep(call registry.Call, reply registry.Reply) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if reply.OK() || reply.Missing() && call.Optional {
+	if p.snapshots[call.URI] = (bundle.Snapshot{}); reply.OK() || reply.Missing() && call.Optional {
 		p.snapshots[call.URI] = bundle.Snapshot{URI: call.URI, Status: reply.Status, Body: string(reply.Body)}
 	}
 }

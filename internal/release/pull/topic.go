@@ -39,11 +39,13 @@ func (p *Puller) keepAssociations(ctx context.Context, topic, part string, inDef
 	found, reply, err := list[association](ctx, p, call)
 	p.keep(call, reply)
 	for _, a := range found {
-		p.subject(schema.Beside(topic, a.Subject))
+		p.selected(schema.Beside(topic, a.Subject))
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.traits.NoAssociations = p.traits.NoAssociations || inDefault && reply.NoRoute()
+	if inDefault && reply.Refusal() == nil {
+		p.traits.NoAssociations = reply.NoRoute()
+	}
 	return err
 }
 

@@ -52,17 +52,16 @@ func (p *Puller) aliases(ctx context.Context) ([]string, error) {
 	return p.allAliases, p.aliasesErr
 }
 
-// findTraits completes the traits, once the versions are read.
-func (p *Puller) findTraits(ctx context.Context, versions []bundle.Version) (_ bundle.Traits, err error) {
-	traits := p.traits
-	if traits.Cluster == "" {
+// findTraits completes the traits. It runs alone, once the versions are read.
+func (p *Puller) findTraits(ctx context.Context) (err error) {
+	if p.traits.Cluster == "" {
 		reply, _ := p.Client.Do(ctx, registry.Cluster()) // without it, only the sidecar's flag names the registry
-		traits.Cluster = reply.Cluster()
+		p.traits.Cluster = reply.Cluster()
 	}
-	withholds := false
-	if at := slices.IndexFunc(versions, func(v bundle.Version) bool { return v.GUID != "" }); at >= 0 {
+	withholds, versions := false, slices.Concat(p.sortedVersions(), p.base.versions)
+	if at := slices.IndexFunc(versions, func(v bundle.Version) bool { return v.GUID != "" && !v.Purged }); at >= 0 {
 		withholds, err = p.Client.Withholds(ctx, versions[at].Subject, versions[at].Version)
 	}
-	traits.Withholds = &withholds
-	return traits, err
+	p.traits.Withholds = &withholds
+	return err
 }

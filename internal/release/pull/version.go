@@ -18,10 +18,17 @@ import (
 func (p *Puller) Version(subject string, number int) {
 	p.enqueue(fmt.Sprintf("subject %q, version %d", subject, number), func(ctx context.Context) error {
 		got, reply, err := p.Client.Version(ctx, subject, number)
-		if errors.Is(err, registry.ErrHidden) {
+		known := p.base.stored(subject, number)
+		switch hidden := errors.Is(err, registry.ErrHidden); {
+		case hidden && known != nil:
+			v := *known
+			v.Deleted = true
+			p.add(v)
+			return nil
+		case hidden:
 			p.hidden(subject)
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		if got.Subject != subject { // an alias, or a subject of another context
@@ -31,6 +38,13 @@ func (p *Puller) Version(subject string, number int) {
 		v := bundle.Version{
 			Subject: subject, Version: number, ID: got.ID, GUID: got.GUID, Deleted: got.Deleted,
 			Answer: registryjson.Without(string(reply.Body), "schema"), Schema: reply.QuotedText(),
+		}
+		if known != nil && known.ID != v.ID { // the numbers below it may have been used again too
+			p.subjectAgain(subject, true)
+		}
+		if known != nil && known.Schema == v.Schema && known.Deleted == v.Deleted && len(registryjson.Changed(known.Answer, v.Answer)) == 0 {
+			p.keysOf(v)
+			return nil
 		}
 		if err := p.addByID(ctx, &v, got.Definition); err != nil {
 			return err
@@ -50,19 +64,17 @@ func (p *Puller) Version(subject string, number int) {
 				p.bareName(reference.Subject, reference.Version)
 			}
 		}
-		if got.Metadata != nil { // a search by properties goes through the deleted versions too
-			p.enqueue(fmt.Sprintf("all the numbers of subject %q", subject), func(ctx context.Context) error {
-				_, err := keepList[int](ctx, p, registry.Versions(subject).Deleted(true).IfKnown())
-				return err
-			})
-		}
 		p.holdersOf(v)
 		p.keysOf(v)
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.versions[catalog.Ref{Subject: subject, Version: number}] = v
+		p.add(v)
 		return nil
 	})
+}
+
+func (p *Puller) add(v bundle.Version) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.versions[refOf(v)] = v
 }
 
 func (p *Puller) addByID(ctx context.Context, v *bundle.Version, want schema.Definition) error {
@@ -90,12 +102,9 @@ func (p *Puller) bareName(name string, number int) {
 			return err
 		}
 		p.Version(found, number)
-		_, foundName := schema.SplitSubject(found)
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if found != name && foundName == name {
-			p.bare[catalog.Ref{Subject: found, Version: number}] = true
-		}
+		p.bare[catalog.Ref{Subject: name, Version: number}] = found
 		return nil
 	})
 }

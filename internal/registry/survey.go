@@ -1,0 +1,60 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// A Listed version is one in the registry's list of all schemas.
+type Listed struct {
+	Subject     string
+	Version, ID int
+	Text        string
+	Aliases     []string
+}
+
+// LatestPage reads a page of each subject's latest version, and returns its size in bytes too. A server that has no such list gives
+// none. Some give older versions as well, or all pages at once. Only Confluent's can list every context, and the others would match no subject to that prefix.
+func (c *Client) LatestPage(ctx context.Context, everyContext bool, offset, limit int) (page []Listed, size int, err error) {
+	call := List(fmt.Sprintf("/schemas?aliases=true&latestOnly=true&limit=%d&offset=%d", limit, offset)).With(everyContext, "subjectPrefix=%3A%2A%3A")
+	call.Check = func([]byte) error { return nil } // some write an empty list as null
+	reply, err := c.Read(ctx, call)
+	if errors.Is(err, upstream.ErrTooLarge) || !reply.OK() && err == nil {
+		return nil, 0, nil
+	}
+	for _, item := range gjson.ParseBytes(reply.Body).Array() {
+		listed := Listed{
+			Subject: schema.Qualify(schema.DefaultContext, item.Get("subject").Str),
+			Version: int(item.Get("version").Int()), ID: int(item.Get("id").Int()), Text: item.Get("schema").Str,
+		}
+		for _, alias := range item.Get("aliases").Array() {
+			listed.Aliases = append(listed.Aliases, schema.Qualify(schema.DefaultContext, alias.Str))
+		}
+		page = append(page, listed)
+	}
+	return page, len(reply.Body), err
+}
+
+// lookAhead is how many IDs in a row must be missing before a server that does not tell its highest is taken to have no more.
+const lookAhead = 3
+
+// HighestAbove looks for IDs above one, on a server that does not tell its highest. It returns the last that it found, or that one.
+func (c *Client) HighestAbove(ctx context.Context, context string, highest int) (int, error) {
+	for id := highest + 1; id <= highest+lookAhead; id++ {
+		reply, err := c.Read(ctx, ByID(id, schema.Qualify(context, "")))
+		if err = cmp.Or(err, reply.Refusal()); err != nil {
+			return 0, err
+		}
+		if reply.OK() {
+			highest = id
+		}
+	}
+	return highest, nil
+}

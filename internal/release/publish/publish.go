@@ -1,0 +1,164 @@
+// Package publish keeps a signed mirror of a registry current. Each round starts from what was
+// last published, compares a few lists with it, reads what differs, and publishes if anything did.
+package publish
+
+import (
+	"context"
+	"crypto"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/release"
+	"github.com/schemacar/schemacar/internal/release/pull"
+)
+
+// Config says what is mirrored, and where to.
+type Config struct {
+	Name, Registry string
+	Selection      pull.Selection
+	Targets        []bundle.Target // the first holds the mirror, and the others copies
+	Key            crypto.Signer
+	Trust          bundle.Trust  // for what the targets hold
+	MaxSize        int64         // as in bundle.Policy
+	Sweep          time.Duration // how often every subject is read again
+	Log            *slog.Logger
+}
+
+// A Publisher keeps one mirror. It is not safe for concurrent use.
+type Publisher struct {
+	Config
+	puller *pull.Puller
+	places []place
+
+	mirror *release.Release // as far as we know the registry; unsigned
+	last   place            // the newest release that we have made or seen
+	file   []byte           // and its bytes
+
+	hasSettings bool
+	page        *int              // of the latest versions, as last read
+	unsure      []string          // subjects to read in the next round
+	unpublished []string          // subjects in which the sweep may have found a change
+	skipped     map[string]error  // subjects that could not be read
+	misleading  map[string]string // the signs that turned out to mean no change
+	sweeping    sweep
+}
+
+// New returns a publisher that has read nothing yet.
+func New(puller *pull.Puller, config Config) (*Publisher, error) {
+	p := &Publisher{Config: config, puller: puller, skipped: map[string]error{}, misleading: map[string]string{}}
+	for _, target := range config.Targets {
+		p.places = append(p.places, place{Target: target})
+	}
+	return p, p.hold(bundle.Content{})
+}
+
+// A Reason is why a round failed. Its text is the value of the reason label.
+type Reason string
+
+// The reasons.
+const (
+	Unavailable Reason = "unavailable"
+	DataLost    Reason = "data_lost"
+	Drift       Reason = "drift"
+	AtTarget    Reason = "target"
+)
+
+func reasonOf(err error) Reason {
+	switch _, atTarget := errors.AsType[targetError](err); {
+	case errors.Is(err, errLost):
+		return DataLost
+	case errors.Is(err, pull.ErrRebound):
+		return Drift
+	case atTarget:
+		return AtTarget
+	}
+	return Unavailable
+}
+
+// Once does one round, and the whole sweep if that is due. It fails, after it has published the rest, if a subject was skipped.
+func (p *Publisher) Once(ctx context.Context) (last bundle.Header, published bool, err error) {
+	published, err = p.round(ctx, 1)
+	if err == nil && len(p.skipped) > 0 {
+		err = fmt.Errorf("the mirror lacks the present state of %q", slices.Sorted(maps.Keys(p.skipped)))
+	}
+	return p.last.header, published, err
+}
+
+// Supersede gives up all that was published, and publishes the registry as it is now. The pins and states stay.
+func (p *Publisher) Supersede(ctx context.Context) (bundle.Header, error) {
+	if err := p.adopt(ctx, &p.places[0]); err != nil {
+		return bundle.Header{}, err
+	}
+	began, before := time.Now(), p.mirror.Content
+	if err := p.hold(bundle.Content{Traits: bundle.Traits{Superseded: began.UTC()}}); err != nil {
+		return bundle.Header{}, err
+	}
+	if err := p.read(ctx, 0); err != nil {
+		return bundle.Header{}, err
+	}
+	content, err := release.Keep(before, p.mirror.Content).Apply(p.mirror.Content)
+	if err != nil {
+		return bundle.Header{}, fmt.Errorf("the pins and states cannot be kept, so lift them with `schemacar bundle reissue`: %w", err)
+	}
+	if err := p.hold(content); err != nil {
+		return bundle.Header{}, err
+	}
+	if _, err := p.release(ctx, began); err != nil {
+		return bundle.Header{}, err
+	}
+	return p.last.header, p.copyOut(ctx)
+}
+
+// round starts again whenever someone else has published meanwhile, so that their pins and states are never overwritten.
+func (p *Publisher) round(ctx context.Context, sweepShare float64) (published bool, err error) {
+	const attempts = 5
+	for range attempts {
+		began := time.Now()
+		if err = p.adoptAny(ctx); err != nil {
+			return false, err
+		}
+		if err = p.read(ctx, sweepShare); err != nil {
+			return false, err
+		}
+		if published, err = p.release(ctx, began); !errors.Is(err, bundle.ErrChanged) {
+			break
+		}
+	}
+	if err != nil {
+		return false, err
+	}
+	return published, p.copyOut(ctx)
+}
+
+// adoptAny takes a copy where the first place has lost the mirror.
+func (p *Publisher) adoptAny(ctx context.Context) error {
+	for i := range p.places {
+		if err := p.adopt(ctx, &p.places[i]); err != nil || p.file != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read brings the mirror up to date with the registry.
+func (p *Publisher) read(ctx context.Context, sweepShare float64) error {
+	first := len(p.mirror.Versions) == 0
+	if err := p.update(ctx); err != nil {
+		return err
+	}
+	if first {
+		p.hasSettings = len(p.mirror.Versions) > 0
+		if err := p.markSwept(); err != nil {
+			return err
+		}
+	}
+	if p.file == nil || first {
+		return p.Selection.Check(p.mirror.Content)
+	}
+	return p.sweep(ctx, sweepShare)
+}

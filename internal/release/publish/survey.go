@@ -1,0 +1,158 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/registry"
+	"github.com/schemacar/schemacar/internal/release/pull"
+	"github.com/schemacar/schemacar/schema"
+)
+
+const (
+	// A round reads pages of the latest versions until it has listingBudget bytes or maxPages. The next goes on from there.
+	pageSize      = 250
+	maxPages      = 10
+	listingBudget = 3 << 20
+)
+
+// A survey is what a few lists show of the whole registry.
+type survey struct {
+	contexts      []string
+	contextsMoved bool
+	highest       map[string]int    // ID, by context
+	lists         []bundle.Snapshot // of the subjects
+	elsewhere     []string          // as in bundle.Traits
+	// signs has the subjects that seem to differ from the mirror's, each with how.
+	signs map[string]string
+}
+
+func (p *Publisher) wants(subject string) bool {
+	return pull.Follows(p.mirror.Set, subject) || p.Selection.Selects(subject)
+}
+
+// survey reads the IDs first, so whatever comes after the lists were read has an ID for the next round to find.
+func (p *Publisher) survey(ctx context.Context) (s survey, err error) {
+	s.signs = map[string]string{}
+	if s.contexts, s.contextsMoved, err = p.contexts(ctx); err != nil {
+		return s, err
+	}
+	if s.highest, err = p.checkIDs(ctx, p.mirror.Set, s.contexts); err != nil {
+		return s, err
+	}
+	count, err := p.compareSubjects(ctx, &s)
+	if err != nil {
+		return s, err
+	}
+	return s, p.compareLatest(ctx, &s, count)
+}
+
+func (p *Publisher) contexts(ctx context.Context) (names []string, moved bool, err error) {
+	names, reply, err := p.puller.Client.Contexts(ctx)
+	before := p.mirror.Set.Snapshot(registry.Contexts().URI)
+	moved = reply.OK() && (before == nil || len(gjson.Parse(before.Body).Array()) != len(names))
+	return slices.Compact(slices.Sorted(slices.Values(append(names, schema.DefaultContext)))), moved, err
+}
+
+// compareSubjects finds the subjects that are new or deleted. It returns how many are live.
+func (p *Publisher) compareSubjects(ctx context.Context, s *survey) (int, error) {
+	live, stored := map[string]bool{}, map[string]bool{}
+	for deletedToo, listed := range map[bool]map[string]bool{false: live, true: stored} {
+		call := registry.Subjects().Deleted(deletedToo)
+		names, reply, err := registry.ReadAll[string](ctx, p.puller.Client, call)
+		if err = cmp.Or(err, reply.Err()); err != nil {
+			return 0, fmt.Errorf("the list of subjects: %w", err)
+		}
+		for _, name := range names {
+			listed[schema.Qualify(schema.DefaultContext, name)] = true
+		}
+		s.lists = append(s.lists, bundle.Snapshot{URI: call.URI, Status: reply.Status, Body: string(reply.Body)})
+	}
+	all := map[string]bool{}
+	if len(s.contexts) > 1 && !spansContexts(stored) {
+		others, err := p.puller.Client.SubjectsOfContexts(ctx, func(registry.Call, registry.Reply) {})
+		if err != nil {
+			return 0, err
+		}
+		for _, subject := range others {
+			all[subject] = true
+		}
+	}
+	for subject := range stored {
+		all[subject] = true
+	}
+	set := p.mirror.Set
+	for subject := range all {
+		if _, name := schema.SplitSubject(subject); name != subject {
+			s.elsewhere = append(s.elsewhere, bundle.NameDigest(name))
+		}
+		if p.wants(subject) && (!pull.Follows(set, subject) || stored[subject] && live[subject] != (latestOf(set, subject) > 0)) {
+			s.signs[subject] = fmt.Sprint("listed, live: ", live[subject])
+		}
+	}
+	for _, subject := range set.Subjects() {
+		if pull.Follows(set, subject) && !all[subject] {
+			s.signs[subject] = "not listed"
+		}
+	}
+	return len(live), nil
+}
+
+func spansContexts(subjects map[string]bool) bool {
+	for subject := range subjects {
+		if context, _ := schema.SplitSubject(subject); context != schema.DefaultContext {
+			return true
+		}
+	}
+	return false
+}
+
+func latestOf(set *bundle.Set, subject string) int {
+	return cmp.Or(set.Subject(subject), &bundle.Subject{}).Latest
+}
+
+// compareLatest finds a new version that has an old ID, a latest version that was deleted, and a new alias.
+func (p *Publisher) compareLatest(ctx context.Context, s *survey, subjects int) error {
+	pages := max(1, (subjects+pageSize-1)/pageSize)
+	if p.page == nil { // so that single rounds, too, get to every page
+		p.page = new(rand.N(pages))
+	}
+	latest := map[string]registry.Listed{}
+	for read, left := 0, min(pages, maxPages); left > 0 && read < listingBudget; left-- {
+		*p.page = (*p.page + 1) % pages
+		page, size, err := p.puller.Client.LatestPage(ctx, len(s.contexts) > 1, *p.page*pageSize, pageSize)
+		if err != nil {
+			return fmt.Errorf("the list of schemas: %w", err)
+		}
+		for _, v := range page {
+			if v.Version > latest[v.Subject].Version {
+				latest[v.Subject] = v
+			}
+		}
+		if read += size; size == 0 || len(page) > pageSize {
+			break
+		}
+	}
+	set := p.mirror.Set
+	for subject, v := range latest {
+		ours := set.Version(subject, latestOf(set, subject))
+		if p.wants(subject) && (ours == nil || ours.Version != v.Version || ours.ID != v.ID || gjson.Parse(ours.Schema).Str != v.Text) {
+			s.signs[subject] = fmt.Sprint("latest: ", v.Version, v.ID, crc32.ChecksumIEEE([]byte(v.Text)))
+		}
+		for _, alias := range v.Aliases {
+			_, name := schema.SplitSubject(alias)
+			s.elsewhere = append(s.elsewhere, bundle.NameDigest(name))
+			if record := cmp.Or(set.Subject(alias), &bundle.Subject{}); p.wants(alias) && schema.Beside(alias, record.Alias) != subject {
+				s.signs[alias] = "alias of " + subject
+			}
+		}
+	}
+	return nil
+}

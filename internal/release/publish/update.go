@@ -1,0 +1,193 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/registry"
+	"github.com/schemacar/schemacar/internal/release"
+	"github.com/schemacar/schemacar/internal/release/pull"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// update brings the mirror up to date with what the registry's lists show.
+func (p *Publisher) update(ctx context.Context) error {
+	s, err := p.survey(ctx)
+	if err != nil {
+		return err
+	}
+	changed := slices.Concat(p.unsure, slices.Collect(maps.Keys(p.skipped)))
+	for subject, sign := range s.signs {
+		if p.misleading[subject] != sign {
+			changed = append(changed, subject)
+		}
+	}
+	before := p.mirror.Digest
+	if err := p.refresh(ctx, pull.Change{Subjects: changed, Settings: s.contextsMoved || !p.hasSettings}); err != nil {
+		return err
+	}
+	p.unsure, p.hasSettings = nil, true
+	for _, subject := range changed {
+		if delete(p.misleading, subject); p.mirror.Digest == before {
+			p.misleading[subject] = s.signs[subject]
+		}
+	}
+	holders, err := p.holdersOfNew(ctx, s.highest)
+	if err == nil {
+		err = p.refresh(ctx, pull.Change{Subjects: holders})
+	}
+	if err != nil {
+		return err
+	}
+	return p.note(s)
+}
+
+// note puts into the mirror what the survey itself has read.
+func (p *Publisher) note(s survey) error {
+	content := p.mirror.Content
+	traits, moved := &content.Traits, false
+	traits.HighestIDs = maps.Collect(maps.All(traits.HighestIDs))
+	for context, id := range s.highest {
+		moved = moved || id > traits.HighestIDs[context]
+		if id > traits.HighestIDs[context] {
+			traits.HighestIDs[context] = id
+		}
+	}
+	if traits.Elsewhere != nil {
+		known := len(traits.Elsewhere)
+		traits.Elsewhere = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.elsewhere, traits.Elsewhere))))
+		moved = moved || len(traits.Elsewhere) > known
+	}
+	for _, list := range s.lists {
+		before := cmp.Or(p.mirror.Set.Snapshot(list.URI), &bundle.Snapshot{})
+		if !p.Selection.IsWhole() {
+			list.Body = ""
+		}
+		if before.Body != list.Body {
+			content.Snapshots, moved = withoutSnapshots(content.Snapshots, list.URI), true
+			if list.Body != "" {
+				content.Snapshots = append(content.Snapshots, list)
+			}
+		}
+	}
+	if !moved {
+		return nil
+	}
+	return p.hold(content)
+}
+
+func withoutSnapshots(all []bundle.Snapshot, uris ...string) []bundle.Snapshot {
+	return slices.DeleteFunc(slices.Clone(all), func(s bundle.Snapshot) bool { return slices.Contains(uris, s.URI) })
+}
+
+// hold makes some content the mirror, if a sidecar would take it.
+func (p *Publisher) hold(content bundle.Content) error {
+	b, err := bundle.New(bundle.Header{Name: p.Name, Registry: p.Registry}, content)
+	if err != nil {
+		return err
+	}
+	set, err := bundle.NewSet(b)
+	if err == nil {
+		p.mirror = &release.Release{Bundle: b, Set: set}
+	}
+	return err
+}
+
+// refresh reads a part of the registry again. One subject that cannot be read
+// must not stop the mirror, so a part that fails is halved until that one is found.
+func (p *Publisher) refresh(ctx context.Context, change pull.Change) error {
+	change.Subjects = slices.Compact(slices.Sorted(slices.Values(change.Subjects)))
+	if len(change.Subjects) == 0 && !change.Settings {
+		return nil
+	}
+	err := p.tryRefresh(ctx, change)
+	if err == nil {
+		maps.DeleteFunc(p.skipped, func(subject string, _ error) bool { return slices.Contains(change.Subjects, subject) })
+		return nil
+	}
+	if len(change.Subjects) == 0 || reasonOf(err) != Unavailable {
+		return err
+	}
+	if _, unwell := p.checkIDs(ctx, p.mirror.Set, []string{schema.DefaultContext}); unwell != nil {
+		return unwell
+	}
+	if len(change.Subjects) == 1 && !change.Settings {
+		return p.skip(change.Subjects[0], err)
+	}
+	half := len(change.Subjects) / 2
+	for _, part := range []pull.Change{
+		{Subjects: change.Subjects[:half], Thorough: change.Thorough}, {Subjects: change.Subjects[half:], Thorough: change.Thorough}, {Settings: change.Settings},
+	} {
+		if err := p.refresh(ctx, part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Publisher) tryRefresh(ctx context.Context, change pull.Change) error {
+	content, err := p.puller.Refresh(ctx, p.mirror, p.Selection, change)
+	if err != nil {
+		return err
+	}
+	if purged(content.Versions) > purged(p.mirror.Versions) { // the registry may have lost its data since the round began
+		if _, err := p.checkIDs(ctx, p.mirror.Set, nil); err != nil {
+			return err
+		}
+	}
+	if err := p.repin(&content); err != nil {
+		return err
+	}
+	return p.hold(content)
+}
+
+func purged(versions []bundle.Version) (count int) {
+	for _, v := range versions {
+		if v.Purged {
+			count++
+		}
+	}
+	return count
+}
+
+// repin moves, with Selection.Pin, each pin that was on the highest live version. It never lets a pin come to mean another schema.
+func (p *Publisher) repin(content *bundle.Content) error {
+	set, err := bundle.NewSet(&bundle.Bundle{Content: *content})
+	if err != nil {
+		return err
+	}
+	for i := range content.Subjects {
+		s := &content.Subjects[i]
+		pin, latest := p.mirror.Set.Version(s.Name, s.Active), set.Version(s.Name, s.Latest)
+		heldBack := pin != nil && slices.ContainsFunc(p.mirror.Set.Versions(s.Name), func(v *bundle.Version) bool { return v.Version > pin.Version && !v.Deleted })
+		switch {
+		case p.Selection.Pin && !heldBack && latest != nil && latest.State == "":
+			s.Active = s.Latest
+		case pin != nil && set.Version(s.Name, s.Active).ID != pin.ID:
+			return fmt.Errorf("the registry has given the number of the active version, %d, to another schema; reissue the mirror with another", s.Active)
+		}
+	}
+	return nil
+}
+
+// skip keeps what the mirror has of a subject, less what may be out of date.
+func (p *Publisher) skip(subject string, cause error) error {
+	if p.skipped[subject] == nil {
+		p.Log.Error("a subject cannot be mirrored, and is tried again in each round; mend it, or leave it out with --exclude", "subject", subject, "error", cause)
+	}
+	p.skipped[subject] = cause
+	if !pull.Follows(p.mirror.Set, subject) {
+		return nil
+	}
+	content := p.mirror.Content
+	content.Subjects = slices.Clone(content.Subjects)
+	if at := slices.IndexFunc(content.Subjects, func(s bundle.Subject) bool { return s.Name == subject }); at >= 0 {
+		content.Subjects[at].Latest = 0
+	}
+	content.Snapshots = withoutSnapshots(content.Snapshots, registry.Versions(subject).URI, registry.Versions(subject).Deleted(true).URI)
+	return p.hold(content)
+}
