@@ -98,7 +98,7 @@ func (v *Version) SameSchema(other *Version) bool {
 	}
 	a, errA := v.Decode()
 	b, errB := other.Decode()
-	return errA == nil && errB == nil && schema.Same(a.Definition, b.Definition)
+	return errA == nil && errB == nil && (schema.Same(a.Definition, b.Definition) || sameButForMetadata(v, other, a.Definition, b.Definition))
 }
 
 // A Snapshot is an answer that may change, as the registry gave it when observed.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -31,13 +32,17 @@ func (c *Client) Held(ctx context.Context, id int, subject string) (schema.Versi
 	return v, err
 }
 
-// Gives reports whether an answer by ID is that schema. Some servers leave metadata and rules out of it.
+// Gives reports whether an answer by ID is that schema. Some servers leave metadata
+// and rules out of it, and some give the metadata of any version that holds the ID.
 func (r Reply) Gives(want schema.Definition) bool {
-	got := r.Schema().Definition
+	got := r.Schema()
 	if got.Metadata == nil && got.RuleSet == nil {
 		got.Metadata, got.RuleSet = want.Metadata, want.RuleSet
 	}
-	return schema.Same(got, want)
+	if got.GUID == "" && registryjson.MetadataIsPerVersion(string(want.Metadata), string(got.Metadata)) {
+		got.Metadata = want.Metadata
+	}
+	return schema.Same(got.Definition, want)
 }
 
 // Referrers lists the subjects that have a live version which refers to this one. The
