@@ -170,13 +170,14 @@ type dependency struct {
 	property string
 	required []string
 	schema   *lib.Schema
+	legacy   bool // it is under the keyword dependencies
 }
 
 func (n *node) dependencies() []dependency {
 	var all []dependency
 	for property, needs := range n.Dependencies {
 		required, _ := needs.([]string)
-		all = append(all, dependency{property, required, extraOf(needs).schema})
+		all = append(all, dependency{property, required, extraOf(needs).schema, true})
 	}
 	for property, required := range n.DependentRequired {
 		all = append(all, dependency{property: property, required: required})

@@ -187,22 +187,51 @@ func (d *diff) combinations() {
 		d.report("COMBINED_TYPE_CHANGED", fmt.Sprintf("the writer has %s where the reader has %s", w, r), "keep the combination, or use anyOf in the reader")
 		return
 	}
-	counts := fmt.Sprintf("the writer's %s has %d parts, and the reader's %s has %d", w, len(w.parts), r, len(r.parts))
+	readers, writers := d.distinct(r), d.distinct(w)
+	counts := fmt.Sprintf("the writer's %s has %d parts, and the reader's %s has %d", w, len(writers), r, len(readers))
 	switch {
-	case len(r.parts) > len(w.parts) && !r.sum():
+	case len(readers) > len(writers) && !r.sum():
 		d.report("PRODUCT_TYPE_EXTENDED", counts+", all of which must hold", "add no condition to the reader")
-	case len(r.parts) < len(w.parts) && w.sum():
+	case len(readers) < len(writers) && w.sum():
 		d.report("SUM_TYPE_NARROWED", counts+" to choose from", "keep every alternative in the reader")
 	}
-	if !d.paired() {
+	if !d.paired(readers, writers) {
 		d.report("COMBINED_TYPE_SUBSCHEMAS_CHANGED", fmt.Sprintf("a part of the writer's %s has no compatible part of its own in the reader's %s", w, r),
 			"change each part only in ways that would be compatible by themselves")
 	}
 }
 
+// distinct returns the parts of a combination, without those that are written just like an earlier one.
+func (c *registryCheck) distinct(s *shape) []*shape {
+	if len(s.branches) < 2 {
+		return s.parts
+	}
+	if s.distinct == nil {
+		type key struct {
+			written string
+			family  family
+		}
+		seen := map[key]bool{}
+		for i, branch := range s.branches {
+			if !c.budget.Spend(weight(branch.keywords) / stepWeight) {
+				return s.parts
+			}
+			written := identity(branch.keywords)
+			if branch.keywords == nil && branch.Bool != nil {
+				written = identity(*branch.Bool)
+			}
+			if k := (key{written, s.parts[i].family}); !seen[k] {
+				seen[k] = true
+				s.distinct = append(s.distinct, s.parts[i])
+			}
+		}
+	}
+	return s.distinct
+}
+
 // paired reports whether each part of the shorter list has a compatible partner of its own in the other.
-func (d *diff) paired() bool {
-	short, long := d.writer.parts, d.reader.parts
+func (d *diff) paired(readers, writers []*shape) bool {
+	short, long := writers, readers
 	fits := func(i, j int) bool { return d.accepts(long[j], short[i]) }
 	if len(long) < len(short) {
 		short, long = long, short

@@ -15,6 +15,7 @@ type row struct{ name, old, new, backward, forward string }
 const (
 	str, integer = `{"type":"string"}`, `{"type":"integer"}`
 	d2020        = `"$schema":"https://json-schema.org/draft/2020-12/schema",`
+	thrown       = "CHECKER_EXCEPTION #/"
 	closed       = `,"additionalProperties":false`
 )
 
@@ -57,7 +58,11 @@ func TestRegistryOnBounds(t *testing.T) {
 			}
 		}
 		with := func(limit int) string { return fmt.Sprintf(`%s,%q:%d}`, base, keyword, limit) }
-		rows = append(rows, row{keyword + " added", base + "}", with(5), name + "_ADDED #/" + keyword, ""})
+		added := name + "_ADDED #/"
+		if keyword == "minContains" { // which is 1 unless stated
+			added = name + "_INCREASED #/"
+		}
+		rows = append(rows, row{keyword + " added", base + "}", with(5), added + keyword, ""})
 		if strings.HasPrefix(keyword, "max") {
 			rows = append(rows, row{keyword + " lowered", with(5), with(4), name + "_DECREASED #/" + keyword, ""})
 		} else {
@@ -66,9 +71,10 @@ func TestRegistryOnBounds(t *testing.T) {
 	}
 	checkRows(t, false, append(rows, []row{
 		{"exclusiveMaximum added", integer, `{"type":"integer","exclusiveMaximum":5}`, "EXCLUSIVE_MAXIMUM_ADDED #/exclusiveMaximum", ""},
-		{"exclusiveMaximum lowered with maximum", `{"maximum":9,"exclusiveMaximum":5}`, `{"maximum":8,"exclusiveMaximum":4}`,
-			"MAXIMUM_DECREASED #/maximum;EXCLUSIVE_MAXIMUM_DECREASED #/exclusiveMaximum", ""},
-		{"exclusiveMaximum changed with no maximum", `{"exclusiveMaximum":10}`, `{"exclusiveMaximum":5}`, "CHECKER_EXCEPTION #/", "CHECKER_EXCEPTION #/"},
+		{"exclusiveMaximum lowered under maximum", `{"maximum":9,"exclusiveMaximum":5}`, `{"maximum":8,"exclusiveMaximum":4}`, "MAXIMUM_DECREASED #/maximum", ""},
+		{"exclusiveMaximum lowered above maximum", `{"maximum":3,"exclusiveMaximum":5}`, `{"maximum":3,"exclusiveMaximum":1}`, "EXCLUSIVE_MAXIMUM_DECREASED #/exclusiveMaximum", ""},
+		{"exclusiveMaximum lowered with no maximum", `{"exclusiveMaximum":10}`, `{"exclusiveMaximum":5}`, thrown, ""},
+		{"exclusiveMaximum respelled", `{"exclusiveMaximum":5}`, `{"exclusiveMaximum":5.0}`, thrown, thrown},
 		{"boolean exclusiveMinimum", `{"$schema":"draft-04","minimum":1}`, `{"$schema":"draft-04","minimum":1,"exclusiveMinimum":true}`, "", ""},
 		{"a limit past 64 bits", `{"maxLength":5}`, `{"maxLength":18446744073709551615}`, "", "MAX_LENGTH_DECREASED #/maxLength"},
 	}...))
@@ -86,9 +92,17 @@ func TestRegistryOnValues(t *testing.T) {
 		{"pattern changed", `{"pattern":"(?=a)"}`, `{"pattern":"(?=b)"}`, "PATTERN_CHANGED #/pattern", "PATTERN_CHANGED #/pattern"},
 		{"uniqueItems added", `{"type":"array"}`, `{"type":"array","uniqueItems":true}`, "UNIQUE_ITEMS_ADDED #/uniqueItems", ""},
 		{"multipleOf added", integer, `{"type":"integer","multipleOf":2}`, "MULTIPLE_OF_ADDED #/multipleOf", ""},
-		{"multipleOf reduced", `{"multipleOf":0.3}`, `{"multipleOf":0.1}`, "", "MULTIPLE_OF_EXPANDED #/multipleOf"},
+		{"multipleOf reduced", `{"multipleOf":4}`, `{"multipleOf":2}`, "", "MULTIPLE_OF_EXPANDED #/multipleOf"},
+		{"multipleOf reduced to a fraction above 1", `{"multipleOf":3}`, `{"multipleOf":1.5}`, "", "MULTIPLE_OF_EXPANDED #/multipleOf"},
+		{"multipleOf reduced to a fraction under 1", `{"multipleOf":2}`, `{"multipleOf":0.5}`, "MULTIPLE_OF_EXPANDED #/multipleOf", "MULTIPLE_OF_EXPANDED #/multipleOf"},
+		{"multipleOf reduced from a fraction above 1", `{"multipleOf":7.5}`, `{"multipleOf":2.5}`, "MULTIPLE_OF_CHANGED #/multipleOf", "MULTIPLE_OF_EXPANDED #/multipleOf"},
+		{"multipleOf reduced from a fraction under 1", `{"multipleOf":0.3}`, `{"multipleOf":0.1}`, thrown, "MULTIPLE_OF_EXPANDED #/multipleOf"},
+		{"multipleOf kept", `{"multipleOf":0.1}`, `{"multipleOf":0.1,"title":"t"}`, "", ""},
 		{"multipleOf changed", `{"multipleOf":2}`, `{"multipleOf":3}`, "MULTIPLE_OF_CHANGED #/multipleOf", "MULTIPLE_OF_CHANGED #/multipleOf"},
-		{"enum extended", `{"enum":[1,{"a":2}]}`, `{"enum":[{"a":2.0},"1",1]}`, "", "ENUM_ARRAY_NARROWED #/enum"},
+		{"enum extended", `{"enum":[1,{"a":2}]}`, `{"enum":[{"a":2},"1",1]}`, "", "ENUM_ARRAY_NARROWED #/enum"},
+		{"number in an enum respelled", `{"enum":[1]}`, `{"enum":[1.0]}`, "ENUM_ARRAY_CHANGED #/enum", "ENUM_ARRAY_CHANGED #/enum"},
+		{"const of null changed", `{"const":null}`, `{"const":1}`, thrown, "ENUM_ARRAY_CHANGED #/const"},
+		{"const of null kept", `{"const":null}`, `{"const":null,"title":"t"}`, thrown, thrown},
 		{"enum changed", `{"enum":[1,2]}`, `{"enum":[1,3]}`, "ENUM_ARRAY_CHANGED #/enum", "ENUM_ARRAY_CHANGED #/enum"},
 		{"const changed", `{"const":1}`, `{"const":2}`, "ENUM_ARRAY_CHANGED #/const", "ENUM_ARRAY_CHANGED #/const"},
 		{"not narrowed", `{"not":{"type":"number"}}`, `{"not":` + integer + `}`, "", "NOT_TYPE_EXTENDED #/not"},
@@ -160,6 +174,7 @@ func TestRegistryOnTuples(t *testing.T) {
 		{"unevaluated narrowed", prefix(str, ""), prefix(str, `,"unevaluatedItems":`+str), "UNEVALUATED_ITEMS_NARROWED #/unevaluatedItems", ""},
 		{"under the names of draft-07", prefix(str, ""), prefix(integer, `,"items":false`),
 			"TYPE_CHANGED #/items/0;ADDITIONAL_ITEMS_REMOVED #/additionalItems", "TYPE_CHANGED #/items/0"},
+		{"others forbidden beside a schema for all", `{"items":` + str + `}`, `{"items":` + str + shut + `}`, "", ""},
 		{"across drafts", tuple(str, shut), prefix(str, `,"items":false`), "", ""},
 	})
 }
@@ -175,6 +190,10 @@ func TestRegistryOnCombinations(t *testing.T) {
 		{"anyOf extended", of("anyOf", str), of("anyOf", integer, str), "", "SUM_TYPE_NARROWED #/"},
 		{"oneOf extended", of("oneOf", str), of("oneOf", integer, str), "", "SUM_TYPE_NARROWED #/"},
 		{"allOf extended", of("allOf", str), of("allOf", str, short), "PRODUCT_TYPE_EXTENDED #/", ""},
+		{"allOf repeats a part", of("allOf", str, short), of("allOf", str, short, str), "", ""},
+		{"oneOf repeats a part", of("oneOf", str, integer), of("oneOf", str, str), "SUM_TYPE_NARROWED #/", ""},
+		{"a part with a title is no repeat", of("allOf", str), of("allOf", str, `{"type":"string","title":"t"}`), "PRODUCT_TYPE_EXTENDED #/", ""},
+		{"true and false are no repeats", of("allOf", "true"), of("allOf", "true", "false"), "PRODUCT_TYPE_EXTENDED #/", ""},
 		{"to anyOf", of("oneOf", str, integer), of("anyOf", str, integer), "", changed},
 		{"one branch on both sides", of("oneOf", str), of("allOf", str), "", ""},
 		{"one branch to oneOf", of("anyOf", str), of("oneOf", str, integer), "", "SUM_TYPE_NARROWED #/"},
@@ -188,6 +207,27 @@ func TestRegistryOnCombinations(t *testing.T) {
 		{"a cycle is presumed compatible", strings.Replace(list, "VALUE", integer, 1), strings.Replace(list, "VALUE", `{"type":"number"}`, 1), "", "TYPE_NARROWED #/properties/value"},
 		{"a reference counts wherever it is used", strings.Replace(twice, "VALUE", str, 1), strings.Replace(twice, "VALUE", "{}", 1), "", "TYPE_CHANGED #/properties/a;TYPE_CHANGED #/properties/b"},
 		{"a reference to itself", `{"$ref":"#"}`, `{"$ref":"#"}`, "", ""},
+	})
+}
+
+func TestRegistryOnLaterDrafts(t *testing.T) {
+	later := func(keywords string) string { return `{` + d2020 + keywords + `}` }
+	const object, array, sealed = `"type":"object"`, `"type":"array"`, `,"unevaluatedProperties":false`
+	const a, defs, typedEnum = `,"properties":{"a":` + str + `}`, `,"$defs":{"d":{}}`, `{"type":"string","enum":["a"]}`
+	checkRows(t, false, []row{
+		{"format implies no string", later(`"format":"date"`), later(`"format":"date","type":"string"`), "TYPE_CHANGED #/", ""},
+		{"then with no if", later(`"title":"t"`), later(`"then":` + str), "", ""},
+		{"dependencies", later(object), later(object + `,"dependencies":{"a":["b"]}`), "", ""},
+		{"items of false", later(array), later(array + `,"items":false`), "ADDITIONAL_ITEMS_REMOVED #/additionalItems", ""},
+		{"items of true", later(array), later(array + `,"items":true`), "", ""},
+		{"contains added", later(array), later(array + `,"contains":` + str), "MIN_CONTAINS_ADDED #/minContains", ""},
+		{"unevaluated ones allowed in so many words", later(object), later(object + `,"unevaluatedProperties":true`), "UNEVALUATED_PROPERTIES_NARROWED #/unevaluatedProperties", ""},
+		{"unevaluated ones narrowed from anything", later(object + `,"unevaluatedProperties":{}`), later(object + `,"unevaluatedProperties":` + str),
+			"UNEVALUATED_PROPERTIES_NARROWED #/unevaluatedProperties", ""},
+		{"$defs hides unevaluatedProperties", later(object + defs + sealed), later(object + defs + sealed + a), "OPTIONAL_PROPERTY_ADDED_TO_OPEN_CONTENT_MODEL #/properties/a", ""},
+		{"$comment hides contains", later(array + `,"$comment":"c"`), later(array + `,"$comment":"c","contains":` + str), "", ""},
+		{"a title hides nothing", later(object + `,"title":"t"` + sealed), later(object + `,"title":"t"` + sealed + a), "", "PROPERTY_REMOVED_FROM_CLOSED_CONTENT_MODEL #/properties/a"},
+		{"type and enum are two branches", later(`"oneOf":[` + typedEnum + `,` + integer + `]`), later(`"oneOf":[` + str + `,` + integer + `]`), "SUM_TYPE_NARROWED #/", ""},
 	})
 }
 

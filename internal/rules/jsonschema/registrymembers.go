@@ -26,17 +26,34 @@ func (n *node) modelOf(e extra) model {
 	return model{closed: e.forbidden, schema: governing}
 }
 
-// governing returns the model of an object or tuple, which an unevaluated keyword sets where nothing else does.
-func (n *node) governing(additional extra, unevaluated *lib.Schema) model {
-	if additional.stated {
-		return n.modelOf(additional)
+// unevaluated reads an unevaluated keyword, in which any schema that allows everything is open.
+func (d *diff) unevaluated(n *node, keyword *lib.Schema) model {
+	m := n.modelOf(extraOf(keyword))
+	if m.schema != nil && d.shapes.of(m.schema).family == anything {
+		return model{}
 	}
-	return n.modelOf(extraOf(unevaluated))
+	return m
+}
+
+// governing returns the model of an object or tuple, which an unevaluated keyword sets where nothing else does.
+func (d *diff) governing(n *node, additional extra, unevaluated *lib.Schema) model {
+	if m := n.modelOf(additional); !m.open() {
+		return m
+	}
+	return d.unevaluated(n, unevaluated)
+}
+
+// unevaluatedExtras is extras for an unevaluated keyword. Its mere arrival narrows, even as true.
+func (d *diff) unevaluatedExtras(keyword, name, members string, reader, writer *lib.Schema) {
+	r := d.unevaluated(d.reader.node, reader)
+	if r.open() && writer == nil {
+		r.schema = d.reader.sub(reader)
+	}
+	d.extras(keyword, name, members, r, d.unevaluated(d.writer.node, writer))
 }
 
 // extras compares what two schemas say of the members that they do not list.
-func (d *diff) extras(keyword, name, members string, reader, writer extra) {
-	r, w := d.reader.modelOf(reader), d.writer.modelOf(writer)
+func (d *diff) extras(keyword, name, members string, r, w model) {
 	switch {
 	case r.closed && !w.closed:
 		d.report(name+"_REMOVED", fmt.Sprintf("the writer allows other %s, and the reader forbids them", members), "let the reader allow them too", keyword)
@@ -70,8 +87,8 @@ func (d *diff) objects() {
 				"keep it optional for the reader", "required", name)
 		}
 	}
-	d.extras("additionalProperties", "ADDITIONAL_PROPERTIES", "properties", extraOf(r.AdditionalProperties), extraOf(w.AdditionalProperties))
-	d.extras("unevaluatedProperties", "UNEVALUATED_PROPERTIES", "properties", extraOf(r.UnevaluatedProperties), extraOf(w.UnevaluatedProperties))
+	d.extras("additionalProperties", "ADDITIONAL_PROPERTIES", "properties", r.modelOf(extraOf(r.AdditionalProperties)), w.modelOf(extraOf(w.AdditionalProperties)))
+	d.unevaluatedExtras("unevaluatedProperties", "UNEVALUATED_PROPERTIES", "properties", d.shapes.late(r).unevaluatedProperties, d.shapes.late(w).unevaluatedProperties)
 	d.count(limit{"maxProperties", "MAX_PROPERTIES"}, r.MaxProperties, w.MaxProperties)
 	d.count(limit{"minProperties", "MIN_PROPERTIES"}, r.MinProperties, w.MinProperties)
 	d.dependencies()
@@ -87,14 +104,14 @@ func setOf(names []string) map[string]bool {
 
 // modelFor returns the model that applies to an undeclared property. An object
 // with patterns never counts as open, not even for a name that none matches.
-func (d *diff) modelFor(n *node, name string) model {
+func (d *diff) modelFor(n *shape, name string) model {
 	d.budget.Spend(len(n.PatternProperties))
 	for _, p := range n.patterns() {
 		if d.budget.Spend(p.cost(name)) && p.compiled != nil && p.compiled.MatchString(name) {
 			return model{schema: n.sub(n.PatternProperties[p])}
 		}
 	}
-	m := n.governing(extraOf(n.AdditionalProperties), n.UnevaluatedProperties)
+	m := d.governing(n.node, extraOf(n.AdditionalProperties), d.shapes.late(n).unevaluatedProperties)
 	m.closed = m.closed || m.schema == nil && len(n.PatternProperties) > 0
 	return m
 }
@@ -105,7 +122,7 @@ func (d *diff) propertyRemoved(name string) {
 	}
 	property, path := d.writer.sub(d.writer.Properties[name]), []string{"properties", name}
 	const fix = "keep the property declared in the reader"
-	switch m := d.modelFor(d.reader.node, name); {
+	switch m := d.modelFor(d.reader, name); {
 	case m.schema != nil && !d.descend(m.schema, property, path...):
 		d.report("PROPERTY_REMOVED_NOT_COVERED_BY_PARTIALLY_OPEN_CONTENT_MODEL",
 			fmt.Sprintf("only the writer declares %s, and the reader's schema for other properties does not cover it", brief(name)), fix, path...)
@@ -119,7 +136,7 @@ func (d *diff) propertyAdded(name string, property *node, required bool) {
 	if d.budget.Spent() {
 		return
 	}
-	m, path := d.modelFor(d.writer.node, name), []string{"properties", name}
+	m, path := d.modelFor(d.writer, name), []string{"properties", name}
 	if m.open() {
 		kind := "OPTIONAL_PROPERTY"
 		if required && property.has("default") {
@@ -146,22 +163,21 @@ func (d *diff) propertyAdded(name string, property *node, required bool) {
 }
 
 func (d *diff) dependencies() {
-	lists, schemas := map[string][]string{}, map[string][]*node{}
-	for _, w := range d.writer.dependencies() {
+	lists, schemas := map[string][]string{}, map[string]*node{}
+	for _, w := range seenDependencies(d.writer.node) {
 		d.budget.Spend(1 + len(w.required))
 		lists[w.property] = append(lists[w.property], w.required...)
 		if w.schema != nil {
-			schemas[w.property] = append(schemas[w.property], d.writer.sub(w.schema))
+			schemas[w.property] = d.writer.sub(w.schema)
 		}
 	}
-	for _, r := range d.reader.dependencies() {
+	for _, r := range seenDependencies(d.reader.node) {
 		d.budget.Spend(1 + len(r.required))
 		path, before := []string{"dependencies", r.property}, setOf(lists[r.property])
 		added := slices.DeleteFunc(slices.Clone(r.required), func(name string) bool { return before[name] })
 		switch {
-		case r.schema != nil && len(schemas[r.property]) > 0:
-			d.descend(d.reader.sub(r.schema), schemas[r.property][0], path...)
-			schemas[r.property] = schemas[r.property][1:] // dependencies and dependentSchemas may each have one
+		case r.schema != nil && schemas[r.property] != nil:
+			d.descend(d.reader.sub(r.schema), schemas[r.property], path...)
 		case r.schema != nil:
 			d.report("DEPENDENCY_SCHEMA_ADDED", fmt.Sprintf("only the reader has a schema for objects with %s", brief(r.property)), "drop the dependency from the reader", path...)
 		case len(added) > 0:
@@ -185,10 +201,15 @@ type arrayParts struct {
 
 func arrayPartsOf(n *node) arrayParts {
 	tuple, rest := n.items()
-	if tuple != nil {
+	// From draft 2019-09 on, the registry reads an items of true or false as additionalItems.
+	if tuple != nil || n.DraftVersion >= 2019 && rest.schema != nil && n.modelOf(rest).schema == nil {
 		return arrayParts{tuple: tuple, additional: rest}
 	}
-	return arrayParts{each: n.sub(rest.schema), additional: extraOf(n.idleItems)}
+	idle := extraOf(n.idleItems)
+	if rest.schema != nil && n.modelOf(idle).closed {
+		idle = extra{} // a schema for all items lifts the ban
+	}
+	return arrayParts{each: n.sub(rest.schema), additional: idle}
 }
 
 func (d *diff) arrays() {
@@ -198,8 +219,9 @@ func (d *diff) arrays() {
 	} else if r.each != nil {
 		d.report("SCHEMA_ADDED", "only the reader has a schema for all items", "drop items from the reader", "items")
 	}
-	readerModel := d.reader.governing(r.additional, d.reader.UnevaluatedItems)
-	writerModel := d.writer.governing(w.additional, d.writer.UnevaluatedItems)
+	readerLate, writerLate := d.shapes.late(d.reader), d.shapes.late(d.writer)
+	readerModel := d.governing(d.reader.node, r.additional, readerLate.unevaluatedItems)
+	writerModel := d.governing(d.writer.node, w.additional, writerLate.unevaluatedItems)
 	for i := 0; i < max(len(r.tuple), len(w.tuple)) && d.budget.Spend(1); i++ {
 		switch path := []string{"items", strconv.Itoa(i)}; {
 		case i >= len(w.tuple):
@@ -210,12 +232,12 @@ func (d *diff) arrays() {
 			d.descend(d.reader.sub(r.tuple[i]), d.writer.sub(w.tuple[i]), path...)
 		}
 	}
-	d.extras("additionalItems", "ADDITIONAL_ITEMS", "items", r.additional, w.additional)
-	d.extras("unevaluatedItems", "UNEVALUATED_ITEMS", "items", extraOf(d.reader.UnevaluatedItems), extraOf(d.writer.UnevaluatedItems))
+	d.extras("additionalItems", "ADDITIONAL_ITEMS", "items", d.reader.modelOf(r.additional), d.writer.modelOf(w.additional))
+	d.unevaluatedExtras("unevaluatedItems", "UNEVALUATED_ITEMS", "items", readerLate.unevaluatedItems, writerLate.unevaluatedItems)
 	d.count(limit{"maxItems", "MAX_ITEMS"}, d.reader.MaxItems, d.writer.MaxItems)
 	d.count(limit{"minItems", "MIN_ITEMS"}, d.reader.MinItems, d.writer.MinItems)
-	d.count(limit{"maxContains", "MAX_CONTAINS"}, d.reader.MaxContains, d.writer.MaxContains)
-	d.count(limit{"minContains", "MIN_CONTAINS"}, d.reader.MinContains, d.writer.MinContains)
+	d.count(limit{"maxContains", "MAX_CONTAINS"}, readerLate.maxContains, writerLate.maxContains)
+	d.count(limit{"minContains", "MIN_CONTAINS"}, readerLate.minContains, writerLate.minContains)
 	if d.reader.UniqueItems && !d.writer.UniqueItems {
 		d.report("UNIQUE_ITEMS_ADDED", "only the reader forbids equal items", "drop uniqueItems from the reader", "uniqueItems")
 	}

@@ -86,27 +86,40 @@ func (d *diff) numbers() {
 	}
 }
 
-// exclusiveMaximum follows a slip of the registry: it judges a changed exclusiveMaximum by the two values of maximum.
+// respelled reports whether a keyword is written differently on the two sides. To the registry, 5 is not 5.0.
+func (d *diff) respelled(keyword string) bool {
+	return identity(d.reader.keywords[keyword]) != identity(d.writer.keywords[keyword])
+}
+
+// throw records that the registry's check fails with an exception, at a keyword of the two shapes.
+func (d *diff) throw(keyword, cause, fix string) {
+	d.thrown = cmp.Or(d.thrown, &verdict.Finding{
+		Type: "CHECKER_EXCEPTION", Path: "#/", Reader: d.reader.place(keyword), Writer: d.writer.place(keyword), Message: cause, Fix: fix,
+	})
+}
+
+// exclusiveMaximum follows a slip of the registry: unless the limit was raised, it
+// compares the writer's exclusiveMaximum with the reader's maximum.
 func (d *diff) exclusiveMaximum(r, w bounds) {
 	const keyword = "exclusiveMaximum"
 	if r.exclusiveMax == nil || w.exclusiveMax == nil {
 		d.bound(limit{keyword, "EXCLUSIVE_MAXIMUM"}, r.exclusiveMax, w.exclusiveMax)
 		return
 	}
-	if r.exclusiveMax.Cmp(w.exclusiveMax) == 0 {
+	if !d.respelled(keyword) || r.exclusiveMax.Cmp(w.exclusiveMax) > 0 {
 		return
 	}
-	changed := fmt.Sprintf("%s is %s for the writer and %s for the reader", keyword, decimal(w.exclusiveMax), decimal(r.exclusiveMax))
-	switch {
-	case r.max == nil || w.max == nil:
-		d.thrown = cmp.Or(d.thrown, &verdict.Finding{
-			Type: "CHECKER_EXCEPTION", Path: "#/", Reader: d.reader.place(keyword), Writer: d.writer.place(keyword),
-			Message: changed + "; without a maximum on both sides the registry's check fails on that, and it refuses the schema",
-			Fix:     "keep exclusiveMaximum as it is, or drop it",
-		})
-	case r.max.Cmp(w.max) < 0:
-		d.report("EXCLUSIVE_MAXIMUM_DECREASED", changed+", and the reader's maximum is lower", "give the reader a limit at least as wide as the writer's", keyword)
+	switch changed := d.changed(keyword); {
+	case r.max == nil:
+		d.throw(keyword, changed+"; without a maximum in the reader the registry's check fails on that, and it refuses the schema",
+			"keep exclusiveMaximum as it is written, raise it, or drop it")
+	case r.max.Cmp(w.exclusiveMax) < 0:
+		d.report("EXCLUSIVE_MAXIMUM_DECREASED", changed, "give the reader a limit at least as wide as the writer's", keyword)
 	}
+}
+
+func (d *diff) changed(keyword string) string {
+	return fmt.Sprintf("%s is %s for the writer and %s for the reader", keyword, brief(d.writer.keywords[keyword]), brief(d.reader.keywords[keyword]))
 }
 
 func (d *diff) multiples(r, w *big.Rat) {
@@ -117,18 +130,41 @@ func (d *diff) multiples(r, w *big.Rat) {
 	ratio := new(big.Rat).Quo(w, r)
 	d.budget.Spend((r.Num().BitLen() + r.Denom().BitLen() + w.Num().BitLen() + w.Denom().BitLen()) / 32)
 	if ratio.IsInt() {
+		d.wholeMultiples(r, w)
 		return
 	}
 	name := "MULTIPLE_OF_CHANGED"
 	if ratio.Inv(ratio).IsInt() {
 		name = "MULTIPLE_OF_EXPANDED"
 	}
-	d.report(name, fmt.Sprintf("multipleOf is %s for the writer and %s for the reader", decimal(w), decimal(r)),
-		"give the reader a multipleOf that divides the writer's, or none", "multipleOf")
+	d.report(name, d.changed("multipleOf"), "give the reader a multipleOf that divides the writer's, or none", "multipleOf")
+}
+
+// wholeMultiples judges a harmless change of multipleOf as registries up to 8.3 do: without the fractions.
+func (d *diff) wholeMultiples(reader, writer *big.Rat) {
+	const keyword, fix = "multipleOf", "keep multipleOf as it is written, or drop it"
+	if !d.respelled(keyword) {
+		return
+	}
+	r, w := new(big.Int).Quo(reader.Num(), reader.Denom()), new(big.Int).Quo(writer.Num(), writer.Denom())
+	divides := func(a, b *big.Int) bool { return new(big.Int).Rem(b, a).Sign() == 0 }
+	switch message := d.changed(keyword) + verdict.UpTo83; {
+	case w.Sign() == 0:
+		d.throw(keyword, message, fix)
+	case divides(w, r):
+		d.report("MULTIPLE_OF_EXPANDED", message, fix, keyword)
+	case !divides(r, w):
+		d.report("MULTIPLE_OF_CHANGED", message, fix, keyword)
+	}
 }
 
 func (d *diff) values() {
 	r, w := d.reader.listed(), d.writer.listed()
+	if d.writer.family == constant && w[0] == nil {
+		d.throw("const", "the writer has a const of null, on which the registry's check fails, so it refuses the schema",
+			`write "type": "null" in its place, and register that version once under the mode NONE`)
+		return
+	}
 	d.budget.Spend(len(r) + len(w) + (weight(r)+weight(w))/stepWeight)
 	kept := map[string]bool{}
 	for _, value := range r {
@@ -159,14 +195,15 @@ func (s *shape) listed() []any {
 	return s.Enum.Values
 }
 
-// identity returns a text that is the same for equal values.
+// identity returns a text that is the same for values that the registry takes as equal.
+// A number counts as it is written.
 func identity(value any) string {
 	var members []string
 	switch value := value.(type) {
 	case string:
 		return strconv.Quote(value)
 	case json.Number:
-		return exact(value).RatString()
+		return strings.ToLower(string(value))
 	case []any:
 		for _, item := range value {
 			members = append(members, identity(item))

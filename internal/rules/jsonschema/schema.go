@@ -75,7 +75,7 @@ func Parse(source schema.Source, o Options) (*Schema, error) {
 		}
 	}
 	for i := 0; i < len(s.ordered); i++ { //nolint:intrange // adopt makes it longer
-		if n := s.ordered[i]; n.has("additionalItems") && n.AdditionalItems == nil && n.DraftVersion < 2020 {
+		if n := s.ordered[i]; n.has("additionalItems") && n.AdditionalItems == nil && n.DraftVersion < 2019 {
 			if idle, err := compiler.Compile(n.Location + "/additionalItems"); err == nil {
 				n.idleItems = idle
 				s.adopt(idle)

@@ -14,6 +14,10 @@ type shape struct {
 	family family
 	parts  []*shape // of allOf, anyOf and oneOf
 	whole  bool     // a number that must be an integer
+	// branches holds, for each part, the subschema that it came from, before references
+	// are followed. It is nil for a combination that the text does not spell as one.
+	branches []*node
+	distinct []*shape // the parts without repeats, once they are known
 }
 
 // A family is one of those below, or the type null or boolean.
@@ -118,7 +122,7 @@ func (all shapes) split(n *node) []*shape {
 		if stated {
 			part := &shape{node: n, family: f}
 			for _, branch := range branches {
-				part.parts = append(part.parts, all.of(n.sub(branch)))
+				all.addBranch(part, n.sub(branch))
 			}
 			parts = append(parts, part)
 		}
@@ -137,11 +141,22 @@ func (all shapes) split(n *node) []*shape {
 	}
 	for _, i := range implied {
 		typed := slices.ContainsFunc(types, func(t *shape) bool { return t.family == i.family })
-		add(i.family, !typed && slices.ContainsFunc(i.keywords, func(keyword string) bool {
-			return n.has(keyword) && n.DraftVersion >= laterKeywords[keyword]
-		}))
+		add(i.family, !typed && slices.ContainsFunc(i.keywords, n.implies))
 	}
 	return parts
+}
+
+// addBranch adds a branch to a combination. From draft 2019-09 on, a branch that is
+// split into parts, such as a type beside an enum, counts as one branch for each.
+func (all shapes) addBranch(combination *shape, branch *node) {
+	parts := []*shape{all.of(branch)}
+	if s := parts[0]; branch.DraftVersion >= 2019 && s.node == branch && s.family == allOf && s.branches == nil {
+		parts = s.parts
+	}
+	for _, part := range parts {
+		combination.parts = append(combination.parts, part)
+		combination.branches = append(combination.branches, branch)
+	}
 }
 
 func typeShapes(n *node) []*shape {

@@ -11,6 +11,9 @@ import (
 
 // Registry returns the findings for which Confluent's registry refuses to let
 // reader read what writer wrote. None means that it accepts the pair.
+//
+// The rules for oneofs were reworked after 8.3. A change is refused here if
+// either set of rules refuses it.
 func Registry(reader, writer *Schema) []verdict.Finding {
 	c := registryCheck{schemaPair: schemaPair{reader, writer}, diffs: map[messagePair]*messageDiff{}}
 	root := &messageDiff{}
@@ -28,7 +31,11 @@ func Registry(reader, writer *Schema) []verdict.Finding {
 			d.refuse()
 		}
 	}
-	return c.report(root)
+	findings := root.findings
+	for _, d := range c.queue {
+		findings = append(findings, c.report(d)...)
+	}
+	return findings
 }
 
 type messagePair struct{ reader, writer message }
@@ -38,8 +45,7 @@ type messagePair struct{ reader, writer message }
 type messageDiff struct {
 	messagePair
 	findings []verdict.Finding
-	nested   []*messageDiff
-	uses     []fieldUse
+	uses     []fieldUse     // the fields that hold an imported message
 	users    []*messageDiff // those that nest this one or have a field of its type
 	refused  bool           // it has findings, or leads to a pair that has
 }
@@ -65,28 +71,17 @@ type registryCheck struct {
 	queue []*messageDiff
 }
 
-// report lists what the root file declares. An imported message shows only
-// through the fields that use it.
+// report lists a pair's own findings, and its fields whose imported message is refused.
 func (c *registryCheck) report(d *messageDiff) []verdict.Finding {
 	findings := d.findings
 	for _, use := range d.uses {
 		if use.diff.refused && use.diff != d {
 			findings = append(findings, c.finding("FIELD_NAMED_TYPE_CHANGED", pathOf(use.reader), use.reader, use.writer,
-				fmt.Sprintf("%s holds %s, which changed incompatibly%s", fieldName(use.reader), typeName(use.reader), use.diff.cause()),
+				fmt.Sprintf("%s holds %s, which changed incompatibly", fieldName(use.reader), typeName(use.reader)),
 				"undo the change in that message, or put the new message in a field with a new number"))
 		}
 	}
-	for _, nested := range d.nested {
-		findings = append(findings, c.report(nested)...)
-	}
 	return findings
-}
-
-func (d *messageDiff) cause() string {
-	if len(d.findings) == 0 {
-		return ""
-	}
-	return ": " + d.findings[0].Message
 }
 
 func (c *registryCheck) diff(user *messageDiff, r, w message) *messageDiff {
@@ -102,12 +97,13 @@ func (c *registryCheck) diff(user *messageDiff, r, w message) *messageDiff {
 }
 
 func (c *registryCheck) nested(d *messageDiff, r, w scope) {
+	readerGroups, writerGroups := groupsOf(r), groupsOf(w)
 	for wm := range each(w.Messages()) {
-		if wm.IsMapEntry() {
+		if wm.IsMapEntry() || writerGroups[wm.Name()] {
 			continue
 		}
-		if rm := r.Messages().ByName(wm.Name()); rm != nil && !rm.IsMapEntry() {
-			d.nested = append(d.nested, c.diff(d, rm, wm))
+		if rm := r.Messages().ByName(wm.Name()); rm != nil && !rm.IsMapEntry() && !readerGroups[rm.Name()] {
+			c.diff(d, rm, wm)
 			continue
 		}
 		d.findings = append(d.findings, c.finding("MESSAGE_REMOVED", pathOf(wm), r, wm,
@@ -116,10 +112,43 @@ func (c *registryCheck) nested(d *messageDiff, r, w scope) {
 	}
 }
 
+// isGroup reports whether f is a proto2 group. The registry sees neither such a field nor its message.
+func isGroup(f field) bool {
+	return f.Kind() == protoreflect.GroupKind && f.Syntax() == protoreflect.Proto2
+}
+
+// groupsOf returns the names of the messages that the groups in a scope declare.
+func groupsOf(s scope) map[protoreflect.Name]bool {
+	fields := slices.Collect(each(s.Extensions()))
+	if m, ok := s.(message); ok {
+		fields = slices.AppendSeq(fields, each(m.Fields()))
+	}
+	names := map[protoreflect.Name]bool{}
+	for _, f := range fields {
+		if isGroup(f) {
+			names[f.Message().Name()] = true
+		}
+	}
+	return names
+}
+
+// seenFields returns the fields of a message or a oneof that the registry sees.
+func seenFields(fields protoreflect.FieldDescriptors) []field {
+	return slices.DeleteFunc(slices.Collect(each(fields)), isGroup)
+}
+
+// counterpart returns the field that the registry sees in m under the number of f, or nil.
+func counterpart(m message, f field) field {
+	if found := m.Fields().ByNumber(f.Number()); found != nil && !isGroup(found) {
+		return found
+	}
+	return nil
+}
+
 func (c *registryCheck) message(d *messageDiff) {
 	r, w := d.reader, d.writer
-	for wf := range each(w.Fields()) {
-		rf := r.Fields().ByNumber(wf.Number())
+	for _, wf := range seenFields(w.Fields()) {
+		rf := counterpart(r, wf)
 		switch {
 		case rf != nil:
 			c.field(d, rf, wf)
@@ -129,15 +158,21 @@ func (c *registryCheck) message(d *messageDiff) {
 				"a required field can be neither added nor removed: keep it as it was, or start a new subject"))
 		}
 	}
-	for rf := range each(r.Fields()) {
-		if writtenLabel(rf) == "required" && w.Fields().ByNumber(rf.Number()) == nil {
+	for _, rf := range seenFields(r.Fields()) {
+		switch wf := counterpart(w, rf); {
+		case writtenLabel(rf) != "required":
+		case wf == nil:
 			d.findings = append(d.findings, c.finding("REQUIRED_FIELD_ADDED", pathOf(rf), rf, w,
 				fmt.Sprintf("the reader requires %s and the writer lacks it", fieldName(rf)),
 				"a required field can be neither added nor removed: make a new field optional, or start a new subject"))
+		case oneofOf(wf) != nil:
+			d.findings = append(d.findings, c.finding("REQUIRED_FIELD_ADDED", pathOf(rf), rf, wf,
+				fmt.Sprintf("the reader requires %s, which the writer has in a oneof%s", fieldName(rf), verdict.UpTo83), fixMovedMember))
 		}
 	}
 	for o := range each(w.Oneofs()) {
 		c.removedMembers(d, o)
+		c.movedMembers(d, o)
 	}
 	for o := range each(r.Oneofs()) {
 		c.joinedMembers(d, o)
@@ -166,7 +201,7 @@ func (c *registryCheck) field(d *messageDiff, rf, wf field) {
 			}
 		case localName(r.Message()) != localName(w.Message()):
 			refuse("FIELD_NAMED_TYPE_CHANGED", typeName(wf), typeName(rf))
-		case !c.sameReference(r.Message(), w.Message()):
+		case !c.needsNoLook(r.Message(), w.Message()):
 			d.uses = append(d.uses, fieldUse{rf, wf, c.diff(d, r.Message(), w.Message())})
 		}
 	}
@@ -181,11 +216,13 @@ func (c *registryCheck) field(d *messageDiff, rf, wf field) {
 	}
 }
 
-// sameReference reports whether both messages are imported from one version of
-// one subject, which the registry takes on trust.
-func (c *registryCheck) sameReference(r, w message) bool {
-	if r.ParentFile().Path() == c.reader.root.Path() || w.ParentFile().Path() == c.writer.root.Path() {
-		return false
+// needsNoLook reports whether a field's message is passed over. One that both root files
+// declare is compared in its own place. One that both import from the same version of
+// a subject is taken on trust.
+func (c *registryCheck) needsNoLook(r, w message) bool {
+	readersOwn, writersOwn := r.ParentFile().Path() == c.reader.root.Path(), w.ParentFile().Path() == c.writer.root.Path()
+	if readersOwn || writersOwn {
+		return readersOwn && writersOwn
 	}
 	rs, ws := c.reader.sources[r.ParentFile().Path()], c.writer.sources[w.ParentFile().Path()]
 	return rs.Subject != "" && rs.Subject == ws.Subject && rs.Version == ws.Version
@@ -193,14 +230,10 @@ func (c *registryCheck) sameReference(r, w message) bool {
 
 // removedMembers refuses a member that is deleted while its oneof, or another member, lives on.
 func (c *registryCheck) removedMembers(d *messageDiff, o protoreflect.OneofDescriptor) {
-	var removed []field
-	for wf := range each(o.Fields()) {
-		if d.reader.Fields().ByNumber(wf.Number()) == nil {
-			removed = append(removed, wf)
-		}
-	}
+	members := seenFields(o.Fields())
+	removed := slices.DeleteFunc(slices.Clone(members), func(wf field) bool { return counterpart(d.reader, wf) != nil })
 	kept := d.reader.Oneofs().ByName(o.Name())
-	if o.IsSynthetic() || len(removed) == o.Fields().Len() && (kept == nil || kept.IsSynthetic()) {
+	if o.IsSynthetic() || len(removed) == len(members) && (kept == nil || kept.IsSynthetic()) {
 		return
 	}
 	for _, wf := range removed {
@@ -210,11 +243,27 @@ func (c *registryCheck) removedMembers(d *messageDiff, o protoreflect.OneofDescr
 	}
 }
 
+const fixMovedMember = "leave the member in its oneof, and give the other field a new number"
+
+// movedMembers refuses a member that leaves a oneof whose name lives on.
+func (c *registryCheck) movedMembers(d *messageDiff, o protoreflect.OneofDescriptor) {
+	kept := d.reader.Oneofs().ByName(o.Name())
+	if o.IsSynthetic() || kept == nil || kept.IsSynthetic() {
+		return
+	}
+	for _, wf := range seenFields(o.Fields()) {
+		if rf := counterpart(d.reader, wf); rf != nil && rf.ContainingOneof() != kept {
+			d.findings = append(d.findings, c.finding("ONEOF_FIELD_REMOVED", pathOf(wf), rf, wf,
+				fmt.Sprintf("%s is in the oneof %s for the writer and outside it for the reader%s", fieldName(wf), o.Name(), verdict.UpTo83), fixMovedMember))
+		}
+	}
+}
+
 // joinedMembers refuses a oneof whose members the writer can set together.
 func (c *registryCheck) joinedMembers(d *messageDiff, o protoreflect.OneofDescriptor) {
 	plain, oneofs := 0, map[protoreflect.Name]bool{}
-	for rf := range each(o.Fields()) {
-		switch wf := d.writer.Fields().ByNumber(rf.Number()); {
+	for _, rf := range seenFields(o.Fields()) {
+		switch wf := counterpart(d.writer, rf); {
 		case wf == nil:
 		case oneofOf(wf) == nil:
 			plain++
@@ -222,11 +271,11 @@ func (c *registryCheck) joinedMembers(d *messageDiff, o protoreflect.OneofDescri
 			oneofs[oneofOf(wf).Name()] = true
 		}
 	}
-	if plain > 1 {
+	switch {
+	case plain > 1:
 		d.findings = append(d.findings, c.finding("MULTIPLE_FIELDS_MOVED_TO_ONEOF", pathOf(o), o, d.writer,
 			fmt.Sprintf("the reader's oneof %s holds %d fields that are in no oneof for the writer", localName(o), plain), fixOneof))
-	}
-	if len(oneofs) > 1 || len(oneofs) == 1 && plain > 0 {
+	case len(oneofs)+plain > 1:
 		d.findings = append(d.findings, c.finding("FIELD_MOVED_TO_EXISTING_ONEOF", pathOf(o), o, d.writer,
 			fmt.Sprintf("the reader's oneof %s joins members of one of the writer's oneofs with a field from outside it", localName(o)), fixOneof))
 	}

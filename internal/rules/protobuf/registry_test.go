@@ -9,6 +9,7 @@ import (
 
 func TestRegistry(t *testing.T) {
 	const e, n = "enum E { Z = 0; A = 1; } ", "message N { int32 x = 1; } "
+	const group = "group G = 1 { optional int32 x = 1; }"
 	const ab = "oneof o { int32 a = 1; int32 b = 2; } "
 	for _, c := range []struct{ name, writer, reader, want string }{
 		{"package changed", "package a;" + m("N n = 1;") + n, "package b;" + m("N n = 1;") + n, "PACKAGE_CHANGED #/"},
@@ -43,7 +44,7 @@ func TestRegistry(t *testing.T) {
 		{"map value to message", m("map<int32, string> a = 1;") + n, m("map<int32, N> a = 1;") + n, "FIELD_KIND_CHANGED #/M/1"},
 		{"map value names another message", m("map<int32, M> a = 1;") + n, m("map<int32, N> a = 1;") + n, "FIELD_NAMED_TYPE_CHANGED #/M/1"},
 		{"field names another message", m("N a = 1;") + n, m("O a = 1;") + n + "message O { int32 x = 1; }", "FIELD_NAMED_TYPE_CHANGED #/M/1"},
-		{"field's message changed", m("N a = 1;") + n, m("N a = 1;") + "message N { string x = 1; }", "FIELD_NAMED_TYPE_CHANGED #/M/1, FIELD_SCALAR_KIND_CHANGED #/N/1"},
+		{"field's message changed", m("N a = 1;") + n, m("N a = 1;") + "message N { string x = 1; }", "FIELD_SCALAR_KIND_CHANGED #/N/1"},
 		{"field's message grew", m("N a = 1;") + n, m("N a = 1;") + "message N { int32 x = 1; int32 y = 2; }", ""},
 		{"field names another enum", m("E a = 1;") + e, m("F a = 1;") + "enum F { Y = 0; }", ""},
 		{"recursive message changed", m("M next = 1; int32 a = 2;"), m("M next = 1; string a = 2;"), "FIELD_SCALAR_KIND_CHANGED #/M/2"},
@@ -62,8 +63,11 @@ func TestRegistry(t *testing.T) {
 		{"oneof removed whole", m(ab), m(""), ""},
 		{"oneof renamed", m(ab), m("oneof p { int32 a = 1; int32 b = 2; }"), ""},
 		{"member added", m("oneof o { int32 a = 1; }"), m(ab), ""},
-		{"member moved out", m(ab), m("oneof o { int32 a = 1; } int32 b = 2;"), ""},
-		{"oneof split", m(ab), m("oneof o { int32 a = 1; } oneof p { int32 b = 2; }"), ""},
+		{"member moved out", m(ab), m("oneof o { int32 a = 1; } int32 b = 2;"), "ONEOF_FIELD_REMOVED #/M/o/2"},
+		{"every member moved out", m(ab), m("int32 a = 1; int32 b = 2;"), ""},
+		{"member moved out and the oneof renamed", m(ab), m("oneof p { int32 a = 1; } int32 b = 2;"), ""},
+		{"member made required", proto2 + m("oneof o { int32 a = 1; }"), proto2 + m("required int32 a = 1;"), "REQUIRED_FIELD_ADDED #/M/1"},
+		{"oneof split", m(ab), m("oneof o { int32 a = 1; } oneof p { int32 b = 2; }"), "ONEOF_FIELD_REMOVED #/M/o/2"},
 		{"member deleted", m(ab), m("oneof o { int32 a = 1; }"), "ONEOF_FIELD_REMOVED #/M/o/2"},
 		{"member deleted and the oneof renamed", m(ab), m("oneof p { int32 a = 1; }"), "ONEOF_FIELD_REMOVED #/M/o/2"},
 		{"member deleted and its sibling moved out", m(ab), m("int32 a = 1;"), "ONEOF_FIELD_REMOVED #/M/o/2"},
@@ -74,6 +78,12 @@ func TestRegistry(t *testing.T) {
 		{"two fields put in a oneof", m("int32 a = 1; optional int32 b = 2;"), m(ab), "MULTIPLE_FIELDS_MOVED_TO_ONEOF #/M/o"},
 		{"field joins a oneof", m("oneof o { int32 a = 1; } int32 b = 2;"), m(ab), "FIELD_MOVED_TO_EXISTING_ONEOF #/M/o"},
 		{"member joins another oneof", m("oneof o { int32 a = 1; } oneof p { int32 b = 2; }"), m(ab), "FIELD_MOVED_TO_EXISTING_ONEOF #/M/o"},
+		{"two fields join a oneof", m("int32 a = 1; int32 b = 2; oneof o { int32 c = 3; }"), m("oneof o { int32 a = 1; int32 b = 2; int32 c = 3; }"), "MULTIPLE_FIELDS_MOVED_TO_ONEOF #/M/o"},
+		{"group removed", proto2 + m("required "+group), proto2 + m(""), ""},
+		{"required group added", proto2 + m(""), proto2 + m("required "+group), ""},
+		{"group changed", proto2 + m("optional "+group), proto2 + m("optional group G = 1 { optional string x = 1; }"), ""},
+		{"scalar to group", proto2 + m("optional int32 g = 1;"), proto2 + m("optional "+group), ""},
+		{"message to group", proto2 + m("optional G g = 1; message G { optional int32 x = 1; }"), proto2 + m("optional "+group), "MESSAGE_REMOVED #/M/G"},
 		{"reserved number used", m("reserved 1; reserved \"a\";"), m("int32 a = 1;"), ""},
 		{"options, default and JSON name", proto2 + m("optional int32 a = 1 [default = 1];"), proto2 + `option go_package = "x";` + m(`optional int32 a = 1 [default = 2, json_name = "b"];`), ""},
 		{"service removed", m("") + "service S { rpc R(M) returns (M); }", m(""), ""},
@@ -115,7 +125,7 @@ func TestRegistryImports(t *testing.T) {
 		})
 	}
 	v1 := user("a", "int64", 1)
-	expect(t, Registry(user("a", "string", 2), v1), "FIELD_NAMED_TYPE_CHANGED #/M/1")
+	expect(t, Registry(user("a", "string", 2), v1), "FIELD_NAMED_TYPE_CHANGED #/M/1, FIELD_SCALAR_KIND_CHANGED #/Money/1")
 	expect(t, Registry(user("a", "int32", 2), v1), "")
 	expect(t, Registry(user("b", "int64", 2), v1), "")
 	expect(t, Registry(user("a", "string", 1), v1), "")

@@ -44,6 +44,9 @@ type Data struct {
 // TooComplex is the type of the finding of a check that stopped at a limit on its work.
 const TooComplex = "TOO_COMPLEX"
 
+// UpTo83 ends the message of a finding for a change that later registries accept.
+const UpTo83 = "; registries up to 8.3 refuse that"
+
 // MaxFindings is the most that one list of findings holds.
 const MaxFindings = 100
 
