@@ -1,9 +1,12 @@
 package bundle
 
 import (
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net/http"
+	"time"
 
 	"github.com/schemacar/schemacar/internal/text/textfile"
 )
@@ -34,6 +37,17 @@ func (f CAFile) pool() (*x509.CertPool, error) {
 		return nil, fmt.Errorf("%s holds no PEM certificate", f)
 	}
 	return pool, nil
+}
+
+// transport trusts what the file holds now.
+func (f CAFile) transport() (*http.Transport, error) {
+	roots, err := f.pool()
+	if err != nil {
+		return nil, fmt.Errorf("--bundle-ca-file: %w", err)
+	}
+	network := http.DefaultTransport.(*http.Transport).Clone()
+	network.TLSClientConfig, network.ResponseHeaderTimeout = &tls.Config{RootCAs: roots}, time.Minute
+	return network, nil
 }
 
 func isUntrusted(err error) bool {

@@ -27,18 +27,16 @@ const (
 	maxManifest  = 1 << 20
 )
 
-// ErrReference reports a wrong OCI reference. It does not quote it, since it may be wrong by holding a password.
-var ErrReference = errors.New("an OCI reference is oci://HOST/REPOSITORY:TAG, or to read, oci://HOST/REPOSITORY@sha256:DIGEST; credentials go in Docker's config.json")
-
 var (
+	errReference   = fmt.Errorf("%w: an OCI reference is oci://HOST/REPOSITORY:TAG, or to read, oci://HOST/REPOSITORY@sha256:DIGEST; credentials go in Docker's config.json", ErrSource)
 	errUnreachable = errors.New("the OCI registry is unreachable")
 	errNoArtifact  = errors.New("the OCI registry does not give it")
 	errAbsent      = fmt.Errorf("%w: no such repository, tag or digest", errNoArtifact)
 )
 
-// isUnfetched reports whether a remote source gave nothing to judge: it was unreachable, refused us, or lacked the tag.
+// isUnfetched reports whether a remote source gave nothing to judge: it was unreachable, refused us, or lacked the bundle.
 func isUnfetched(err error) bool {
-	return errors.Is(err, errUnreachable) || errors.Is(err, errNoArtifact)
+	return errors.Is(err, errUnreachable) || errors.Is(err, errNoArtifact) || errors.Is(err, errNoServer) || errors.Is(err, errNoFile)
 }
 
 // A repository is one tag or digest in an OCI registry. It makes one call at a time.
@@ -51,7 +49,7 @@ func newRepository(reference string, authorities CAFile, patience patience) (rep
 	bare, ok := strings.CutPrefix(reference, ociScheme)
 	r, err := remote.NewRepository(bare)
 	if !ok || err != nil || r.Reference.Reference == "" {
-		return repository{}, ErrReference
+		return repository{}, errReference
 	}
 	// The signature is what is trusted, so plain HTTP risks only credentials, and on loopback not those.
 	r.PlainHTTP = loopback.IsHost(r.Reference.Registry)
@@ -101,14 +99,6 @@ func (r repository) describe(ctx context.Context, last string) (string, []file, 
 		}
 		return download{content.NewVerifyReader(body, layer), body}, nil
 	}}}, nil
-}
-
-func (r repository) open(ctx context.Context) (io.ReadCloser, error) {
-	_, files, err := r.list(ctx, "none")
-	if err != nil {
-		return nil, err
-	}
-	return files[0].open()
 }
 
 // A download tells a broken connection from a bundle that was uploaded cut off.

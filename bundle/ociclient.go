@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -23,10 +22,10 @@ import (
 
 const transferTimeout = 5 * time.Minute
 
-// patience says how long to bear with a busy OCI registry.
+// patience says how long to bear with a busy OCI registry or web server.
 type patience struct {
 	retries  int           // of each call
-	manifest time.Duration // for all the calls that read one
+	manifest time.Duration // for all the calls that read one, or for the headers of a web server
 }
 
 var (
@@ -59,15 +58,14 @@ type ociClient struct {
 // reset forgets every token, and trusts what the CA file holds now. If that is unusable, the last good authorities stay.
 func (c *ociClient) reset() error {
 	c.Header, c.Cache, c.Credential = http.Header{"User-Agent": {"schemacar"}}, auth.NewCache(), c.fromDocker
-	roots, err := c.authorities.pool()
+	network, err := c.authorities.transport()
 	if err != nil {
-		return fmt.Errorf("--bundle-ca-file: %w", err)
+		return err
 	}
 	if c.network != nil {
 		c.network.CloseIdleConnections()
 	}
-	c.network = http.DefaultTransport.(*http.Transport).Clone()
-	c.network.TLSClientConfig, c.network.ResponseHeaderTimeout = &tls.Config{RootCAs: roots}, time.Minute
+	c.network = network
 	c.Client.Client = &http.Client{Transport: fullHeads{&retry.Transport{Base: c.network, Policy: c.patience.policy}}, Timeout: transferTimeout}
 	return nil
 }

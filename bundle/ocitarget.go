@@ -22,7 +22,7 @@ type tag struct {
 func newTag(reference string, authorities CAFile, maxSize int64) (tag, error) {
 	r, err := newRepository(reference, authorities, ofCommand)
 	if err == nil && r.Reference.ValidateReferenceAsTag() != nil {
-		err = ErrReference
+		err = errReference
 	}
 	return tag{r, maxSize}, err
 }
@@ -133,7 +133,7 @@ func (t tag) mayTake(ctx context.Context, b *Bundle) error {
 		return errUnsigned
 	}
 	var present *Bundle
-	file, err := t.open(ctx)
+	file, err := openRemote(ctx, t.list)
 	if err == nil {
 		defer file.Close()
 		present, err = Inspect(file, Policy{MaxSize: t.maxSize})

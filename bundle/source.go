@@ -20,11 +20,16 @@ var (
 	keyEndings    = []string{".pub", ".pem"}
 )
 
-// A source is one --bundle or --optional-bundle: a file, a folder or an OCI reference.
+// ErrSource reports a wrong name of a bundle's place. No such error quotes it, since it may hold a secret.
+var ErrSource = errors.New("that is no place for a bundle")
+
+// A lister returns a source's stamp, and unless that is last, its files.
+type lister func(ctx context.Context, last string) (stamp string, files []file, err error)
+
+// A source is one --bundle or --optional-bundle: a file, a folder, an OCI reference or a URL.
 type source struct {
-	name string
-	// list returns the source's stamp, and unless that is last, its files.
-	list     func(ctx context.Context, last string) (stamp string, files []file, err error)
+	name     string // with no secret
+	list     lister
 	wake     chan struct{} // nil unless it is remote
 	copies   lastGood
 	optional bool
@@ -68,39 +73,108 @@ func (v verified) steers() bool {
 		slices.ContainsFunc(v.Versions, func(v Version) bool { return v.State != "" })
 }
 
-// isURL is true of other schemes than oci:// too. Taken for a path, one would show its password in an error.
+// isURL is true of schemes that we do not read too. Taken for a path, one would show its password in an error.
 func isURL(name string) bool { return strings.Contains(name, "://") }
 
-func newSource(name, cacheDir string, authorities CAFile) (*source, error) {
-	if isURL(name) {
-		repository, err := newRepository(name, authorities, ofSidecar)
-		if err != nil {
-			return nil, err
-		}
-		return &source{name: name, list: repository.list, wake: make(chan struct{}, 1), copies: newLastGood(cacheDir, name)}, nil
+// IsFile reports whether Fetch takes the name for a path.
+func IsFile(name string) bool { return !isURL(name) && !strings.HasPrefix(name, configMapScheme) }
+
+// Shown returns a name that Fetch has taken as it may be printed: a URL loses its user, password and query.
+func Shown(name string) string {
+	if !isWeb(name) {
+		return name
 	}
-	path, err := filepath.Abs(name)
-	list := func(context.Context, string) (string, []file, error) { return listLocal(path) }
-	return &source{name: path, list: list, copies: newLastGood(cacheDir, path)}, err
+	u, err := parseWeb(name)
+	if err != nil {
+		return "a URL"
+	}
+	return u.Scheme + "://" + u.Host + u.EscapedPath()
 }
 
-// Fetch opens a bundle's file, an oci:// reference or configmap:NAMESPACE/NAME, for Open or Inspect to read.
+func newRemote(name string, authorities CAFile, patience patience) (lister, error) {
+	switch {
+	case isWeb(name):
+		w, err := newWebFile(name, authorities, patience)
+		return w.list, err
+	case strings.HasPrefix(name, ociScheme):
+		r, err := newRepository(name, authorities, patience)
+		return r.list, err
+	case isURL(name):
+		return nil, fmt.Errorf("%w: give a file, https://HOST/PATH or oci://HOST/REPOSITORY:TAG", ErrSource)
+	}
+	return nil, fmt.Errorf("%w: a sidecar reads a ConfigMap from a volume, so mount it and give that folder", ErrSource)
+}
+
+// newSources leaves out those that are given twice.
+func newSources(config WatchConfig) ([]*source, error) {
+	var sources []*source
+	var given []string
+	for kind, names := range [][]string{config.Sources, config.Optional} {
+		for i, name := range names {
+			if i > 0 && isRestOf(names[i-1], name) {
+				return nil, fmt.Errorf("%w: a comma ends a URL, so write one inside it as %%2C; start a path that follows a URL with / or ./", ErrSource)
+			}
+			s, err := newSource(name, config.CAFile)
+			if err != nil {
+				return nil, err
+			}
+			if !isWeb(name) {
+				name = s.name
+			}
+			if slices.Contains(given, name) {
+				continue
+			}
+			if slices.ContainsFunc(sources, func(other *source) bool { return other.name == s.name }) { // only their queries differ
+				s.name = fmt.Sprintf("%s (%d)", s.name, len(sources)+1)
+			}
+			// The copies go by the name, so they outlive the renewal of a presigned URL.
+			s.optional, s.copies = kind == 1, newLastGood(config.CacheDir, s.name)
+			sources, given = append(sources, s), append(given, name)
+		}
+	}
+	return sources, nil
+}
+
+// isRestOf reports whether a name may be the end of the URL before it, and so a secret.
+func isRestOf(before, name string) bool {
+	_, missing := os.Stat(name)
+	return isWeb(before) && IsFile(name) && missing != nil && !filepath.IsAbs(name) && !strings.HasPrefix(name, "./")
+}
+
+func newSource(name string, authorities CAFile) (*source, error) {
+	if !IsFile(name) {
+		list, err := newRemote(name, authorities, ofSidecar)
+		return &source{name: Shown(name), list: list, wake: make(chan struct{}, 1)}, err
+	}
+	path, err := filepath.Abs(name)
+	return &source{name: path, list: func(context.Context, string) (string, []file, error) { return listLocal(path) }}, err
+}
+
+// Fetch opens a bundle's file, an https:// URL, an oci:// reference or configmap:NAMESPACE/NAME, for Open or Inspect to read.
 func Fetch(ctx context.Context, name string, authorities CAFile) (io.ReadCloser, error) {
-	if strings.HasPrefix(name, configMapScheme) {
+	switch {
+	case IsFile(name):
+		return os.Open(name)
+	case !isURL(name):
 		return fetchConfigMap(ctx, name)
 	}
-	if !isURL(name) {
-		return os.Open(name)
-	}
-	repository, err := newRepository(name, authorities, ofCommand)
+	list, err := newRemote(name, authorities, ofCommand)
 	if err != nil {
 		return nil, err
 	}
-	content, err := repository.open(ctx)
+	content, err := openRemote(ctx, list)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, fmt.Errorf("%s: %w", Shown(name), err)
 	}
 	return content, nil
+}
+
+func openRemote(ctx context.Context, list lister) (io.ReadCloser, error) {
+	_, files, err := list(ctx, "none")
+	if err != nil {
+		return nil, err
+	}
+	return files[0].open()
 }
 
 func listLocal(path string) (stamp string, files []file, err error) {
@@ -150,7 +224,7 @@ func foldersOf(paths []string) (folders []string) {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
 			folders = append(folders, path)
 		}
-		if !strings.HasPrefix(path, ociScheme) {
+		if !isURL(path) {
 			folders = append(folders, filepath.Dir(filepath.Clean(path)))
 		}
 	}

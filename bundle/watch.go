@@ -25,7 +25,7 @@ const (
 
 // WatchConfig says which bundles a sidecar serves, and whom it tells of them.
 type WatchConfig struct {
-	Sources     []string         // files, folders and oci:// references
+	Sources     []string         // files, folders, oci:// references and https:// URLs
 	Optional    []string         // likewise, but the sidecar can do without them, so they may hold no pin or state
 	Trust       []string         // files and folders of public keys
 	Registry    string           // empty takes the name from the bundles at start
@@ -33,7 +33,7 @@ type WatchConfig struct {
 	MinSequence map[string]int64 // by a bundle's name
 	CacheDir    string           // where the last good copies are kept; empty keeps none
 	CAFile      CAFile           // for the remote sources
-	// Poll is how often an OCI tag is asked for. Files are looked at every five
+	// Poll is how often a remote source is asked for. Files are looked at every five
 	// seconds, or this often if that is sooner, in case no event tells of a change.
 	Poll time.Duration
 	// HasUpstream allows a start with no bundle, while the remote ones cannot be fetched.
@@ -83,15 +83,9 @@ func NewWatcher(ctx context.Context, config WatchConfig) (*Watcher, error) {
 	if w.refreshKeys(); w.keys.err != nil {
 		return nil, w.keys.err
 	}
-	for i, name := range slices.Concat(config.Sources, config.Optional) {
-		s, err := newSource(name, config.CacheDir, config.CAFile)
-		if err != nil {
-			return nil, err
-		}
-		s.optional = i >= len(config.Sources)
-		if !slices.ContainsFunc(w.sources, func(other *source) bool { return other.name == s.name }) {
-			w.sources = append(w.sources, s)
-		}
+	var err error
+	if w.sources, err = newSources(config); err != nil {
+		return nil, err
 	}
 	if config.HasUpstream {
 		var cancel context.CancelFunc
@@ -212,7 +206,7 @@ func (w *Watcher) refreshKeys() bool {
 	return stamp != last || !slices.Equal(before, w.trust.ids())
 }
 
-// followRemote polls one OCI source, apart from the others so that a slow one holds nothing up.
+// followRemote polls one remote source, apart from the others so that a slow one holds nothing up.
 func (w *Watcher) followRemote(ctx context.Context, s *source) {
 	for failures := uint64(0); ; failures++ {
 		w.mu.Lock()

@@ -24,6 +24,7 @@ type State struct {
 type Bundle struct {
 	Name, Registry, Digest, Signer string
 	Sequence                       int64
+	Observed                       time.Time
 	Expires                        time.Time // zero if it never does
 }
 
@@ -52,6 +53,7 @@ var (
 	refusing  = describe("upstream_refusing", "1 while the registry turns away the credentials that held answers are confirmed with.")
 	info      = describe("bundle_info", "A bundle that is being served.", "name", "registry", "sequence", "digest", "signer")
 	expiry    = describe("bundle_expiry_timestamp_seconds", "When a bundle expires. It is still served after that.", "name")
+	observed  = describe("bundle_observed_timestamp_seconds", "When the registry was read for a bundle. Its age counts from then.", "name")
 	failing   = describe("bundle_failing_sources", "Bundle sources and key files whose last attempt failed.")
 	drift     = describe("drift", "Bundled IDs that the registry binds to another schema. Each is refused.")
 	cache     = describe("cache_bytes", "Bytes in the cache.", "tier")
@@ -89,6 +91,7 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, b := range state.Bundles {
 		gauge(info, 1, b.Name, b.Registry, strconv.FormatInt(b.Sequence, 10), b.Digest, b.Signer)
+		gauge(observed, b.Observed.Unix(), b.Name)
 		if !b.Expires.IsZero() {
 			gauge(expiry, b.Expires.Unix(), b.Name)
 		}

@@ -91,7 +91,7 @@ func (a *admin) state() metrics.State {
 	state.MemoryBytes += a.api.memos.current().bytes()
 	a.api.record.Export(v, &state)
 	for _, b := range v.Set.Bundles() {
-		state.Bundles = append(state.Bundles, metrics.Bundle{Name: b.Name, Registry: b.Registry, Digest: b.Digest, Signer: b.Signer, Sequence: b.Sequence, Expires: b.Expires})
+		state.Bundles = append(state.Bundles, metrics.Bundle{Name: b.Name, Registry: b.Registry, Digest: b.Digest, Signer: b.Signer, Sequence: b.Sequence, Observed: b.Observed, Expires: b.Expires})
 	}
 	for _, source := range a.watcher.Status().Sources {
 		if source.Error != "" {

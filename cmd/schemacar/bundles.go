@@ -16,7 +16,7 @@ type trustFlags struct {
 	Trust     []string `env:"SCHEMACAR_TRUST" placeholder:"PUBKEY" help:"A public key, or a folder of them, that bundles may be signed with. Repeatable."`
 	MaxBundle byteSize `env:"SCHEMACAR_MAX_BUNDLE" default:"512MiB" help:"The largest bundle, unpacked."`
 
-	BundleCAFile bundle.CAFile `env:"SCHEMACAR_BUNDLE_CA_FILE" name:"bundle-ca-file" placeholder:"FILE" help:"PEM certificates to trust for an OCI registry, beside the system's."`
+	BundleCAFile bundle.CAFile `env:"SCHEMACAR_BUNDLE_CA_FILE" name:"bundle-ca-file" placeholder:"FILE" help:"PEM certificates to trust for an OCI registry or a web server with bundles, beside the system's."`
 }
 
 // open reads and verifies a bundle, which must be for the registry unless that name is empty.
@@ -44,7 +44,7 @@ func (f trustFlags) inspect(path, registry string) (*release.Release, error) {
 	}
 	b, err := read(file, bundle.Policy{Trust: trust, Registry: registry, MaxSize: int64(f.MaxBundle)})
 	if err != nil {
-		return nil, fmt.Errorf("bundle %s is refused: %w", path, err)
+		return nil, fmt.Errorf("bundle %s is refused: %w", bundle.Shown(path), err)
 	}
 	set, err := bundle.NewSet(b)
 	return &release.Release{Bundle: b, Set: set}, err

@@ -7,7 +7,7 @@ import (
 )
 
 type diffCmd struct {
-	Old string `arg:"" help:"The release that is served now: a file or oci://REF."`
+	Old string `arg:"" help:"The release that is served now: a file, oci://REF or https://URL."`
 	New string `arg:"" help:"The release that replaces it."`
 	jsonFlag
 	trustFlags

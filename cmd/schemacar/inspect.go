@@ -3,7 +3,7 @@ package main
 import "github.com/schemacar/schemacar/internal/release"
 
 type inspectCmd struct {
-	File string `arg:"" help:"The bundle: a file or oci://REF."`
+	File string `arg:"" help:"The bundle: a file, oci://REF or https://URL."`
 	jsonFlag
 	trustFlags
 }

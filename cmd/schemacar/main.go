@@ -64,7 +64,7 @@ func run(ctx context.Context, args []string, c console) int {
 	)
 	command, err := parser.Parse(args)
 	if err != nil {
-		err = badInput(fmt.Errorf("%w; see --help", err))
+		err = badInput(fmt.Errorf("%s; see --help", withoutQueries(err.Error())))
 	} else {
 		err = command.Run()
 	}

@@ -29,6 +29,11 @@ func withoutPasswords(message string) string {
 	return regexp.MustCompile(`(?i)(https?://)[^\s"]*@`).ReplaceAllString(message, "$1***@")
 }
 
+// withoutQueries does the same for a query, which in a presigned URL is the secret.
+func withoutQueries(message string) string {
+	return regexp.MustCompile(`(?i)(https?://[^\s"?]*\?)[^\s"]*`).ReplaceAllString(message, "$1***")
+}
+
 // jsonFlag is for the commands that print a report.
 type jsonFlag struct {
 	JSON bool `help:"Print JSON."`

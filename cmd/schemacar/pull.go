@@ -13,7 +13,7 @@ import (
 type pullCmd struct {
 	selectionFlags
 	Name string `default:"default" help:"The bundle's name. A sidecar serves one bundle of each name."`
-	Keep string `placeholder:"BUNDLE" help:"Keep the pins and states of this release, such as a rollback: a file or oci://REF. Needs --trust."`
+	Keep string `placeholder:"BUNDLE" help:"Keep the pins and states of this release, such as a rollback: a file, oci://REF or https://URL. Needs --trust."`
 	sensitiveFlag
 	trustFlags
 	releaseFlags

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 
 	"github.com/schemacar/schemacar/bundle"
 )
 
 type pushCmd struct {
-	File      string `arg:"" help:"The bundle."`
+	File      string `arg:"" help:"The bundle: a file, oci://REF, https://URL or configmap:NAMESPACE/NAME."`
 	Reference string `arg:"" help:"Where to: oci://HOST/REPOSITORY:TAG."`
 	Force     bool   `help:"Push it even if it is unsigned, older than the tag's bundle, or of another name or registry."`
 	trustFlags
@@ -29,16 +29,25 @@ func (p *pushCmd) Run(ctx context.Context, c console) error {
 	if err != nil {
 		return badInput(err)
 	}
-	file, err := os.ReadFile(p.File)
+	file, err := p.read(ctx)
 	if err != nil {
 		return badInput(err)
 	}
 	pushed, err := bundle.Push(ctx, file, p.Reference, p.BundleCAFile, bundle.Policy{Trust: trust, MaxSize: int64(p.MaxBundle)}, p.Force)
-	if errors.Is(err, bundle.ErrReference) {
+	if errors.Is(err, bundle.ErrSource) {
 		return badInput(err)
 	} else if err != nil {
-		return fmt.Errorf("push %s: %w", p.File, err)
+		return fmt.Errorf("push %s: %w", bundle.Shown(p.File), err)
 	}
 	_, err = fmt.Fprintln(c.out, pushed)
 	return err
+}
+
+func (p *pushCmd) read(ctx context.Context) ([]byte, error) {
+	file, err := bundle.Fetch(ctx, p.File, p.BundleCAFile)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(file)
 }

@@ -3,12 +3,13 @@ package main
 import (
 	"fmt"
 
+	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/release"
 )
 
 type reissueCmd struct {
-	File      string        `arg:"" help:"The newest release, so that no id is lost: a file or oci://REF."`
+	File      string        `arg:"" help:"The newest release, so that no id is lost: a file, oci://REF or https://URL."`
 	Active    []catalog.Ref `sep:"none" placeholder:"SUBJECT:VERSION" help:"Make this version what latest means, and let it be written. Repeatable, as are the next four."`
 	Candidate []catalog.Ref `sep:"none" placeholder:"SUBJECT:VERSION" help:"Do not let this version be written yet."`
 	Retire    []catalog.Ref `sep:"none" placeholder:"SUBJECT:VERSION" help:"No longer let this version be written."`
@@ -35,7 +36,7 @@ func (r *reissueCmd) Run(c console) error {
 		return err
 	}
 	if r.Sequence != nil && *r.Sequence <= b.Sequence {
-		return badInput(fmt.Errorf("--sequence must be above %d, or no sidecar that serves %s would take it", b.Sequence, r.File))
+		return badInput(fmt.Errorf("--sequence must be above %d, or no sidecar that serves %s would take it", b.Sequence, bundle.Shown(r.File)))
 	}
 	content, err := release.Amendment{Activate: r.Active, Candidate: r.Candidate, Retire: r.Retire, Allow: r.Allow, Unpin: r.Unpin}.Apply(b.Content)
 	if err != nil {

@@ -27,11 +27,11 @@ type serveCmd struct {
 
 	LendCredentials bool `group:"Credentials" env:"SCHEMACAR_LEND_CREDENTIALS" help:"Send our credentials with every write, such as a DELETE or a change of config. Otherwise they go only with reads, lookups, registrations and compatibility checks."`
 
-	Bundle         []string `group:"Bundles" env:"SCHEMACAR_BUNDLE" placeholder:"FILE|DIR|oci://REF" help:"A bundle, a folder of them, or an OCI tag or digest. Repeatable."`
-	OptionalBundle []string `group:"Bundles" env:"SCHEMACAR_OPTIONAL_BUNDLE" placeholder:"FILE|DIR|oci://REF" help:"A bundle that the sidecar can start without, such as a mirror. It may hold no pin or state. Repeatable."`
+	Bundle         []string `group:"Bundles" env:"SCHEMACAR_BUNDLE" placeholder:"SOURCE" help:"A bundle: a file, a folder of them, oci://REF or https://URL. Repeatable."`
+	OptionalBundle []string `group:"Bundles" env:"SCHEMACAR_OPTIONAL_BUNDLE" placeholder:"SOURCE" help:"A bundle that the sidecar can start without, such as a mirror. It may hold no pin or state. Repeatable."`
 	trustFlags     `group:"Bundles"`
 	MinSequence    map[string]int64 `group:"Bundles" env:"SCHEMACAR_MIN_SEQUENCE" mapsep:"," placeholder:"NAME=N" help:"Refuse a bundle of this name with a lower sequence, in a new pod too. Repeatable."`
-	Poll           time.Duration    `group:"Bundles" env:"SCHEMACAR_POLL" default:"30s" help:"How often an OCI tag is checked, on average."`
+	Poll           time.Duration    `group:"Bundles" env:"SCHEMACAR_POLL" default:"30s" help:"How often an OCI tag or a URL is checked, on average."`
 
 	CacheDir    string        `group:"Cache" env:"SCHEMACAR_CACHE_DIR" placeholder:"DIR" help:"Keeps cached schemas, usage and the last good bundles across restarts."`
 	CacheMemory byteSize      `group:"Cache" env:"SCHEMACAR_CACHE_MEMORY" default:"16MiB" help:"The most that cached answers take in memory."`
@@ -76,7 +76,7 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 	}
 	config.Upstream.Timeout, config.Upstream.Attempts, config.Upstream.LendToWrites = s.Timeout, 4, s.LendCredentials
 	err := proxy.Run(ctx, config)
-	if errors.Is(err, proxy.ErrConfig) || errors.Is(err, bundle.ErrReference) {
+	if errors.Is(err, proxy.ErrConfig) || errors.Is(err, bundle.ErrSource) {
 		return badInput(err)
 	}
 	return err

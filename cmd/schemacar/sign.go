@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/release"
@@ -34,7 +33,7 @@ func (s *signCmd) Run(c console) error {
 	if (s.Signature == "") != (s.PublicKey == "") {
 		return badInput(errors.New("--signature and --public-key go together"))
 	}
-	if s.Out == "" && s.WriteBytes == "" && strings.HasPrefix(s.File, "oci://") {
+	if s.Out == "" && s.WriteBytes == "" && !bundle.IsFile(s.File) {
 		return badInput(errors.New("give --out FILE, and push that"))
 	}
 	b, err := s.inspect(s.File, "")

@@ -12,7 +12,7 @@ import (
 )
 
 type verifyCmd struct {
-	File string `arg:"" help:"The bundle: a file or oci://REF."`
+	File string `arg:"" help:"The bundle: a file, oci://REF or https://URL."`
 	jsonFlag
 	trustFlags
 	registryFlags

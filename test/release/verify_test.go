@@ -131,12 +131,3 @@ func TestKeyFiles(t *testing.T) {
 	harness.Run(t, "keygen", "--out", strings.TrimSuffix(keys.Public, ".pub")).Exits(t, 1, "never overwritten")
 	harness.Expect(t, "the public key", harness.ReadFile(t, keys.Public), public)
 }
-
-func TestURLOfABundleIsRefusedUnseen(t *testing.T) {
-	t.Parallel()
-	const url = "https://ci:secret@127.0.0.1:1/orders.tar.gz"
-	for _, call := range [][]string{{"serve", "--bundle", url}, {"bundle", "verify", url}} {
-		refused := harness.Run(t, append(call, "--trust", harness.Keys(t).Public)...).Exits(t, 2, "oci://HOST")
-		harness.Expect(t, "a password in the message", strings.Contains(refused.Stderr, "secret"), false)
-	}
-}
