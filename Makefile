@@ -89,9 +89,12 @@ test-faults:
 	go test -tags external -count=1 -timeout 3h -v ./test/faults $(if $(simulation),-run TestSimulation $(simulation))
 
 .PHONY: test-registry
-# Compares schemacar with the scratch registry at URL, and writes to it: see docs/servers.md. ONLY=Answers runs one part.
+# Compares schemacar with the model of each make, or with the scratch registry at URL, which it writes to: see docs/servers.md.
 # URL counts only on the command line, since a variable of that name may be meant for something else.
 test-registry:
-	@test '$(origin URL)' = 'command line' -a -n "$$URL" || { echo 'Name a scratch registry: make test-registry URL=https://registry.example.com' >&2; exit 2; }
+ifeq ($(origin URL),command line)
 	@go test -tags external -c -o bin/test-registry ./test/registry
-	@exec bin/test-registry -test.v -test.run '^TestRegistry$(ONLY)' -url "$$URL"
+	@exec bin/test-registry -test.v -test.run '^Test$(if $(LIKE),Likeness,Registry$(ONLY))' -like '$(LIKE)' -url "$$URL"
+else
+	go test -tags external -count=1 -run '^TestModel' ./test/registry
+endif

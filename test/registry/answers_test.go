@@ -2,7 +2,7 @@ package registry_test
 
 import (
 	"fmt"
-	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -15,171 +15,167 @@ type exchange struct {
 	question
 	current bool // the caller sends acceptUnknown
 	theirs  harness.Response
+	// byNumber is, for a lookup, what the registry gives this caller for the version that it found.
+	byNumber string
 }
 
-// compareAnswers seeds the registry, and puts the same questions to it and to sidecars in each state.
-func compareAnswers(t *testing.T, r *scratch) {
-	harness.Binary(t)
-	seeded := sow(t, r)
-	var all []exchange
-	for _, q := range seeded.questions() {
+// interview puts every question to the registry, as each of the two callers.
+func (s *seeds) interview(t testing.TB) (all []exchange) {
+	t.Helper()
+	for _, q := range s.questions() {
 		for _, current := range []bool{true, false} {
-			r.goOn(t)
-			theirs, err := r.send(q.request, headers(current))
-			if err != nil {
-				t.Fatalf("%s: %v", q.request, err)
+			e := exchange{question: q, current: current, theirs: s.doAs(t, current, q.request)}
+			if found := e.theirs.Version(); q.isLookup() && succeeded(e.theirs) {
+				subject, _, _ := strings.Cut(q.uri, "?")
+				e.byNumber = s.doAs(t, current, request{http.MethodGet, fmt.Sprint(subject, "/versions/", found.Version, "?deleted=true"), ""}).Body
 			}
-			all = append(all, exchange{q, current, theirs})
+			all = append(all, e)
 		}
 	}
-	t.Logf("%d versions, and %d questions from each of two callers.", len(seeded.versions), len(all)/2)
-
-	for name, order := range map[string][]exchange{"cached": all, "cached in reverse": reversed(all)} {
-		run(t, r, name, func(c *comparison) { c.cached(order) })
-	}
-	run(t, r, "bundled", func(c *comparison) { c.bundled(all, seeded) })
-	run(t, r, "pinned", func(c *comparison) { c.bundled(all, seeded, "--pin") })
-
-	schemas := slices.DeleteFunc(slices.Clone(all), func(e exchange) bool { return e.seed == nil })
-	for name, start := range map[string]string{
-		"id": "GET /schemas/ids/", "GUID": "GET /schemas/guids/", "number": "GET /subjects/{S}/versions/{N}", "latest": "GET /subjects/{S}/versions/latest",
-		"lookup": "POST /subjects/{S}?", "registration": "POST /subjects/{S}/versions",
-	} {
-		for caller, current := range map[string]bool{"a current": true, "an older": false} {
-			first := slices.DeleteFunc(slices.Clone(schemas), func(e exchange) bool { return e.current != current || !strings.HasPrefix(e.route, start) })
-			if len(first) > 0 {
-				run(t, r, fmt.Sprintf("after %s caller's %s", caller, name), func(c *comparison) { c.afterOneRoute(first, schemas) })
-			}
-		}
-	}
-}
-
-func reversed(all []exchange) []exchange {
-	all = slices.Clone(all)
-	slices.Reverse(all)
 	return all
 }
 
+func where(all []exchange, keep func(exchange) bool) []exchange {
+	return slices.DeleteFunc(slices.Clone(all), func(e exchange) bool { return !keep(e) })
+}
+
+// A comparison puts the questions to sidecars in each state.
+type comparison struct {
+	*seeds
+	t        *testing.T
+	findings *findings
+}
+
+// compareAnswers seeds the registry, and fails for each kind of answer in which a sidecar differs from it.
+func compareAnswers(t *testing.T, r *scratch) {
+	harness.Binary(t)
+	c := comparison{sow(t, r), t, newFindings(t, "sidecar")}
+	all := c.interview(t)
+	t.Logf("%d versions, and %d questions from each of two callers.", len(c.versions), len(all)/2)
+	c.cached(all)
+	c.bundled(all)
+
+	// What one caller got by one route must not reach another caller, or another route, in the wrong shape.
+	schemas := where(all, func(e exchange) bool { return e.seed != nil })
+	for _, start := range []string{
+		"GET /schemas/ids/", "GET /schemas/guids/", "GET /subjects/{S}/versions/{N}", "GET /subjects/{S}/versions/latest",
+		"POST /subjects/{S}?", "POST /subjects/{S}/versions",
+	} {
+		first := where(schemas, func(e exchange) bool { return strings.HasPrefix(e.route, start) })
+		current, older := where(first, func(e exchange) bool { return e.current }), where(first, func(e exchange) bool { return !e.current })
+		c.afterOneRoute("after "+start+" with the header", current, schemas)
+		if !slices.EqualFunc(current, older, func(a, b exchange) bool { return a.theirs.Body == b.theirs.Body }) {
+			c.afterOneRoute("after "+start+" without the header", older, schemas)
+		}
+	}
+}
+
 // cached has no bundle.
-func (c *comparison) cached(all []exchange) {
+func (c comparison) cached(all []exchange) {
 	cache, link := c.t.TempDir(), c.forward(c.t)
 	sidecar := c.serve(link, "--cache-dir", cache)
 	c.compare("up, a miss", state{}, sidecar, all)
 	c.compare("up, a hit", state{}, sidecar, all)
-	c.expectCalm(sidecar)
+	c.expectCalm("cached", sidecar)
 	link.cut()
 	c.compare("down, from memory", state{down: true, holds: inCache}, sidecar, all)
 	sidecar.Stop()
-	c.compare("down, after a restart", state{down: true, holds: inCache}, c.serve(link, "--cache-dir", cache), all)
+	sidecar = c.serve(link, "--cache-dir", cache)
+	c.compare("down, from disk", state{down: true, holds: inCache}, sidecar, all)
+	sidecar.Kill()
+
+	// Now each answer may have come from a route that was asked later above.
+	reversed := slices.Clone(all)
+	slices.Reverse(reversed)
+	sidecar = c.serve(c.forward(c.t))
+	c.compare("up, in reverse", state{}, sidecar, reversed)
+	c.expectCalm("in reverse", sidecar)
+	sidecar.Kill()
 }
 
 // bundled has a bundle of the prefix.
-func (c *comparison) bundled(all []exchange, seeded *seeds, flags ...string) {
+func (c comparison) bundled(all []exchange) {
 	link, keys := c.forward(c.t), harness.Keys(c.t)
-	for _, alias := range []string{"*" + c.prefix + "*", seeded.alias} {
-		if alias != "" {
-			flags = append(flags, "--subject", alias)
+	pull := func(flags ...string) []string {
+		flags = append(flags, "--registry", c.prefix, "--rate", "1000", "--subject", "*"+c.prefix+"*")
+		if c.alias != "" {
+			flags = append(flags, "--subject", c.alias)
 		}
+		if c.topic != "" {
+			flags = append(flags, "--topic", c.topic)
+		}
+		return []string{"--trust", keys.Public, "--bundle", harness.Pull(c.t, link.URL, keys, flags...)}
 	}
-	if seeded.topic != "" {
-		flags = append(flags, "--topic", seeded.topic)
-	}
-	bundle := []string{"--trust", keys.Public, "--bundle", harness.Pull(c.t, link.URL, keys, append(flags, "--registry", c.prefix)...)}
-	sidecar := c.serve(link, bundle...)
-	c.compare("up, unconfirmed", state{}, sidecar, all)
-	c.compare("up, confirmed", state{}, sidecar, all)
-	c.expectCalm(sidecar)
+	bundle, pinned := pull(), pull("--pin")
+	latest := where(all, func(e exchange) bool {
+		return strings.Contains(e.route, "/latest") || strings.Contains(e.route, "/metadata?")
+	})
+
+	running, pinning := c.serve(link, bundle...), c.serve(link, pinned...)
+	c.compare("up, bundled", state{}, running, all)
+	c.compare("up, confirmed", state{}, running, all)
+	c.compare("up, pinned", state{}, pinning, latest)
+	c.expectCalm("bundled", running)
 	link.cut()
-	c.compare("down, in a running pod", state{down: true, holds: inBoth}, sidecar, all)
-	c.compare("down, in a new pod", state{down: true, holds: inBundle}, c.serve(link, bundle...), all)
+	c.compare("down, bundled and cached", state{down: true, holds: inBoth}, running, all)
+	fresh, freshPinning := c.serve(link, bundle...), c.serve(link, pinned...)
+	c.compare("down, bundled", state{down: true, holds: inBundle}, fresh, all)
+	c.compare("down, pinned", state{down: true, holds: inBundle}, freshPinning, latest)
 	// With no upstream, what the bundle lacks does not exist.
-	c.compare("no upstream", state{}, harness.Serve(c.t, bundle...), slices.DeleteFunc(slices.Clone(all), func(e exchange) bool {
-		return e.held&inBundle == 0 || e.seed == nil || !succeeded(e.theirs)
-	}))
+	alone := harness.Serve(c.t, bundle...)
+	c.compare("no upstream", state{}, alone, where(all, func(e exchange) bool { return e.held&inBundle != 0 && e.seed != nil && succeeded(e.theirs) }))
+	for _, sidecar := range []*harness.Sidecar{running, pinning, fresh, freshPinning, alone} {
+		sidecar.Kill()
+	}
 }
 
-// afterOneRoute shows whether what one caller got by one route is given, in its shape, to another caller or on another route.
-func (c *comparison) afterOneRoute(first, all []exchange) {
+func (c comparison) afterOneRoute(name string, first, all []exchange) {
+	if len(first) == 0 {
+		return
+	}
 	link := c.forward(c.t)
 	sidecar := c.serve(link)
-	c.compare("up, that route", state{}, sidecar, first)
+	c.compare("up, a miss", state{}, sidecar, first)
 	link.cut()
-	c.compare("down, every route", state{down: true}, sidecar, all)
-}
-
-// A comparison gathers differences, so that each kind is reported once.
-type comparison struct {
-	*scratch
-	t     *testing.T
-	found map[string]*finding // by route and difference
-}
-
-type finding struct {
-	example string
-	count   int
-	states  []string
-}
-
-func run(t *testing.T, r *scratch, name string, test func(*comparison)) {
-	r.goOn(t)
-	t.Run(name, func(t *testing.T) {
-		c := &comparison{r, t, map[string]*finding{}}
-		defer c.report()
-		test(c)
-	})
+	c.compare("down, "+name, state{down: true}, sidecar, all)
+	sidecar.Kill()
 }
 
 // serve starts a sidecar that waits for a distant registry, and whose confirmations outlast the test.
-func (c *comparison) serve(link *forwarder, flags ...string) *harness.Sidecar {
+func (c comparison) serve(link *forwarder, flags ...string) *harness.Sidecar {
 	c.goOn(c.t)
 	patience := harness.Patience.String()
-	return harness.Serve(c.t, append(flags, "--upstream", link.URL, "--registry", c.prefix, "--timeout", patience, "--confirm-wait", patience, "--ttl", "1h")...)
+	return harness.Serve(c.t, slices.Concat(flags, []string{"--upstream", link.URL, "--registry", c.prefix, "--timeout", patience, "--confirm-wait", patience, "--ttl", "1h"})...)
 }
 
-func (c *comparison) compare(name string, in state, sidecar *harness.Sidecar, all []exchange) {
+func (c comparison) compare(name string, in state, sidecar *harness.Sidecar, all []exchange) {
 	for _, e := range all {
-		header, caller := []string{"Content-Type", contentType}, "without"
+		header := []string{"Content-Type", contentType}
 		if e.current {
-			header, caller = append(header, acceptUnknown, "true"), "with"
+			header = append(header, acceptUnknown, "true")
 		}
 		ours, err := sidecar.Try(e.method, e.uri, e.body, header...)
 		c.goOn(c.t)
 		if err != nil {
 			c.t.Fatalf("%s, %s: %v", name, e.request, err)
 		}
-		differs := judge(e.question, in, e.theirs, ours)
-		if differs == "" {
-			continue
+		if differs := judge(e, in, ours); differs != "" {
+			c.findings.add(differs, name, e, ours)
 		}
-		kind := e.route + ": " + differs
-		if c.found[kind] == nil {
-			c.found[kind] = &finding{example: fmt.Sprintf("case:     %s, %s %s\nrequest:  %s\nregistry: %s\nsidecar:  %s (from %s)",
-				e.about, caller, acceptUnknown, e.request, brief(e.theirs), brief(ours), ours.Source)}
-		}
-		f := c.found[kind]
-		f.count++
-		f.states = slices.Compact(append(f.states, name))
 	}
 }
 
-// expectCalm is for a sidecar whose registry has been up and unchanged.
-func (c *comparison) expectCalm(sidecar *harness.Sidecar) {
+// expectCalm is for a sidecar whose registry has been up and unchanged. It may warn of the 404s that we ask for, and of having no cache folder.
+func (c comparison) expectCalm(name string, sidecar *harness.Sidecar) {
 	for _, metric := range []string{"schemacar_drift", "schemacar_upstream_data_lost", "schemacar_upstream_refusing", "schemacar_unconfirmed_total"} {
 		if value := sidecar.Metric(metric); value != 0 {
-			c.t.Errorf("a false alarm: %s is %v", metric, value)
+			c.findings.note("a false alarm in "+metric, name, fmt.Sprint("it is ", value))
 		}
 	}
 	for line := range strings.Lines(sidecar.Log()) {
-		if strings.Contains(line, `"level":"ERROR"`) || strings.Contains(line, `"level":"WARN"`) {
-			c.t.Errorf("a false alarm: %s", line)
-			return
+		expected := strings.Contains(line, `"msg":"answered"`) || strings.Contains(line, "no --cache-dir")
+		if strings.Contains(line, `"level":"ERROR"`) || strings.Contains(line, `"level":"WARN"`) && !expected {
+			c.findings.note("a false alarm in the log", name, strings.TrimSpace(line))
 		}
-	}
-}
-
-func (c *comparison) report() {
-	for _, kind := range slices.Sorted(maps.Keys(c.found)) {
-		f := c.found[kind]
-		c.t.Errorf("%s (%d times: %s)\n%s", kind, f.count, strings.Join(f.states, "; "), f.example)
 	}
 }

@@ -2,6 +2,7 @@ package registry_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -20,9 +21,10 @@ type state struct {
 }
 
 // judge says how the sidecar's answer differs from the registry's, or returns "".
-func judge(q question, in state, theirs, ours harness.Response) string {
+func judge(e exchange, in state, ours harness.Response) string {
+	theirs := e.theirs
 	if in.down && ours.Status == http.StatusServiceUnavailable && ours.ErrorCode() == schema.CodeUnavailable {
-		if q.held&in.holds != 0 && (theirs.Status == http.StatusOK || theirs.Status == http.StatusNotFound && q.evenMissing) {
+		if e.held&in.holds != 0 && (theirs.Status == http.StatusOK || theirs.Status == http.StatusNotFound && e.evenMissing) {
 			return "503 for what should be held"
 		}
 		return ""
@@ -30,7 +32,19 @@ func judge(q question, in state, theirs, ours harness.Response) string {
 	if ours.Status != theirs.Status {
 		return fmt.Sprintf("status %d in place of %d", ours.Status, theirs.Status)
 	}
-	return difference(theirs.Body, ours.Body)
+	return difference(theirs.Body, withoutExtras(ours.Body, theirs.Body, e.byNumber))
+}
+
+// withoutExtras takes from a lookup's answer the members that the registry leaves out of its own, but
+// gives this caller by number, with the same value. docs/serving.md allows those.
+func withoutExtras(ours, theirs, byNumber string) string {
+	var got, want, whole map[string]json.RawMessage
+	if byNumber == "" || errors.Join(json.Unmarshal([]byte(ours), &got), json.Unmarshal([]byte(theirs), &want), json.Unmarshal([]byte(byNumber), &whole)) != nil {
+		return ours
+	}
+	maps.DeleteFunc(got, func(name string, value json.RawMessage) bool { return want[name] == nil && sameJSON(value, whole[name]) })
+	rest, _ := json.Marshal(got) // it has just been decoded
+	return string(rest)
 }
 
 // difference ignores only the spacing of JSON, and the order of an object's members.

@@ -33,6 +33,11 @@ type question struct {
 	seed        *seed // the version whose schema it asks for, or nil
 }
 
+func (q question) isLookup() bool {
+	route, _, _ := strings.Cut(q.route, "?")
+	return route == "POST /subjects/{S}"
+}
+
 // A questionnaire gathers questions.
 type questionnaire struct {
 	all   []question

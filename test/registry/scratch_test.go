@@ -3,6 +3,7 @@ package registry_test
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -34,7 +35,7 @@ func open(t testing.TB, to target) *scratch {
 	}
 	r := &scratch{prefix: "schemacar-test-" + strings.ToLower(rand.Text()[:10]), session: session, stop: to.stop}
 	t.Cleanup(session.pools.CloseIdle)
-	if list := r.get(t, "/subjects"); list.Status != http.StatusOK || !strings.HasPrefix(strings.TrimSpace(list.Body), "[") {
+	if list := r.get(t, "/subjects"); list.Status != http.StatusOK || json.Unmarshal([]byte(list.Body), new([]string)) != nil {
 		t.Fatalf("GET /subjects gave no list; check the URL, its path and the credentials: %s", brief(list))
 	}
 	t.Logf("All that this test writes has %s in its name.", r.prefix)
@@ -116,10 +117,15 @@ func (r *scratch) goOn(t testing.TB) {
 // do calls the registry as a current client.
 func (r *scratch) do(t testing.TB, method, uri, body string) harness.Response {
 	t.Helper()
+	return r.doAs(t, true, request{method, uri, body})
+}
+
+func (r *scratch) doAs(t testing.TB, current bool, q request) harness.Response {
+	t.Helper()
 	r.goOn(t)
-	answer, err := r.send(request{method, uri, body}, headers(true))
+	answer, err := r.send(q, headers(current))
 	if err != nil {
-		t.Fatalf("%s %s: %v", method, uri, err)
+		t.Fatalf("%s %s: %v", q.method, q.uri, err)
 	}
 	return answer
 }

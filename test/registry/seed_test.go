@@ -81,6 +81,29 @@ func (s *seeds) add(t testing.TB, label, subject string, d schema.Definition) bo
 	return true
 }
 
+// addOdd is add for a new subject whose name needs escapes. Some registries take those for part of the name.
+func (s *seeds) addOdd(t testing.TB, label, subject string, d schema.Definition) bool {
+	t.Helper()
+	if !s.add(t, label, subject, d) {
+		return false
+	}
+	if s.get(t, subjectURI(subject)+"/versions/latest").Version().Subject != subject {
+		t.Logf("Left out: %s. The registry does not unescape a subject.", label)
+		s.withdraw(t)
+		return false
+	}
+	return true
+}
+
+// withdraw deletes the subject that was added last.
+func (s *seeds) withdraw(t testing.TB) {
+	t.Helper()
+	uri := subjectURI(s.versions[len(s.versions)-1].Subject)
+	s.must(t, http.MethodDelete, uri, "")
+	s.must(t, http.MethodDelete, uri+"?permanent=true", "")
+	s.versions = s.versions[:len(s.versions)-1]
+}
+
 func (s *seeds) sowAvro(t testing.TB) {
 	t.Helper()
 	orders := s.subject("orders-value")
@@ -89,7 +112,7 @@ func (s *seeds) sowAvro(t testing.TB) {
 	}
 	has(t, "a subject's config", s.configure(t, orders, `{"compatibility":"FULL"}`))
 	s.add(t, "a second holder of an id", s.subject("copy-value"), s.record("Order", "id", "note"))
-	s.add(t, "an odd name", s.subject("a+b é"), s.record("Odd", "id"))
+	s.addOdd(t, "an odd name", s.subject("a+b é"), s.record("Odd", "id"))
 	s.addAvroPair(t, "Avro", "", "Parcel")
 }
 
@@ -113,7 +136,7 @@ func (s *seeds) sowProtobuf(t testing.TB) {
 	// Clients name an import's subject after its path.
 	path, money := s.subject("shop/money.proto"), file("// An amount.\nmessage Money { int64 cents = 1; }")
 	imported := path
-	if !s.add(t, "Protobuf with a slash in its subject", imported, money) {
+	if !s.addOdd(t, "Protobuf with a slash in its subject", imported, money) {
 		if imported = s.subject("money"); !s.add(t, "Protobuf", imported, money) {
 			return
 		}
@@ -161,6 +184,9 @@ func (s *seeds) sowMetadata(t testing.TB) {
 		d.Metadata = fmt.Appendf(nil, `{"properties":{"major":"%d","owner":"shop"}}`, major+1)
 		s.add(t, fmt.Sprint("metadata with major ", major+1), s.subject("tagged-value"), d)
 	}
+	twin := s.record("Tagged", "id")
+	twin.Metadata = json.RawMessage(`{"properties":{"owner":"depot"}}`)
+	s.add(t, "the same text with other metadata", s.subject("twin-value"), twin)
 }
 
 // sowContext gives the context a namesake of a subject outside it, and IDs that are likely to be taken there too.
@@ -176,9 +202,7 @@ func (s *seeds) sowContext(t testing.TB) {
 	list := s.get(t, "/contexts")
 	if json.Unmarshal([]byte(list.Body), &contexts) != nil || !slices.Contains(contexts, context) {
 		t.Logf("Left out: contexts. The registry took a subject in one, but GET /contexts gives %s", brief(list))
-		s.must(t, http.MethodDelete, subjectURI(qualifier+s.subject("orders-value")), "")
-		s.must(t, http.MethodDelete, subjectURI(qualifier+s.subject("orders-value"))+"?permanent=true", "")
-		s.versions = s.versions[:len(s.versions)-1]
+		s.withdraw(t)
 		return
 	}
 	s.context = context
@@ -196,9 +220,10 @@ func (s *seeds) sowAlias(t testing.TB) {
 func (s *seeds) sowAssociation(t testing.TB) {
 	t.Helper()
 	topic := s.subject("topic")
-	body := fmt.Sprintf(`{"resourceName":%q,"resourceNamespace":%q,"resourceId":%[1]q,"resourceType":"topic","associations":[{"subject":%[3]q,"associationType":"value","lifecycle":"WEAK"}]}`,
-		topic, s.cluster(), s.subject("copy-value"))
-	if has(t, "associations", s.create(t, "/associations", body, trace{route: "/associations/resources/" + topic, probe: associationURI("-", topic, "value")})) {
+	id := s.cluster() + ":" + topic
+	body := fmt.Sprintf(`{"resourceName":%q,"resourceNamespace":%q,"resourceId":%q,"resourceType":"topic","associations":[{"subject":%q,"associationType":"value","lifecycle":"WEAK"}]}`,
+		topic, s.cluster(), id, s.subject("copy-value"))
+	if has(t, "associations", s.create(t, "/associations", body, trace{route: "/associations/resources/" + id, probe: associationURI("-", topic, "value")})) {
 		s.topic = topic
 	}
 }

@@ -9,6 +9,9 @@ import (
 // A topicPart is the key or the value of a Kafka topic. It is in no context.
 type topicPart struct{ topic, cluster, part string }
 
+// id is the topic's, whatever ID was posted for it.
+func (at topicPart) id() string { return at.cluster + ":" + at.topic }
+
 // wildcard stands for every cluster, or for every topic.
 const wildcard = "-"
 
@@ -21,12 +24,17 @@ func (c call) listAssociations() ([]byte, error) {
 		if (c.args[0] == wildcard || c.args[0] == at.cluster) && (c.args[1] == wildcard || c.args[1] == at.topic) &&
 			asks("associationType", at.part) && asks("resourceType", "topic") && asks("lifecycle", "WEAK") {
 			list = append(list, object{
-				"subject": c.associations[at], "resourceName": at.topic, "resourceNamespace": at.cluster, "resourceId": at.cluster + ":" + at.topic,
+				"subject": c.associations[at], "resourceName": at.topic, "resourceNamespace": at.cluster, "resourceId": at.id(),
 				"resourceType": "topic", "associationType": at.part, "lifecycle": "WEAK", "frozen": false,
 			})
 		}
 	}
 	return page(c, list, defaultLimit)
+}
+
+func (c call) deleteAssociations() ([]byte, error) {
+	maps.DeleteFunc(c.associations, func(at topicPart, _ string) bool { return at.id() == c.args[0] })
+	return nil, nil
 }
 
 // postAssociations creates weak associations, which are those of subjects that exist already.

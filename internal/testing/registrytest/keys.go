@@ -15,7 +15,7 @@ type kek struct {
 	Name     string            `json:"name"`
 	KMSType  string            `json:"kmsType"`
 	KMSKeyID string            `json:"kmsKeyId"`
-	KMSProps map[string]string `json:"kmsProps"`
+	KMSProps map[string]string `json:"kmsProps,omitzero"`
 	Doc      string            `json:"doc,omitempty"`
 	Shared   bool              `json:"shared"`
 	TS       int64             `json:"ts"`
@@ -100,7 +100,10 @@ func (c call) listKEKs() ([]byte, error) {
 }
 
 func (c call) postKEK() ([]byte, error) {
-	posted := kek{KMSProps: map[string]string{}}
+	var posted kek
+	if !c.plainKeys {
+		posted.KMSProps = map[string]string{}
+	}
 	if err := c.decodeBody(&posted); err != nil {
 		return nil, err
 	}
@@ -164,6 +167,9 @@ func (c call) askedDEKs(deleted bool) ([]dek, error) {
 func (c call) askedDEK(deleted bool) (found dek, err error) {
 	number := 1
 	if len(c.args) > 2 {
+		if c.plainKeys && c.args[2] == "-1" {
+			return found, refusal(42202, "The version must be positive")
+		}
 		if number, err = versionNumber(c.args[2]); err != nil {
 			return found, err
 		}

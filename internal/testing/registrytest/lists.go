@@ -24,7 +24,10 @@ func (c call) listed(all versions) versions {
 // prefixed returns the subjects that subjectPrefix asks for, in order.
 func (c call) prefixed(everyContextByDefault bool) []string {
 	prefix, everywhere := c.query.Get("subjectPrefix"), false
-	if !c.noContexts {
+	if c.noPrefixes {
+		prefix = ""
+	}
+	if !c.noContexts && !c.contextsApart {
 		prefix, everywhere = strings.CutPrefix(prefix, everyContext)
 		everywhere = everywhere || everyContextByDefault && !c.query.Has("subjectPrefix") && c.context == schema.DefaultContext
 	}
@@ -100,8 +103,17 @@ func (c call) listVersions() ([]byte, error) {
 	return page(c, numbers, 0)
 }
 
-func (c call) listVersionsOfID() ([]byte, error) {
+func (c call) holders() (versions, error) {
+	only := c.query.Get("subject")
 	asked, err := c.askedID()
+	if err != nil {
+		return nil, err
+	}
+	return c.listed(asked.uses).where(func(v *version) bool { return !c.filtersHolders || only == "" || c.named(v) == only }), nil
+}
+
+func (c call) listVersionsOfID() ([]byte, error) {
+	holders, err := c.holders()
 	if err != nil {
 		return nil, err
 	}
@@ -110,20 +122,20 @@ func (c call) listVersionsOfID() ([]byte, error) {
 		Version int    `json:"version"`
 	}
 	var list []holder
-	for _, v := range c.listed(asked.uses) {
-		list = append(list, holder{v.subject, v.number})
+	for _, v := range holders {
+		list = append(list, holder{c.named(v), v.number})
 	}
 	return page(c, list, 0)
 }
 
 func (c call) listSubjectsOfID() ([]byte, error) {
-	asked, err := c.askedID()
+	holders, err := c.holders()
 	if err != nil {
 		return nil, err
 	}
 	var list []string
-	for _, v := range c.listed(asked.uses) {
-		list = append(list, v.subject)
+	for _, v := range holders {
+		list = append(list, c.named(v))
 	}
 	slices.Sort(list)
 	return page(c, slices.Compact(list), 0)
@@ -138,11 +150,12 @@ func (c call) listIDsOfGUID() ([]byte, error) {
 }
 
 func (c call) listReferrers() ([]byte, error) {
-	v, err := c.askedVersion()
+	deleted := c.flag("deleted")
+	v, err := c.askedVersion(deleted || !c.liveReferees)
 	if err != nil {
 		return nil, err
 	}
-	return page(c, c.referrers(v, c.flag("deleted")), defaultLimit)
+	return page(c, c.referrers(v, deleted), defaultLimit)
 }
 
 func (c call) listContexts() ([]byte, error) {

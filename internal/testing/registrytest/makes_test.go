@@ -17,6 +17,7 @@ func TestManners(t *testing.T) {
 			{"POST /subjects/money/versions", body(money), names, `["id"]`},
 		},
 		registrytest.Confluent7: {
+			{"POST /subjects/m/versions", `{"schema":"\"int\"","metadata":{"properties":{"a":"b"}}}`, names, `["version","id","metadata","schema"]`},
 			{"POST /subjects/m/versions", `{"schema":"\"int\"","metadata":{"properties":{"a":"b"}}}`, names, `["id"]`},
 			{"POST /subjects/m/versions", `{"schema":"\"long\""}`, names, `["version","id","metadata","schema"]`},
 			{"GET /associations/resources/-/a", "", "error_code", "404"},
@@ -24,6 +25,7 @@ func TestManners(t *testing.T) {
 		registrytest.Karapace: {
 			{"POST /subjects/orders", body(order), "[id,references]", "[2]"},
 			{"POST /subjects/orders", "{}", "message.#", "1"},
+			{"GET /schemas/ids/1/subjects", "", "@this", "Not Found"},
 		},
 		registrytest.Apicurio: {
 			{"POST /subjects/point", body(point), "[id,schemaType]", "[3]"},
@@ -42,6 +44,9 @@ func TestManners(t *testing.T) {
 		registrytest.AxonOps: {
 			{"GET /schemas/ids/3?subject=:.eu:stock", "", "schemaType", "PROTOBUF"},
 			{"GET /contexts/.eu/schemas/ids/1", "", "schema", `"int"`},
+			{"GET /contexts/.eu/subjects/stock/versions/1", "", "[subject,metadata.properties]", `["stock",{"confluent:version":"1"}]`},
+			{"GET /subjects/stock/versions/1", "", "error_code", "40401"},
+			{"POST /contexts/.eu/subjects/twin/versions", `{"schema":"\"int\"","metadata":{"properties":{"a":"b"}}}`, "id", "1"},
 		},
 	} {
 		t.Run(brand.String(), func(t *testing.T) {

@@ -9,8 +9,17 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
+// named is a version's subject as answers spell it.
+func (c call) named(v *version) string {
+	if _, bare := c.split(v.subject); c.contextsApart {
+		return bare
+	}
+	return v.subject
+}
+
 func (c call) entity(v *version) (e entity, err error) {
 	e = entity{Version: c.describe(v), TS: v.ts}
+	e.Subject = c.named(v)
 	if e.Type == schema.Avro {
 		e.Type = ""
 	}
@@ -19,6 +28,9 @@ func (c call) entity(v *version) (e entity, err error) {
 	}
 	if format := c.query.Get("format"); slices.Contains(c.refusesFormats, format) {
 		return e, refusal(501, "Format value '%s' is not supported", format)
+	}
+	if c.formatsByID && c.query.Get("format") == "serialized" && len(v.References) > 0 {
+		return e, rawRefusal{500, "Internal Server Error"}
 	}
 	if !c.NoFormat {
 		e.Text, err = c.format(v, strings.ToLower(c.query.Get("format")))
@@ -35,6 +47,14 @@ func (c call) entity(v *version) (e entity, err error) {
 func (c call) answer(v *version, as shape) ([]byte, error) {
 	e, err := c.entity(v)
 	return as.encode(e), err
+}
+
+// stamped is for an answer by number, or to a lookup.
+func (c call) stamped(e entity) entity {
+	if c.stampsVersion {
+		e.Metadata = encode(overlay(decodeObject(e.Metadata), object{"properties": object{"confluent:version": strconv.Itoa(e.Version.Version)}}))
+	}
+	return e
 }
 
 func (c call) askedID() (*version, error) {
@@ -58,8 +78,11 @@ func (c call) getByID() ([]byte, error) {
 
 func (c call) getTextByID() ([]byte, error) {
 	v, err := c.askedID()
-	if err != nil { // the real one fails so
-		return nil, refusal(500, "Internal Server Error")
+	if err != nil && c.Make != AxonOps { // Confluent's fails so
+		err = refusal(500, "Internal Server Error")
+	}
+	if err != nil {
+		return nil, err
 	}
 	e, err := c.entity(v)
 	return []byte(e.Text), err
@@ -84,13 +107,13 @@ func versionNumber(asked string) (int, error) {
 	return int(number), nil
 }
 
-func (c call) askedVersion() (*version, error) {
+func (c call) askedVersion(deleted bool) (*version, error) {
 	number, err := versionNumber(c.args[1])
 	if err != nil {
 		return nil, err
 	}
 	for _, subject := range c.searched(c.subject()) {
-		v, missing := c.version(subject, number, c.flag("deleted") && (!c.hidesDeleted || c.subjects[subject].newest(false) != nil))
+		v, missing := c.version(subject, number, deleted)
 		if missing == nil {
 			return v, nil
 		}
@@ -99,16 +122,25 @@ func (c call) askedVersion() (*version, error) {
 	return nil, err
 }
 
+// shownVersion is askedVersion for a route that gives the schema.
+func (c call) shownVersion() (*version, error) {
+	if c.formatsByID {
+		c.query.Del("format")
+	}
+	return c.askedVersion(c.flag("deleted") && (!c.hidesDeleted || c.subjects[c.subject()].newest(false) != nil))
+}
+
 func (c call) getVersion() ([]byte, error) {
-	v, err := c.askedVersion()
+	v, err := c.shownVersion()
 	if err != nil {
 		return nil, err
 	}
-	return c.answer(v, c.ofNumber)
+	e, err := c.entity(v)
+	return c.ofNumber.encode(c.stamped(e)), err
 }
 
 func (c call) getVersionText() ([]byte, error) {
-	v, err := c.askedVersion()
+	v, err := c.shownVersion()
 	if err != nil {
 		return nil, err
 	}
@@ -152,6 +184,9 @@ func (c call) postLookup() ([]byte, error) {
 		if c.subjects[subject].newest(c.flag("deleted")) == nil {
 			continue
 		}
+		if c.stampsVersion {
+			posted.Metadata = unversioned(posted.Metadata)
+		}
 		d, invalid := c.parse(subject, posted.Definition, c.flag("normalize"))
 		if err = cmp.Or(err, invalid); invalid != nil {
 			continue
@@ -161,7 +196,7 @@ func (c call) postLookup() ([]byte, error) {
 			if d.GUID() == v.guid { // a hit by hash has no stored record to report from
 				e.TS, e.Deleted = 0, false
 			}
-			return c.ofLookup.encode(e), err
+			return c.ofLookup.encode(c.stamped(e)), err
 		}
 	}
 	return nil, cmp.Or(err, c.noSchema())

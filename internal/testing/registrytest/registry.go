@@ -23,6 +23,7 @@ type Options struct {
 	Make           Make
 	NoGUIDs        bool // no guid field, and 404 on its routes
 	NoAssociations bool // 404 on their route
+	NoRules        bool // a rule set is taken and dropped, as by Confluent's community edition
 	NoFormat       bool // the format parameter is ignored
 	NoPaging       bool // offset and limit are ignored, and lists are whole
 	NoContexts     bool // 404 on their routes, and ":.a:b" is a name like any other

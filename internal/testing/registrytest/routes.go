@@ -49,6 +49,7 @@ var routes = []struct {
 	{"GET /contexts", call.listContexts},
 	{"GET /associations/resources/*/*", call.listAssociations},
 	{"POST /associations", call.postAssociations},
+	{"DELETE /associations/resources/*", call.deleteAssociations},
 	{"GET /dek-registry/v1/keks", call.listKEKs},
 	{"POST /dek-registry/v1/keks", call.postKEK},
 	{"GET /dek-registry/v1/keks/*", call.getKEK},
@@ -79,8 +80,10 @@ func fixed(body string) func(call) ([]byte, error) {
 
 func (c call) route(method, escapedPath string) ([]byte, error) {
 	segments := strings.Split(strings.Trim(escapedPath, "/"), "/")
-	for i, segment := range segments {
-		segments[i], _ = url.PathUnescape(segment) // net/http has refused a bad escape
+	if !c.keepsEscapes || !strings.Contains(escapedPath, "%2F") && !strings.Contains(escapedPath, "%2B") {
+		for i, segment := range segments {
+			segments[i], _ = url.PathUnescape(segment) // net/http has refused a bad escape
+		}
 	}
 	c.context = schema.DefaultContext
 	if len(segments) > 2 && segments[0] == "contexts" && !c.noContexts && !c.noContextPaths {
@@ -88,6 +91,9 @@ func (c call) route(method, escapedPath string) ([]byte, error) {
 		segments = segments[2:]
 	}
 	refused := noRoute()
+	if c.noRoute != nil {
+		refused = *c.noRoute
+	}
 	for _, route := range routes {
 		routeMethod, pattern, _ := strings.Cut(route.pattern, " /")
 		args, ok := match(strings.Split(pattern, "/"), segments)
@@ -118,10 +124,18 @@ func match(pattern, segments []string) (args []string, ok bool) {
 	return args, true
 }
 
-// A listedFault is a refusal whose message is a list.
-type listedFault struct{ cause string }
+// A rawRefusal is one whose body is not a code and a message.
+type rawRefusal struct {
+	status int
+	body   string
+}
 
-func (f listedFault) Error() string { return f.cause }
+func (r rawRefusal) Error() string { return r.body }
+
+// listedFault is a refusal whose message is a list.
+func listedFault(cause string) error {
+	return rawRefusal{422, string(encode(object{"error_code": 422, "message": []object{{"type": "value_error", "loc": []string{"body"}, "msg": cause}}}))}
+}
 
 // respond gives 204 for no body and no error.
 func respond(w http.ResponseWriter, body []byte, err error) {
@@ -130,9 +144,8 @@ func respond(w http.ResponseWriter, body []byte, err error) {
 		w.WriteHeader(http.StatusNoContent)
 		return
 	}
-	if fault, ok := errors.AsType[listedFault](err); ok {
-		status = http.StatusUnprocessableEntity
-		body = encode(object{"error_code": status, "message": []object{{"type": "value_error", "loc": []string{"body"}, "msg": fault.cause}}})
+	if raw, ok := errors.AsType[rawRefusal](err); ok {
+		status, body = raw.status, []byte(raw.body)
 	} else if err != nil {
 		refused, ok := errors.AsType[*schema.Error](err)
 		if !ok {

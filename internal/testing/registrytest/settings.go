@@ -39,7 +39,7 @@ func (s *store) mode(subject string) string {
 
 // unalias takes one hop.
 func (s *store) unalias(subject string) string {
-	if alias, _ := s.configs[subject]["alias"].(string); alias != "" && subject != "" {
+	if alias, _ := s.configs[subject]["alias"].(string); alias != "" && subject != "" && !s.noAliases {
 		context, _ := s.split(subject)
 		return s.qualify(context, alias)
 	}

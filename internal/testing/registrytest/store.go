@@ -44,10 +44,11 @@ type content struct {
 
 type version struct {
 	*content
-	subject string
-	number  int
-	deleted bool
-	ts      int64
+	schema.Definition // its content's, but for a twin
+	subject           string
+	number            int
+	deleted           bool
+	ts                int64
 }
 
 type versions []*version
@@ -148,7 +149,7 @@ func (s *store) qualify(context, subject string) string {
 // searched returns the subjects that a read tries in turn: an unqualified one
 // is looked for in every context.
 func (s *store) searched(subject string) []string {
-	if context, _ := s.split(subject); context != schema.DefaultContext {
+	if context, _ := s.split(subject); context != schema.DefaultContext || s.contextsApart {
 		return []string{subject}
 	}
 	var subjects []string
@@ -224,6 +225,9 @@ func (s *store) add(subject string, d schema.Definition, id, number int) (*versi
 	d.Type = d.Language()
 	context, _ := s.split(subject)
 	space, guid, all := s.space(context), d.GUID(), s.subjects[subject]
+	if s.twinsShareID {
+		guid = schema.Definition{Text: d.Text, References: d.References}.GUID()
+	}
 	if last := all.newest(true); number == 0 && last != nil {
 		number = last.number + 1
 	}
@@ -242,14 +246,14 @@ func (s *store) add(subject string, d schema.Definition, id, number int) (*versi
 		c = &content{Definition: d, context: context, id: cmp.Or(id, space.maxID+1), guid: guid}
 		space.byID[c.id], space.byGUID[guid], space.maxID = c, c, max(space.maxID, c.id)
 	}
-	v := &version{content: c, subject: subject, number: number, ts: s.tick()}
+	v := &version{content: c, Definition: d, subject: subject, number: number, ts: s.tick()}
 	c.uses, s.subjects[subject] = append(c.uses, v), slices.Insert(all, place, v)
 	return v, nil
 }
 
 func (s *store) remove(doomed versions, permanent bool) {
 	for _, v := range doomed {
-		if v.deleted = true; !permanent {
+		if v.deleted, v.ts = true, s.tick(); !permanent {
 			continue
 		}
 		other := func(kept *version) bool { return kept != v }

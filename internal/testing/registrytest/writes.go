@@ -2,6 +2,7 @@ package registrytest
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/schemacar/schemacar/schema"
@@ -12,7 +13,7 @@ func (c call) decodeBody(into any) error {
 	case err == nil:
 		return nil
 	case c.listsFaults:
-		return listedFault{err.Error()}
+		return listedFault(err.Error())
 	case len(c.body) == 0:
 		return refusal(422, "The request body must not be null")
 	default:
@@ -22,7 +23,10 @@ func (c call) decodeBody(into any) error {
 
 func (c call) posted() (posted schema.Version, err error) {
 	if err = c.decodeBody(&posted); err == nil && c.listsFaults && posted.Text == "" {
-		err = listedFault{"Field required"}
+		err = listedFault("Field required")
+	}
+	if c.dropsMetadata {
+		posted.Metadata, posted.RuleSet = nil, nil
 	}
 	return posted, err
 }
@@ -31,6 +35,12 @@ func (c call) postVersion() ([]byte, error) {
 	posted, err := c.posted()
 	if err != nil {
 		return nil, err
+	}
+	if c.noJSONReferences && posted.Type == schema.JSON && len(posted.References) > 0 {
+		return nil, rawRefusal{422, `{"error_code":44302,"message":"A JSON schema cannot have references"}`}
+	}
+	if c.dropsRules {
+		posted.RuleSet = nil
 	}
 	var v *version
 	before := c.clock
@@ -42,13 +52,10 @@ func (c call) postVersion() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch {
-	case c.completed != "" && (posted.Metadata == nil && v.Metadata != nil || posted.RuleSet == nil && v.RuleSet != nil):
+	if c.completed != "" && v.ts > before && (v.Metadata != nil || v.RuleSet != nil) {
 		return c.answer(v, c.completed)
-	case v.ts > before:
-		return c.answer(v, c.added)
 	}
-	return c.answer(v, c.held)
+	return c.answer(v, c.registered)
 }
 
 func (c call) deleteVersion() ([]byte, error) {
@@ -126,13 +133,17 @@ func (c call) scope() string {
 
 func (s setting) get(c call) ([]byte, error) {
 	all := s.of(c.store)
-	if c.flag("defaultToGlobal") || len(c.args) == 0 {
+	if c.flag("defaultToGlobal") || len(c.args) == 0 || c.configsFallBack && c.subjects[c.scope()] != nil {
 		return encode(c.effective(all, c.scope())), nil
 	}
 	if all[c.scope()] == nil {
 		return nil, refusal(s.missing, "Subject '%s' does not have subject-level %s configured", c.scope(), s.field)
 	}
-	return encode(all[c.scope()]), nil
+	own := maps.Clone(all[c.scope()])
+	if level := c.effective(all, c.scope())["compatibilityLevel"]; level != nil { // a config always names one
+		own["compatibilityLevel"] = level
+	}
+	return encode(own), nil
 }
 
 func (s setting) put(c call) ([]byte, error) {
