@@ -14,6 +14,9 @@ import (
 // which is a hint as in IDURI. If no holder is known, its subject is only a context.
 func (c *Client) Held(ctx context.Context, id int, subject string) (schema.Version, error) {
 	reply, err := c.Read(ctx, ByID(id, subject))
+	if context, _ := schema.SplitSubject(subject); err == nil && reply.NoRoute() && context != schema.DefaultContext {
+		return schema.Version{}, fmt.Errorf("the registry has no context %q; if it has none at all, leave the subject out", context)
+	}
 	v := reply.Schema()
 	v.ID = id
 	if err = cmp.Or(err, reply.Err()); err != nil || v.Subject != "" && v.Version != 0 {

@@ -166,9 +166,20 @@ func TestCommandsSeeEveryContext(t *testing.T) {
 	sidecar := harness.Serve(t, "--upstream", registry.URL)
 	listed := harness.Run(t, "usage", "--sidecar", sidecar.Admin, "--upstream", registry.URL).Exits(t, 0, "home", ":.eu:abroad")
 	harness.Expect(t, "a deleted subject is listed", strings.Contains(listed.Stdout, "gone"), false)
-	message := filepath.Join(t.TempDir(), "message")
-	harness.WriteFile(t, message, "\x00\x00\x00\x00\x01\x02")
-	harness.Run(t, "decode", message, "--subject", ":.eu:abroad", "--upstream", registry.URL).Exits(t, 0, "from :.eu:abroad version 1")
+	harness.Run(t, "decode", messageOfID1(t), "--subject", ":.eu:abroad", "--upstream", registry.URL).Exits(t, 0, "from :.eu:abroad version 1")
+}
+
+func TestAnIDOfAnotherContextIsNotTakenFromARegistryThatHasNone(t *testing.T) {
+	t.Parallel()
+	registry := registrytest.Start(t, registrytest.Options{Make: registrytest.Apicurio})
+	registry.Register("home", numbered(1))
+	harness.Run(t, "decode", messageOfID1(t), "--subject", ":.eu:home", "--upstream", registry.URL).Exits(t, 1, `no context ".eu"`)
+}
+
+func messageOfID1(t *testing.T) (file string) {
+	file = filepath.Join(t.TempDir(), "message")
+	harness.WriteFile(t, file, "\x00\x00\x00\x00\x01\x02")
+	return file
 }
 
 func TestBuildRefusesAGapAmongMigrations(t *testing.T) {
