@@ -60,8 +60,10 @@ type Version struct {
 	Purged bool `json:"purged,omitempty"`
 	// Replaced marks a Purged one whose number now means another schema. Only its ID and GUID lead to it.
 	Replaced bool `json:"replaced,omitempty"`
-	// Bare marks a version of another context that the registry also gives for its subject's bare name.
-	Bare bool `json:"bare,omitempty"`
+	// Bare marks a version of another context that the registry also gives for its subject's
+	// bare name and its number, and BareID one that it gives for that name and its ID.
+	Bare   bool `json:"bare,omitempty"`
+	BareID bool `json:"bareId,omitempty"`
 	// Inferred marks a version that was not read. The list of its ID's versions
 	// names it, and its answers are made from those of another version in that list.
 	Inferred bool `json:"inferred,omitempty"`

@@ -24,9 +24,15 @@ type Set struct {
 	byGUID    func() map[string]*Version // built on first use: most clients never ask
 	replaced  map[subjectVersion]bool
 	namesakes map[subjectVersion]string // the subjects of the versions marked Bare
+	bareIDs   map[bareID]*Version
 
 	traits        Traits
 	singleContext bool
+}
+
+type bareID struct {
+	name string
+	id   int
 }
 
 // An ID means something only within a context.
@@ -51,7 +57,7 @@ func NewSet(bundles ...*Bundle) (*Set, error) {
 	s := &Set{
 		subjects: map[string]*Subject{}, versions: map[string][]*Version{},
 		holders: make(map[contextID][]*Version, size), snapshots: map[string]*Snapshot{},
-		namesakes: map[subjectVersion]string{}, replaced: map[subjectVersion]bool{},
+		namesakes: map[subjectVersion]string{}, replaced: map[subjectVersion]bool{}, bareIDs: map[bareID]*Version{},
 	}
 	s.byGUID = sync.OnceValue(s.indexGUIDs)
 	for _, b := range slices.SortedFunc(slices.Values(bundles), func(a, b *Bundle) int {
@@ -124,12 +130,15 @@ func (s *Set) addVersion(v *Version) error {
 	if len(holders) > 0 && !holders[0].SameSchema(v) {
 		return fmt.Errorf("id %d is one schema in subject %q, version %d, and another in subject %q, version %d (metadata and rules count)", v.ID, holders[0].Subject, holders[0].Version, v.Subject, v.Version)
 	}
+	_, name := schema.SplitSubject(v.Subject)
+	if v.BareID {
+		s.bareIDs[bareID{name, v.ID}] = v
+	}
 	if v.Replaced {
 		s.holders[key], s.replaced[subjectVersion{v.Subject, v.Version}] = append(holders, v), true
 		return nil
 	}
 	if v.Bare {
-		_, name := schema.SplitSubject(v.Subject)
 		s.namesakes[subjectVersion{name, v.Version}] = v.Subject
 	}
 	at, found := search(versions, v.Version)
@@ -215,6 +224,9 @@ func (s *Set) Version(subject string, number int) *Version {
 func (s *Set) Namesake(name string, number int) *Version {
 	return s.Version(s.namesakes[subjectVersion{name, number}], number)
 }
+
+// NamesakeByID is Namesake for a bare name and an ID.
+func (s *Set) NamesakeByID(name string, id int) *Version { return s.bareIDs[bareID{name, id}] }
 
 // WasReplaced reports whether a version's number once meant another schema, which is still held by its ID.
 func (s *Set) WasReplaced(subject string, number int) bool {

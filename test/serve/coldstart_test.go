@@ -103,7 +103,28 @@ func TestAssociationsAsJavaAsksForThem(t *testing.T) {
 		found := sidecar.Get(strings.Replace(association, "/-/", "/"+cluster+"/", 1)).From(t, "bundle")
 		harness.Expect(t, "the subjects in "+cluster, gjson.Get(found.Body, "#.subject").Raw, want)
 	}
+	harness.Contains(t, sidecar.Get("/contexts/.us"+association).From(t, "bundle").Body, "east")
 	sidecar.Get(strings.Replace(association, "orders", "unknown", 1)).Refused(t, unavailable)
+}
+
+func TestConsumerNeedNotKnowTheContext(t *testing.T) {
+	for _, server := range []registrytest.Make{registrytest.Confluent8, registrytest.Confluent7} {
+		t.Run(server.String(), func(t *testing.T) {
+			s := newIncidentAt(t, server)
+			s.add("other", "Default1", "Default2")
+			s.add(":.aa:s", "Nearer")
+			s.add(":.eu:s", "Shadowed", "Own")
+			s.release(nil, "--subject", ":.eu:s", "--subject", "other")
+			s.Stop()
+			sidecar := s.serve()
+			s.expect(sidecar.Get("/schemas/ids/2?subject=s").From(t, "stale"), "Own")
+			s.expect(sidecar.Get("/schemas/ids/1?subject=s"), "503")
+			s.expect(sidecar.Get("/schemas/ids/2"), "Default2")
+			awaitRecovery(t, s.Server, sidecar)
+			s.expect(sidecar.Get("/schemas/ids/2?subject=s"), "Own")
+			harness.Expect(t, "drift", sidecar.Metric("schemacar_drift"), 0)
+		})
+	}
 }
 
 func TestNoTopicHasAssociationsWhereTheRegistryLacksThem(t *testing.T) {

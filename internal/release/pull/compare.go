@@ -79,6 +79,7 @@ func (p *Puller) Compare(ctx context.Context, b *release.Release) ([]Difference,
 	subjectOf := map[string]string{registry.Config("", false).URI: ""} // of each config
 	for _, s := range b.Subjects {
 		subjectOf[registry.Config(s.Name, false).URI], subjectOf[registry.Config(s.Name, true).URI] = s.Name, s.Name
+		subjectOf[registry.Config(schema.Beside(s.Name, ""), false).URI] = schema.Beside(s.Name, "")
 		if listed := b.Set.Snapshot(registry.Versions(s.Name).URI); listed != nil {
 			check(listed.URI, Difference{Subject: s.Name, Route: listed.URI}, func(ctx context.Context) error { return p.compareNumbers(ctx, b.Set, s.Name, listed) })
 		}

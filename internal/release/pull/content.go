@@ -52,6 +52,9 @@ func (p *Puller) assemble(replaced []bundle.Version) (bundle.Content, error) {
 	for _, v := range p.withHolders(p.sortedVersions()) {
 		_, name := schema.SplitSubject(v.Subject)
 		v.Bare = v.Subject != name && p.bare[catalog.Ref{Subject: name, Version: v.Version}] == v.Subject
+		if found, asked := p.bareIDs[refOf(v)]; asked {
+			v.BareID = found
+		}
 		subject := p.subjects[v.Subject]
 		if subject.Name = v.Subject; !v.Deleted && v.Version > subject.Latest {
 			subject.Latest = 0 // it was registered during the pull

@@ -53,6 +53,7 @@ type Puller struct {
 	holders   map[sharedID]holders
 	numbers   map[string][]int           // all that each subject has, deleted or not
 	bare      map[catalog.Ref]string     // the subject that the registry gives for a bare name and a number
+	bareIDs   map[catalog.Ref]bool       // as in bundle.Version, where it was asked
 	snapshots map[string]bundle.Snapshot // with no status where the registry gave none
 	traits    bundle.Traits
 }
@@ -69,7 +70,8 @@ func newPuller(client *registry.Client, options Options, traits bundle.Traits) *
 	return &Puller{
 		Client: client, options: options, traits: traits, base: base{Set: nothing},
 		queued: map[string]bool{}, subjects: map[string]bundle.Subject{}, versions: map[catalog.Ref]bundle.Version{},
-		holders: map[sharedID]holders{}, numbers: map[string][]int{}, bare: map[catalog.Ref]string{}, snapshots: map[string]bundle.Snapshot{},
+		holders: map[sharedID]holders{}, numbers: map[string][]int{}, bare: map[catalog.Ref]string{},
+		bareIDs: map[catalog.Ref]bool{}, snapshots: map[string]bundle.Snapshot{},
 	}
 }
 

@@ -65,8 +65,8 @@ func (p *Puller) Describe(name string) {
 	})
 }
 
-// describe returns the live versions.
-func (p *Puller) describe(ctx context.Context, name string, withTopic bool) (live []int, err error) {
+// describe returns the live versions. Unless it is thorough, it leaves out the topic and the context.
+func (p *Puller) describe(ctx context.Context, name string, thorough bool) (live []int, err error) {
 	own, err := p.keepConfig(ctx, name, false)
 	if err != nil {
 		return nil, err
@@ -80,8 +80,14 @@ func (p *Puller) describe(ctx context.Context, name string, withTopic bool) (liv
 	} else if live, err = p.keepNumbers(ctx, name, false); err != nil {
 		return nil, err
 	}
-	if topic := TopicOf(name); topic != "" && withTopic {
+	if topic := TopicOf(name); topic != "" && thorough {
 		p.Topic(topic)
+	}
+	if prefix := schema.Beside(name, ""); prefix != "" && thorough {
+		p.enqueue("the context "+prefix, func(ctx context.Context) error {
+			_, err := p.keepConfig(ctx, prefix, false)
+			return err
+		})
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

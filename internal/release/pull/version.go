@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/schemacar/schemacar/bundle"
-	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/internal/syntax/protofile"
@@ -39,6 +38,7 @@ func (p *Puller) Version(subject string, number int) {
 			Subject: subject, Version: number, ID: got.ID, GUID: got.GUID, Deleted: got.Deleted,
 			Answer: registryjson.Without(string(reply.Body), "schema"), Schema: reply.QuotedText(),
 		}
+		p.bareID(got)
 		if known != nil && known.ID != v.ID { // the numbers below it may have been used again too
 			p.subjectAgain(subject, true)
 		}
@@ -91,22 +91,6 @@ func (p *Puller) addByID(ctx context.Context, v *bundle.Version, want schema.Def
 	}
 	v.ByID, v.GUID = registryjson.Without(string(reply.Body), "schema"), cmp.Or(v.GUID, reply.Schema().GUID)
 	return nil
-}
-
-// bareName queues what the registry gives for a reference in a context, to a client that does not know the context.
-func (p *Puller) bareName(name string, number int) {
-	p.enqueue(fmt.Sprintf("subject %q, version %d, in any context", name, number), func(ctx context.Context) error {
-		reply, err := p.Client.Read(ctx, registry.ByNumber(name, number).Deleted(true).IfKnown())
-		found := schema.Qualify(schema.DefaultContext, reply.Schema().Subject)
-		if !reply.OK() || found == "" {
-			return err
-		}
-		p.Version(found, number)
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.bare[catalog.Ref{Subject: name, Version: number}] = found
-		return nil
-	})
 }
 
 // addSerialized leaves the descriptor to Serialize if the registry ignores or refuses the format.

@@ -63,6 +63,11 @@ func associationsSnapshot(set *bundle.Set, q query.Query) *bundle.Snapshot {
 	cluster := q.Resource
 	q.Resource = anyCluster
 	all := set.Snapshot(API{}.Key(q))
+	if all == nil { // a topic is in no context
+		_, q.Subject = schema.SplitSubject(q.Subject)
+		q.Context = schema.DefaultContext
+		all = set.Snapshot(API{}.Key(q))
+	}
 	if all == nil || cluster == anyCluster || all.Status != http.StatusOK {
 		return all
 	}

@@ -108,7 +108,7 @@ func fingerprint(d schema.Definition) string {
 
 // Holder returns a bundled version that has the ID in a question. The registry
 // looks for an unqualified subject in every context, so the ID of some other
-// subject will do only if no subject is named, or no other context has that name.
+// subject will do only if no subject is named, or the bundle knows where that search ends.
 func (b *Bundled) Holder(q query.Query) (held *bundle.Version) {
 	subject := b.Target(q.Subject)
 	context, name := schema.SplitSubject(subject)
@@ -117,6 +117,9 @@ func (b *Bundled) Holder(q query.Query) (held *bundle.Version) {
 		if holder.Subject == subject && (held == nil || !holder.Deleted) {
 			held = holder
 		}
+	}
+	if found := b.Set.NamesakeByID(subject, q.ID.Number()); held == nil && found != nil && b.facts.At(facts.VersionsChanged, subject) < b.since(found.Observed) {
+		return found
 	}
 	if held == nil && len(holders) > 0 && (name == "" || context == schema.DefaultContext && b.Set.StaysInDefault(name)) {
 		return holders[0]
