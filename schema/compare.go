@@ -86,6 +86,8 @@ func (s search) compare(v Version) likeness {
 		return s.compareInlined(v)
 	case v.Text == s.Asked.Text:
 		return alike
+	case v.Language() == Avro && s.Normalize && s.own.avro(s.Asked.Text, true).sameForm(s.Prints.text(v.Definition)):
+		return alike
 	case !s.asked().valid || !s.asked().sameForm(s.Prints.text(v.Definition)):
 		return unlike
 	case v.Language() == Protobuf:

@@ -40,7 +40,10 @@ func (s Source) forms() ([]canon.Print, error) {
 	var form func(Source) (canon.Print, error)
 	switch s.Type {
 	case Avro:
-		form = func(part Source) (canon.Print, error) { return canon.Avro(part.Text) }
+		form = func(part Source) (canon.Print, error) {
+			traits, err := canon.Avro(part.Text, false)
+			return traits.Form, err
+		}
 	case JSON:
 		form = func(part Source) (canon.Print, error) {
 			traits, err := canon.JSONSchema(part.Text)

@@ -1,9 +1,14 @@
 package schema_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/schemacar/schemacar/schema"
 )
@@ -31,6 +36,18 @@ func TestMatch(t *testing.T) {
 		unsorted = proto3(`message M { int32 b = 2; int32 a = 1; }`)
 		mapped   = proto3(`message M { map<string, int32> m = 1; }`)
 		entry    = proto3(`message M { repeated .p.M.MEntry m = 1; message MEntry { option map_entry = true; string key = 1; int32 value = 2; } }`)
+
+		tagged = func(option string) schema.Definition {
+			return proto3(meta + `message M { string id = 1 [(confluent.field_meta)` + option + `]; }`)
+		}
+		dotted, braced, listed = tagged(`.tags = "PII"`), tagged(` = { tags: "PII" }`), tagged(" = {\n tags: [\n \"PII\"\n ]\n }")
+		plain, named           = proto3(`message M { int32 a_b = 1; }`), proto3(`message M { int32 a_b = 1 [json_name = "aB"]; }`)
+		javaFirst, goFirst     = proto3(`option java_package = "a"; option go_package = "b";`), proto3(`option go_package = "b"; option java_package = "a";`)
+		stated, unstated       = proto2(`message M {}`), protobuf(`package p; message M {}`)
+		oneList, twoLists      = proto3(`message M { reserved 2, 3; }`), proto3(`message M { reserved 2; reserved 3; }`)
+		jumbled                = proto2(`message M { oneof o { int32 c = 3; } oneof p { int32 b = 2; } reserved 9; reserved 8; } enum E { Z = 0; B = 2; A = 1; }`)
+		ordered                = proto2(`message M { oneof p { int32 b = 2; } oneof o { int32 c = 3; } reserved 8; reserved 9; } enum E { Z = 0; A = 1; B = 2; }`)
+		whole, fraction        = record(`{"name":"a","type":["double","null"],"default":1}`), record(`{"name":"a","type":["double","null"],"default":1.0}`)
 
 		huge = `{"sensitive":[` + strings.Repeat(`"a",`, 1<<16) + `"b"]}`
 
@@ -66,6 +83,27 @@ func TestMatch(t *testing.T) {
 		{name: "a descriptor picks full names", asked: formatted(t, shortHeld, "serialized"), held: all{fullHeld, shortHeld}, want: 1},
 		{name: "a file picks its short names", asked: referring(protobuf(short.Text+"// end"), shortHeld.References...), held: all{shortHeld, fullHeld}, want: 1},
 		{name: "a descriptor picks the entry message", asked: formatted(t, mapped, "serialized"), held: all{entry, mapped}, want: 1},
+		{name: "a file picks its map", asked: respaced(mapped), held: all{mapped, protobuf(strings.Replace(entry.Text, ".p.M.", "", 1))}, want: 1},
+		{name: "normalize picks the map", asked: entry, held: all{mapped, entry}, normalize: true, want: 1},
+		{name: "an option in braces picks its twin", asked: tagged(` = { tags: [ "PII" ] }`), held: all{listed, dotted, braced}, want: 1},
+		{name: "so does one with a dot", asked: respaced(dotted), held: all{dotted, listed, braced}, want: 1},
+		{name: "a descriptor picks braces and a list", asked: formatted(t, dotted, "serialized"), held: all{listed, dotted, braced}, want: 1},
+		{name: "normalize picks braces and no list", asked: dotted, held: all{braced, dotted, listed}, normalize: true, want: 1},
+		{name: "a default json_name counts", asked: respaced(named), held: all{named, plain}, want: 1},
+		{name: "in a descriptor too", asked: withJSONName(t, plain, "aB"), held: all{named, plain}, want: 1},
+		{name: "and under normalize", asked: withJSONName(t, plain, "aB"), held: all{named, plain}, normalize: true, want: 1},
+		{name: "so does the lack of one", asked: formatted(t, plain, "serialized"), held: all{plain, named}, normalize: true, want: 1},
+		{name: "the order of options counts", asked: respaced(javaFirst), held: all{javaFirst, goFirst}, want: 1},
+		{name: "normalize picks sorted options", asked: javaFirst, held: all{goFirst, javaFirst}, normalize: true, want: 1},
+		{name: "a file picks its syntax line", asked: respaced(stated), held: all{stated, unstated}, want: 1},
+		{name: "a proto2 descriptor has none", asked: formatted(t, stated, "serialized"), held: all{unstated, stated}, want: 1},
+		{name: "nor has normalized proto2", asked: stated, held: all{unstated, stated}, normalize: true, want: 1},
+		{name: "a file picks its reserved list", asked: respaced(oneList), held: all{oneList, twoLists}, want: 1},
+		{name: "a descriptor reserves one by one", asked: formatted(t, oneList, "serialized"), held: all{twoLists, oneList}, want: 1},
+		{name: "normalize sorts oneofs, enum values and reserved numbers", asked: jumbled, held: all{ordered, jumbled}, normalize: true, want: 1},
+		{name: "without it their order counts", asked: jumbled, held: all{ordered}},
+		{name: "normalize makes a double's default a fraction", asked: whole, held: all{fraction, whole}, normalize: true, want: 1},
+		{name: "without it the default stays", asked: whole, held: all{fraction}},
 
 		{name: "normalize sorts the request's fields", asked: unsorted, held: all{sorted}, normalize: true, want: 1},
 		{name: "the config can normalize", asked: unsorted, held: all{sorted}, config: `{"normalize":true}`, want: 1},
@@ -118,6 +156,27 @@ func TestMatch(t *testing.T) {
 			}
 		})
 	}
+}
+
+// respaced returns a definition that is not the same text, and is the same to the registry.
+func respaced(d schema.Definition) schema.Definition {
+	d.Text += "\n"
+	return d
+}
+
+// withJSONName returns a file's descriptor with a json_name on its first field, as protoc writes it.
+func withJSONName(t *testing.T, d schema.Definition, name string) schema.Definition {
+	t.Helper()
+	file := &descriptorpb.FileDescriptorProto{}
+	wire, err := base64.StdEncoding.DecodeString(formatted(t, d, "serialized").Text)
+	if err := errors.Join(err, proto.Unmarshal(wire, file)); err != nil {
+		t.Fatal(err)
+	}
+	file.MessageType[0].Field[0].JsonName = &name
+	if wire, err = proto.Marshal(file); err != nil {
+		t.Fatal(err)
+	}
+	return protobuf(base64.StdEncoding.EncodeToString(wire))
 }
 
 func TestQualify(t *testing.T) {

@@ -66,7 +66,7 @@ func (p *Prints) form(parse func() (canon.Print, error), key ...string) reading 
 func (p *Prints) text(d Definition) reading {
 	switch d.Language() {
 	case Avro:
-		return p.form(func() (canon.Print, error) { return canon.Avro(d.Text) }, "avro", d.Text)
+		return p.avro(d.Text, false)
 	case JSON:
 		return p.read(func() (canon.Traits, error) { return canon.JSONSchema(d.Text) }, "json", d.Text)
 	case Protobuf:
@@ -79,6 +79,10 @@ func (p *Prints) text(d Definition) reading {
 		}, "protobuf", d.Text)
 	}
 	return reading{}
+}
+
+func (p *Prints) avro(text string, normalize bool) reading {
+	return p.read(func() (canon.Traits, error) { return canon.Avro(text, normalize) }, "avro", strconv.FormatBool(normalize), text)
 }
 
 // inlined reads an Avro schema with the types of its imports written into it.

@@ -12,14 +12,19 @@ import (
 // maxInlinedDepth bounds types within types, which go deeper through their names than any text does.
 const maxInlinedDepth = 2048
 
-// Avro returns the print of an Avro schema's form, in which every name is full.
-// Types that other schemas define stay names. It does not validate the schema.
-func Avro(text string) (Print, error) {
+// Avro returns the traits of an Avro schema. In its form every name is full, and types
+// that other schemas define stay names. It does not validate the schema. normalize
+// writes the default of a float or a double as a fraction, as the registry does to a request.
+func Avro(text string, normalize bool) (traits Traits, err error) {
 	v, _, err := readJSON(&jsontree.Reader{Limit: jsontree.MaxValues}, jsontree.WithoutComments(text))
 	if err != nil {
-		return Print{}, err
+		return Traits{}, err
 	}
-	return new(avroWalk).document(v)
+	walk := avroWalk{normalize: normalize}
+	if traits.Form, err = walk.document(v); !walk.wholeDefaults {
+		traits.Normal = InOrder
+	}
+	return traits, err
 }
 
 // AvroInlined is like Avro, but each type is defined where it is first used,
@@ -54,6 +59,9 @@ type avroWalk struct {
 	names   avrofile.Names
 	depth   int
 	err     error
+
+	normalize     bool
+	wholeDefaults bool // a float or a double has a default that is written as an integer
 }
 
 func (w *avroWalk) document(v value) (Print, error) {
@@ -176,10 +184,27 @@ func (w *avroWalk) definition(v value, enclosing string) {
 
 func (w *avroWalk) field(v value, namespace string) {
 	makeSet(v.Find("aliases"))
+	if fallback := v.Find("default"); is(fallback, jsontree.Number) && !strings.ContainsAny(fallback.Text, ".eE") && startsFloating(v.Find("type")) {
+		w.wholeDefaults = true
+		if w.normalize {
+			fallback.Text += ".0"
+		}
+	}
 	needless := func(member value) bool {
 		return member.Key == "order" && member.Text == "ascending" || noAliases(member)
 	}
 	w.withChild(without(v, needless), "type", namespace)
+}
+
+// startsFloating reports whether a type, or the first branch of a union, is float or double.
+func startsFloating(typ value) bool {
+	if is(typ, jsontree.Array) && len(typ.Items) > 0 {
+		typ = typ.Items[0]
+	}
+	if is(typ, jsontree.Object) {
+		typ = typ.Find("type")
+	}
+	return is(typ, jsontree.String) && (typ.Text == "float" || typ.Text == "double")
 }
 
 func noAliases(member value) bool {

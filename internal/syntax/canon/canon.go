@@ -18,20 +18,31 @@ type Print [sha256.Size]byte
 // Traits are what a lookup needs to know of a text.
 type Traits struct {
 	Form Print
-	// Spelling covers what the registry keeps of a spelling when it prints a
-	// schema: a JSON Schema's key order, or a Protobuf file's type names as written.
+	// Spelling covers what the registry keeps of a spelling when it prints a schema: a
+	// JSON Schema's key order, or a Protobuf file's syntax line and type names as written.
 	Spelling Print
 	Normal   Normal
+
+	// The rest sum up a protofile.Style.
+	JSONNames, Statements          Mark
+	Descriptor, ByHand, ShortLists bool
+}
+
+// A Mark is the start of a Print. It is enough to tell apart texts that have one form.
+type Mark [8]byte
+
+func markOf(parts []string) Mark {
+	hash := Hash(parts...)
+	return Mark(hash[:])
 }
 
 // Normal says how much a text looks like one that the registry has normalized.
-type Normal int
+// A Protobuf file that is in order gets one more for each further sign of it.
+type Normal int8
 
-// Each includes the one before.
-const (
-	InOrder   Normal = iota + 1 // keys, or fields and imports, are sorted
-	NamesFull                   // every Protobuf type name starts with a dot
-)
+// InOrder is the least for a normalized text. Its keys, or its fields and imports, are
+// sorted. In Avro, the default of a float or a double is written as a fraction.
+const InOrder Normal = 1
 
 // Hash returns a print that differs for any two lists of strings.
 func Hash(parts ...string) Print {

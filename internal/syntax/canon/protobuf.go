@@ -19,7 +19,7 @@ import (
 )
 
 // Protobuf returns the print of a file that protofile.Compile gave. normalize
-// first puts fields and imports in order, as the registry does to a request.
+// first puts its parts in order, as the registry does to a request.
 func Protobuf(file protoreflect.FileDescriptor, normalize bool) (Print, error) {
 	linked, err := linker.NewFileRecursive(file)
 	if err != nil {
@@ -84,11 +84,14 @@ func reduceFile(file *descriptorpb.FileDescriptorProto, normalize bool) {
 	dropZero(&file.Syntax)
 	dropZero(&file.Package)
 	reduceImports(file, normalize)
+	if normalize {
+		sortParts(file)
+	}
 	sortExtensions(file.Extension)
 	eachElement(file, func(_ protoreflect.FullName, element proto.Message) {
 		switch element := element.(type) {
 		case *descriptorpb.DescriptorProto:
-			reduceMessage(element, normalize)
+			reduceMessage(element)
 		case *descriptorpb.FieldDescriptorProto:
 			element.Label = element.GetLabel().Enum()
 			dropZero(&element.Proto3Optional)
@@ -137,7 +140,7 @@ func sortExtensions(fields []*descriptorpb.FieldDescriptorProto) {
 
 func shortName(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
 
-func reduceMessage(message *descriptorpb.DescriptorProto, normalize bool) {
+func reduceMessage(message *descriptorpb.DescriptorProto) {
 	synthetic, groups := map[*descriptorpb.OneofDescriptorProto]bool{}, map[string]bool{}
 	for _, field := range message.Field {
 		if i := int(field.GetOneofIndex()); field.GetProto3Optional() && field.OneofIndex != nil && i >= 0 && i < len(message.OneofDecl) {
@@ -158,9 +161,6 @@ func reduceMessage(message *descriptorpb.DescriptorProto, normalize bool) {
 		return field.GetOneofIndex()
 	}
 	slices.SortStableFunc(message.Field, func(a, b *descriptorpb.FieldDescriptorProto) int {
-		if normalize && block(a) == block(b) {
-			return cmp.Compare(a.GetNumber(), b.GetNumber())
-		}
 		return cmp.Compare(block(a), block(b))
 	})
 

@@ -15,16 +15,17 @@ import (
 // Unlinked is a Protobuf file as far as it can be known without its imports.
 type Unlinked struct {
 	file     *descriptorpb.FileDescriptorProto
+	style    protofile.Style
 	elements []string // sorted: each declared name, with a field's number
 }
 
 // ParseUnlinked reads .proto text or a base64 descriptor.
 func ParseUnlinked(text string) (Unlinked, error) {
-	file, err := protofile.Unlinked(text)
+	file, style, err := protofile.Unlinked(text)
 	if err != nil {
 		return Unlinked{}, err
 	}
-	u := Unlinked{file: file}
+	u := Unlinked{file: file, style: style}
 	eachElement(file, func(name protoreflect.FullName, element proto.Message) {
 		switch element := element.(type) {
 		case *descriptorpb.OneofDescriptorProto: // may be synthetic
@@ -41,22 +42,50 @@ func ParseUnlinked(text string) (Unlinked, error) {
 // Traits returns an outline in place of the form: the names and numbers that the
 // file declares. Files that differ in those are different whatever they import.
 func (u Unlinked) Traits() Traits {
-	var names []string
-	normal := NamesFull
-	eachTypeName(u.file, func(user protoreflect.FullName, name *string) {
-		names = append(names, string(user)+" "+*name)
-		if !strings.HasPrefix(*name, ".") {
-			normal = InOrder
+	names := []string{strconv.FormatBool(u.style.Syntax)}
+	eachTypeName(u.file, func(user protoreflect.FullName, name *string) { names = append(names, string(user)+" "+*name) })
+	slices.Sort(names)
+	entries := u.mapEntries()
+	// Normalizing drops an entry message, and its fields' JSON names with it.
+	jsonNames := slices.DeleteFunc(slices.Clone(u.style.JSONNames), func(field string) bool { return entries[protoreflect.FullName(field).Parent()] })
+	statements := append([]string{strconv.FormatBool(u.style.MapEntries)}, u.style.Statements...)
+	return Traits{
+		Form: Hash(u.elements...), Spelling: Hash(names...), Normal: u.normal(entries),
+		JSONNames: markOf(jsonNames), Statements: markOf(statements),
+		Descriptor: u.style.Descriptor, ByHand: u.style.ByHand, ShortLists: u.style.ShortLists,
+	}
+}
+
+func (u Unlinked) mapEntries() map[protoreflect.FullName]bool {
+	entries := map[protoreflect.FullName]bool{}
+	eachElement(u.file, func(name protoreflect.FullName, element proto.Message) {
+		if message, ok := element.(*descriptorpb.DescriptorProto); ok && message.GetOptions().GetMapEntry() {
+			entries[name] = true
 		}
 	})
-	slices.Sort(names)
+	return entries
+}
+
+func (u Unlinked) normal(entries map[protoreflect.FullName]bool) Normal {
 	asWritten, normalized := proto.CloneOf(u.file), proto.CloneOf(u.file)
 	reduceFile(asWritten, false)
 	reduceFile(normalized, true)
 	if !proto.Equal(asWritten, normalized) {
-		normal = 0
+		return 0
 	}
-	return Traits{Form: Hash(u.elements...), Spelling: Hash(names...), Normal: normal}
+	// A map's field names its entry, though the text does not.
+	shortNames := false
+	eachTypeName(u.file, func(user protoreflect.FullName, name *string) {
+		shortNames = shortNames || !strings.HasPrefix(*name, ".") && !entries[user.Parent().Append(protoreflect.Name(*name))]
+	})
+	statesProto2 := u.style.Syntax && normalized.Syntax == nil
+	normal := InOrder
+	for _, flaw := range []bool{shortNames, statesProto2, u.style.MapEntries, u.style.ByHand, u.style.ShortLists, u.style.Unsorted} {
+		if !flaw {
+			normal++
+		}
+	}
+	return normal
 }
 
 // Compare compares two files that have the same imports. They are surely the

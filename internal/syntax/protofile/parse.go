@@ -17,23 +17,24 @@ import (
 
 // Imports returns the import paths of a file in either form, without compiling it.
 func Imports(text string) ([]string, error) {
-	file, err := Unlinked(text)
+	file, _, err := Unlinked(text)
 	return file.GetDependency(), err
 }
 
 // Unlinked is Descriptor for a file whose imports are not at hand. For text,
 // type names stay as they were written and custom options stay uninterpreted.
-func Unlinked(text string) (_ *descriptorpb.FileDescriptorProto, err error) {
+func Unlinked(text string) (_ *descriptorpb.FileDescriptorProto, _ Style, err error) {
 	defer refusePanic(&err)
 	u, err := parse(File{defaultName, text}, new(size))
 	if err != nil {
-		return nil, err
+		return nil, Style{}, err
 	}
+	style := u.style()
 	if _, err := options.InterpretUnlinkedOptions(u.Result); err != nil {
-		return nil, err
+		return nil, Style{}, err
 	}
 	u.markMapEntries()
-	return tidy(u.FileDescriptorProto()), nil
+	return tidy(u.FileDescriptorProto()), style, nil
 }
 
 // IsDescriptor reports whether text is in the base64 form.
@@ -60,6 +61,7 @@ type unit struct {
 	// The registry prints maps so, but the compiler refuses the option: it is
 	// taken out for linking and put back afterwards.
 	mapEntries map[ast.Node]bool
+	jsonNames  []string // the fields that had a json_name in a descriptor
 }
 
 // parse adds the file to the size of its schema.
@@ -106,12 +108,13 @@ func parseDescriptor(name string, wire []byte, total *size) (unit, error) {
 	if err := total.addNames(file); err != nil {
 		return unit{}, err
 	}
+	jsonNames := statedJSONNames(file)
 	eachField(file, func(field *descriptorpb.FieldDescriptorProto) {
 		if field.JsonName == nil { // the linker would read it as a custom, empty name
 			field.JsonName = proto.String(defaultJSONName(field.GetName()))
 		}
 	})
-	return unit{Result: parser.ResultWithoutAST(file)}, nil
+	return unit{Result: parser.ResultWithoutAST(file), jsonNames: jsonNames}, nil
 }
 
 // withoutSourceInfo removes, in place, the field of a file's descriptor that holds its comments and positions.

@@ -66,7 +66,10 @@ func TestTextAndDescriptorConvertBothWays(t *testing.T) {
 	if again := must(Serialize(compile(t, printed, money))); again != serialized {
 		t.Errorf("the printed text serializes differently:\n%s", printed)
 	}
-	sent := must(Unlinked(serialized))
+	sent, _, err := Unlinked(serialized)
+	if err != nil {
+		t.Fatal(err)
+	}
 	if fields := sent.MessageType[0].Field; fields[0].JsonName != nil || fields[1].GetJsonName() != "sum" || sent.SourceCodeInfo != nil {
 		t.Errorf("serialized as %v", sent)
 	}
