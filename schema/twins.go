@@ -36,10 +36,11 @@ func (s search) spelledAsAsked(twins []candidate) []candidate {
 	signs := []sign{
 		func(t canon.Traits) bool { return t.JSONNames == asked.JSONNames },
 		func(t canon.Traits) bool { return t.Spelling == asked.Spelling },
+		func(t canon.Traits) bool { return t.Syntax == asked.Syntax },
 	}
 	switch {
 	case s.Normalize:
-		signs = signs[:1]
+		signs = signs[:1] // it undoes the others
 	case asked.Descriptor: // which the registry prints in its own style
 		signs = append(signs, func(t canon.Traits) bool { return !t.ByHand }, func(t canon.Traits) bool { return t.ShortLists })
 	default:

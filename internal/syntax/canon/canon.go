@@ -19,13 +19,13 @@ type Print [sha256.Size]byte
 type Traits struct {
 	Form Print
 	// Spelling covers what the registry keeps of a spelling when it prints a schema: a
-	// JSON Schema's key order, or a Protobuf file's syntax line and type names as written.
+	// JSON Schema's key order, or a Protobuf file's type names as written.
 	Spelling Print
 	Normal   Normal
 
 	// The rest sum up a protofile.Style.
-	JSONNames, Statements          Mark
-	Descriptor, ByHand, ShortLists bool
+	JSONNames, Statements                  Mark
+	Descriptor, Syntax, ByHand, ShortLists bool
 }
 
 // A Mark is the start of a Print. It is enough to tell apart texts that have one form.

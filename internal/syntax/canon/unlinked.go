@@ -42,7 +42,7 @@ func ParseUnlinked(text string) (Unlinked, error) {
 // Traits returns an outline in place of the form: the names and numbers that the
 // file declares. Files that differ in those are different whatever they import.
 func (u Unlinked) Traits() Traits {
-	names := []string{strconv.FormatBool(u.style.Syntax)}
+	var names []string
 	eachTypeName(u.file, func(user protoreflect.FullName, name *string) { names = append(names, string(user)+" "+*name) })
 	slices.Sort(names)
 	entries := u.mapEntries()
@@ -52,7 +52,7 @@ func (u Unlinked) Traits() Traits {
 	return Traits{
 		Form: Hash(u.elements...), Spelling: Hash(names...), Normal: u.normal(entries),
 		JSONNames: markOf(jsonNames), Statements: markOf(statements),
-		Descriptor: u.style.Descriptor, ByHand: u.style.ByHand, ShortLists: u.style.ShortLists,
+		Descriptor: u.style.Descriptor, Syntax: u.style.Syntax, ByHand: u.style.ByHand, ShortLists: u.style.ShortLists,
 	}
 }
 
