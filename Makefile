@@ -98,3 +98,10 @@ ifeq ($(origin URL),command line)
 else
 	go test -tags external -count=1 -run '^TestModel' ./test/registry
 endif
+
+.PHONY: test-restore
+# The drill of docs/outage.md on real registries, which it fills: URLS=FIRST,SECOND names two empty ones, and
+# LAUNCHER=PROGRAM starts them on PORT. SEED chooses where the restore is killed.
+test-restore:
+	@test '$(origin URLS)' = 'command line' -o '$(origin LAUNCHER)' = 'command line' || { echo 'Name two empty scratch registries: make test-restore URLS=FIRST,SECOND' >&2; exit 2; }
+	@go test -tags external -count=1 -v -timeout 30m ./test/release -run TestRealRestoreDrill -urls "$$URLS" -launcher "$$LAUNCHER" -port $(or $(PORT),18081) -seed $(or $(SEED),1)

@@ -38,6 +38,7 @@ type bundleCmd struct {
 	Sign    signCmd    `cmd:"" help:"Add a signature to a bundle."`
 	Reissue reissueCmd `cmd:"" help:"Sign a bundle's content under a new sequence, to activate or roll back."`
 	Push    pushCmd    `cmd:"" help:"Upload a bundle to an OCI registry."`
+	Restore restoreCmd `cmd:"" help:"Write bundles into a registry under their ids, to restore it or to move to another."`
 }
 
 func main() {

@@ -28,6 +28,7 @@ var routes = []struct {
 	{"GET /", fixed(`{}`)},
 	{"GET /v1/metadata/id", fixed(`{"scope":{"path":[],"clusters":{"kafka-cluster":"` + Cluster + `","schema-registry-cluster":"schema-registry"}}}`)},
 	{"GET /v1/metadata/version", fixed(`{"version":"8.5.0","commitId":"model"}`)},
+	{"GET /master_available", call.getMaster},
 	{"GET /schemas/types", fixed(`["JSON","PROTOBUF","AVRO"]`)},
 	{"GET /schemas", call.listSchemas},
 	{"GET /schemas/ids/*", call.getByID},
@@ -68,9 +69,9 @@ var routes = []struct {
 	{"PUT /config/*", configs.put},
 	{"DELETE /config/*", configs.delete},
 	{"GET /mode", modes.get},
-	{"PUT /mode", modes.put},
+	{"PUT /mode", call.putMode},
 	{"GET /mode/*", modes.get},
-	{"PUT /mode/*", modes.put},
+	{"PUT /mode/*", call.putMode},
 	{"DELETE /mode/*", modes.delete},
 }
 

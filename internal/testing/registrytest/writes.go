@@ -46,8 +46,8 @@ func (c call) postVersion() ([]byte, error) {
 	before := c.clock
 	if subject := c.subject(); posted.ID <= 0 || c.mode(subject) != "IMPORT" {
 		v, err = c.register(subject, posted.Definition, c.flag("normalize"))
-	} else if posted.Definition, err = c.parse(subject, posted.Definition, c.flag("normalize")); err == nil {
-		v, err = c.add(subject, posted.Definition, posted.ID, max(posted.Version, 0))
+	} else {
+		v, err = c.importVersion(subject, posted)
 	}
 	if err != nil {
 		return nil, err
