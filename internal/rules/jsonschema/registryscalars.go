@@ -217,9 +217,3 @@ func identity(value any) string {
 	}
 	return fmt.Sprint(value)
 }
-
-// exact takes a number that decode accepted.
-func exact(number json.Number) *big.Rat {
-	value, _ := new(big.Rat).SetString(string(number))
-	return value
-}
