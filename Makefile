@@ -75,9 +75,14 @@ test-usage:
 	cd test/usage && go test -tags external -count=1 .
 
 .PHONY: test-clients
-# Needs a C compiler, Node.js, and a PYTHON (default python3) with the packages in test/clients/python/conda.txt.
-test-clients: test/clients/js/node_modules
-	cd test/clients && go test -tags external -count=1 .
+# Needs a C compiler, Node.js, a JDK, Maven, and a PYTHON (default python3) with the packages in test/clients/python/conda.txt.
+# URL runs the cold starts against a scratch registry. JAVA_CLASSPATH adds Confluent's serializers. CLIENTS=java,go runs some.
+test-clients: test/clients/js/node_modules test/clients/java/jars
+	cd test/clients && go test -tags external -count=1 -timeout 1h . -java-classpath '$(JAVA_CLASSPATH)' -clients '$(CLIENTS)' \
+		$(if $(findstring command line,$(origin URL)),-v -run '^TestColdStarts(WithFeatures|FromAMirror)?$$' -url "$${URL:?}")
+
+test/clients/java/jars: test/clients/java/pom.xml
+	cd test/clients/java && rm -rf jars && mvn -B -q dependency:copy-dependencies
 
 test/clients/js/node_modules: test/clients/js/package-lock.json
 	cd test/clients/js && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error && touch node_modules

@@ -47,7 +47,7 @@ func rewrites(c scenario) bool {
 		return c.job.Schema.Type != schema.Protobuf
 	case "go": // infers JSON, and drops Avro's docs and defaults
 		return c.job.Schema.Type == schema.JSON || c.fixture.name == "avro"
-	case "java": // adds avro.java.string
+	case "replayed": // adds avro.java.string
 		return c.fixture.name == "avro"
 	}
 	return false
@@ -56,7 +56,7 @@ func rewrites(c scenario) bool {
 // A bundle that is built from files has no registry behind it: the sidecar serves
 // the files' own text, and derives descriptors and GUIDs.
 func TestColdStartsWithABundleBuiltFromFiles(t *testing.T) {
-	s := unrunSuite(t, registrytest.Start(t, registrytest.Options{})).where(func(c scenario) bool {
+	s := seedFixtures(startModel(t, registrytest.Options{}), startClients(t)).where(func(c scenario) bool {
 		return c.fixture.context == "" && !c.fixture.associated && (!c.job.Mode.posts() || !rewrites(c))
 	})
 	keys, bundle := harness.Keys(t), filepath.Join(t.TempDir(), "orders.tar.gz")
@@ -68,7 +68,7 @@ func TestColdStartsWithABundleBuiltFromFiles(t *testing.T) {
 		if answer := sidecar.Get("/subjects/" + url.PathEscape(c.job.Subject) + "/versions/1"); json.Unmarshal([]byte(answer.Body), &built) != nil || built.ID == 0 {
 			t.Fatalf("%s: %s", c.job.Subject, answer.Body)
 		}
-		c.job.ID, c.job.Message = built.ID, c.job.frame(built.ID, built.GUID)
+		c.job.ID, c.job.Message, c.job.Compatibility = built.ID, c.job.frame(built.ID, built.GUID), "BACKWARD"
 		s.want[c.name] = summary(*c, outcome{c.job.Message, c.job.Order})
 	}
 	s.mustPass(t, sidecar.URL)

@@ -116,7 +116,16 @@ func protoOutcome(m proto.Message) (out outcome, err error) {
 	return out, json.Unmarshal([]byte(protojson.Format(m)), &out.Order)
 }
 
-// descriptorSet returns what protoc would generate code from: each file after its imports.
+func dropJSONNames(messages []*descriptorpb.DescriptorProto) {
+	for _, m := range messages {
+		dropJSONNames(m.NestedType)
+		for _, field := range m.Field {
+			field.JsonName = nil
+		}
+	}
+}
+
+// descriptorSet returns each file after its imports, with no json_name, as generated code holds them.
 func descriptorSet(source schema.Source) ([]byte, error) {
 	root, err := compile(source)
 	if err != nil {
@@ -134,6 +143,7 @@ func descriptorSet(source schema.Source) ([]byte, error) {
 		}
 		descriptor := protodesc.ToFileDescriptorProto(file)
 		descriptor.SourceCodeInfo = nil
+		dropJSONNames(descriptor.MessageType)
 		set.File = append(set.File, descriptor)
 	}
 	add(root)

@@ -4,34 +4,23 @@ package clients
 
 import (
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/test/harness"
 )
 
-func TestColdStarts(t *testing.T) {
-	registry := registrytest.Start(t, registrytest.Options{})
-	s := newSuite(t, registry, func(c scenario) bool {
-		// Python caches an answer by ID that names its subject, and then misses the ID in it.
-		return c.client.name != "python" || c.job.Mode != useID || c.fixture.context != ""
-	})
-	total := map[string]int{}
-	keys, topics := harness.Keys(t), []string{"--registry", "main", "--rate", "10000"}
-	for _, c := range s.scenarios {
-		total[c.client.name]++
-		if c.fixture.associated && !slices.Contains(topics, c.job.Topic) {
-			topics = append(topics, "--topic", c.job.Topic)
-		}
-	}
-	pinned := []string{"--trust", keys.Public, "--bundle", harness.Pull(t, registry.URL, keys, append(topics, "--pin")...)}
-	unpinned := []string{"--trust", keys.Public, "--bundle", harness.Pull(t, registry.URL, keys, topics...)}
+// outages is how many scenarios of each client passed in each kind of outage.
+type outages struct{ noBundle, down, hanging map[string]int }
+
+// throughSidecars runs the scenarios through new sidecars, with the registry up, down and hanging.
+// The pulls get registryFlags, and so do the sidecars that have only a cache.
+func (s suite) throughSidecars(t *testing.T, registry *registry, registryFlags ...string) (passed outages) {
+	keys, topics := harness.Keys(t), slices.Concat(s.topics(), registryFlags, []string{"--registry", "main"})
+	pinned := []string{"--trust", keys.Public, "--bundle", registry.pull(keys, append(topics, "--pin")...)}
+	unpinned := []string{"--trust", keys.Public, "--bundle", registry.pull(keys, topics...)}
 	serve := func(t *testing.T, cache string, args ...string) *harness.Sidecar {
 		return harness.Serve(t, append([]string{"--upstream", registry.URL, "--registry", "main", "--cache-dir", cache}, args...)...)
 	}
@@ -45,39 +34,58 @@ func TestColdStarts(t *testing.T) {
 	}
 	withCache := func(t *testing.T) {
 		for cache, s := range warm {
-			sidecar := serve(t, cache)
+			sidecar := serve(t, cache, registryFlags...)
 			s.mustPass(t, sidecar.URL)
 			sidecar.Stop()
 		}
 	}
-	var noBundle, down, hanging map[string]int
 
 	t.Run("registry up, no bundle", withCache)
+	t.Run("registry up, pinned bundle", func(t *testing.T) { s.mustPass(t, serve(t, t.TempDir(), pinned...).URL) })
+	registry.Stop()
+	t.Run("registry down, pinned bundle", func(t *testing.T) { passed.down = s.mustPass(t, serve(t, t.TempDir(), pinned...).URL) })
+	t.Run("registry down, bundle without pins", func(t *testing.T) { s.mustPass(t, serve(t, t.TempDir(), unpinned...).URL) })
+	t.Run("registry down, no bundle, restarted on its cache", withCache)
+	t.Run("no registry, bundle without pins", func(t *testing.T) { s.mustPass(t, harness.Serve(t, unpinned...).URL) })
+	t.Run("registry down, no bundle", func(t *testing.T) { passed.noBundle, _ = s.run(t, serve(t, t.TempDir()).URL) })
+	if t.Failed() { // the same failure would now be a long wait
+		return passed
+	}
+	registry.Resume()
 	t.Run("registry hanging, pinned bundle", func(t *testing.T) {
 		registry.Intercept(registrytest.Hang)
 		// A call that waited would not end in time, and nothing could fall back after it.
 		sidecar := serve(t, t.TempDir(), append(pinned, "--timeout", "1h")...)
-		hanging = s.mustPass(t, sidecar.URL)
+		// A compatibility check is the registry's to answer, so it gets the whole of --timeout.
+		s := s.where(func(c scenario) bool { return c.client.name != replayedDotnet.name })
+		passed.hanging = s.mustPass(t, sidecar.URL)
 		const requests = "schemacar_requests_total"
-		if all, bundled := sidecar.Metric(requests), sidecar.Metric(requests, "source", "bundle"); bundled != all || int(all) < len(s.scenarios) {
+		bundled := sidecar.Metric(requests, "source", "bundle") + sidecar.Metric(requests, "source", "stale") // the cache is empty
+		if all := sidecar.Metric(requests); bundled != all || int(all) < len(s.scenarios) {
 			t.Errorf("the bundle answered %v of %v requests", bundled, all)
 		}
 	})
-	registry.Stop()
-	t.Run("registry down, pinned bundle", func(t *testing.T) { down = s.mustPass(t, serve(t, t.TempDir(), pinned...).URL) })
-	t.Run("registry down, bundle without pins", func(t *testing.T) { s.mustPass(t, serve(t, t.TempDir(), unpinned...).URL) })
-	t.Run("registry down, no bundle, restarted on its cache", withCache)
-	t.Run("no registry, bundle without pins", func(t *testing.T) { s.mustPass(t, harness.Serve(t, unpinned...).URL) })
-	t.Run("registry down, no bundle", func(t *testing.T) { noBundle, _ = s.run(t, serve(t, t.TempDir()).URL) })
+	return passed
+}
 
-	if noBundle == nil || down == nil || hanging == nil { // -run has left them out
+func TestColdStarts(t *testing.T) {
+	registry := startRegistry(t)
+	s := seedFixtures(registry, startClients(t)).where(func(c scenario) bool {
+		// Python caches an answer by ID that names its subject, and then misses the ID in it.
+		return registry.relayed || c.client.name != "python" || c.job.Mode != useID || c.fixture.context != ""
+	}).learn(registry)
+	passed := s.throughSidecars(t, registry)
+	if registry.relayed || *chosen != "" || passed.noBundle == nil || passed.down == nil || passed.hanging == nil { // not the table's run
 		return
 	}
 	var table strings.Builder
 	var sums [4]int
 	for _, c := range s.clients {
+		if c.title == "" {
+			continue
+		}
 		fmt.Fprintf(&table, "| %s |", c.title)
-		for i, column := range []map[string]int{total, noBundle, down, hanging} {
+		for i, column := range []map[string]int{s.count(), passed.noBundle, passed.down, passed.hanging} {
 			fmt.Fprintf(&table, " %d |", column[c.name])
 			sums[i] += column[c.name]
 		}
@@ -89,23 +97,23 @@ func TestColdStarts(t *testing.T) {
 	}
 }
 
-// Older registries have no GUIDs or associations, and name no subject in an answer by ID.
-func TestColdStartsWithAnOlderRegistry(t *testing.T) {
-	registry := registrytest.Start(t, registrytest.Options{NoGUIDs: true, NoAssociations: true})
-	registry.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		answer := httptest.NewRecorder()
-		next.ServeHTTP(answer, r)
-		body := answer.Body.String()
-		if strings.Contains(r.URL.Path, "/schemas/ids/") && strings.HasPrefix(body, "{") {
-			body = registryjson.Without(body, "subject", "version", "ts")
+// Each make has answers of its own shape, and lacks some of what the scenarios need.
+func TestColdStartsWithOtherMakes(t *testing.T) {
+	clients, keys := startClients(t), harness.Keys(t)
+	for _, brand := range registrytest.Makes() {
+		if brand == registrytest.Confluent8 {
+			continue
 		}
-		w.Header().Set("Content-Type", answer.Header().Get("Content-Type"))
-		w.WriteHeader(answer.Code)
-		_, _ = io.WriteString(w, body)
-	})
-	s := newSuite(t, registry, func(c scenario) bool { return !c.job.Mode.usesGUID() && !c.fixture.associated })
-	keys := harness.Keys(t)
-	bundle := harness.Pull(t, registry.URL, keys, "--pin", "--rate", "10000")
-	registry.Stop()
-	s.mustPass(t, harness.Serve(t, "--upstream", registry.URL, "--bundle", bundle, "--trust", keys.Public).URL)
+		t.Run(brand.String(), func(t *testing.T) {
+			registry := startModel(t, registrytest.Options{Make: brand})
+			registry.mayLack = true
+			s := seedFixtures(registry, slices.DeleteFunc(slices.Clone(clients), func(c client) bool {
+				// The slow drivers get only the commonest one.
+				return *chosen == "" && brand != registrytest.Confluent7 && slices.Contains([]string{"python", "js", "kafkajs"}, c.name)
+			})).learn(registry)
+			bundle := registry.pull(keys, append(s.topics(), "--pin")...)
+			registry.Stop()
+			s.mustPass(t, harness.Serve(t, "--upstream", registry.URL, "--bundle", bundle, "--trust", keys.Public).URL)
+		})
+	}
 }

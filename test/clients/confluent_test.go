@@ -7,6 +7,9 @@ import (
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry"
+	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/rules/encryption"
+	_ "github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/rules/encryption/localkms"
+	_ "github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/rules/jsonata"
 	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/serde"
 	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/serde/avrov2"
 	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/serde/jsonschema"
@@ -33,9 +36,27 @@ type generatedOrder struct {
 
 func (o *generatedOrder) Schema() hamba.Schema { return o.schema }
 
+// strategy avoids the default one where it fails: it cannot read Karapace's or Apicurio's 404.
+func (j job) strategy() serde.SubjectNameStrategyType {
+	if j.noAssociations {
+		return serde.TopicNameStrategyType
+	}
+	return serde.AssociatedNameStrategyType
+}
+
+func (j job) strategyConfig() map[string]string {
+	return map[string]string{serde.KafkaClusterIDConfig: j.KafkaCluster}
+}
+
+func (j job) ruleConfig() map[string]string { return map[string]string{"secret": j.Secret} }
+
 func runConfluentGo(j job) (outcome, error) {
 	config := schemaregistry.NewConfig(j.URL)
+	if j.LogicalCluster != "" {
+		config = schemaregistry.NewConfigWithBearerAuthentication(j.URL, "token", j.LogicalCluster, "pool")
+	}
 	config.MaxRetries = 0
+	encryption.Register() // anew, since an executor keeps its keys and its first URL
 	registry, err := schemaregistry.NewClient(config)
 	if err != nil {
 		return outcome{}, err
@@ -48,6 +69,8 @@ func runConfluentGo(j job) (outcome, error) {
 	settings := *serde.NewSerializerConfig()
 	settings.AutoRegisterSchemas, settings.NormalizeSchemas = j.Mode.registers(), j.Mode == normalize
 	settings.UseLatestVersion = j.Mode == useLatest || j.Mode == guidHeader
+	settings.UseLatestWithMetadata, settings.SubjectNameStrategyConfig, settings.RuleConfig = j.Metadata, j.strategyConfig(), j.ruleConfig()
+	settings.SubjectNameStrategyType = j.strategy()
 	if j.Mode == useID {
 		settings.UseSchemaID = j.ID
 	}
@@ -109,14 +132,17 @@ func confluentGoConsume(registry schemaregistry.Client, j job) (out outcome, err
 	if j.Message.Header != nil {
 		headers = []kafka.Header{{Key: serde.ValueSchemaIDHeader, Value: j.Message.Header}}
 	}
+	settings := serde.DeserializerConfig{
+		UseLatestWithMetadata: j.Metadata, SubjectNameStrategyType: j.strategy(), SubjectNameStrategyConfig: j.strategyConfig(), RuleConfig: j.ruleConfig(),
+	}
 	var d serde.Deserializer
 	switch j.Schema.Type {
 	case schema.Avro:
-		d, err = avrov2.NewDeserializer(registry, serde.ValueSerde, avrov2.NewDeserializerConfig())
+		d, err = avrov2.NewDeserializer(registry, serde.ValueSerde, &avrov2.DeserializerConfig{DeserializerConfig: settings})
 	case schema.JSON:
-		d, err = jsonschema.NewDeserializer(registry, serde.ValueSerde, &jsonschema.DeserializerConfig{EnableValidation: true})
+		d, err = jsonschema.NewDeserializer(registry, serde.ValueSerde, &jsonschema.DeserializerConfig{DeserializerConfig: settings, EnableValidation: true})
 	case schema.Protobuf:
-		d, err = protobuf.NewDeserializer(registry, serde.ValueSerde, protobuf.NewDeserializerConfig())
+		d, err = protobuf.NewDeserializer(registry, serde.ValueSerde, &protobuf.DeserializerConfig{DeserializerConfig: settings})
 	}
 	if err != nil {
 		return out, err

@@ -6,9 +6,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
+	"sync"
 	"testing"
 	"time"
 
@@ -45,29 +47,50 @@ func kafkaJS(t *testing.T) client {
 	}
 }
 
-// startDriver starts a program that reads a job from each line and writes an outcome or an error for it.
+var javaClasspath = flag.String("java-classpath", "", "also run Confluent's Java serializers, from these jars")
+
+// startJava compiles a driver and starts it. Its jobs are too short to repay the optimizing compiler.
+func startJava(t *testing.T, driver, classpath string) func(job) (outcome, error) {
+	return startDriver(t, "java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m", "-cp", classpath, driver)
+}
+
+// confluentJava has no title, since Maven Central lacks its jars and so it is not always run.
+func confluentJava(t *testing.T) client {
+	return client{name: "java", run: startJava(t, "java/Serializers.java", *javaClasspath), cannot: func(fixture, mode) bool { return false }}
+}
+
+func flink(t *testing.T) client {
+	return client{
+		name: "flink", title: "Java, Confluent's client in Flink", run: startJava(t, "java/Flink.java", "java/jars/*"),
+		cannot: func(f fixture, m mode) bool { return f.language() != schema.Avro || f.associated || m.usesGUID() },
+	}
+}
+
+// startDriver returns a function that gives a job to a program, which it starts at the first one.
+// The program reads a job from each line and writes an outcome or an error for it.
 func startDriver(t *testing.T, program string, args ...string) func(job) (outcome, error) {
 	command := exec.Command(program, args...)
 	command.Stderr = os.Stderr
-	stdin, errIn := command.StdinPipe()
-	stdout, errOut := command.StdoutPipe()
-	if err := errors.Join(errIn, errOut, command.Start()); err != nil {
-		t.Fatalf("%v; make test-clients installs what is needed", err)
-	}
+	jobs, outcomes := json.NewEncoder(must(command.StdinPipe())), json.NewDecoder(must(command.StdoutPipe()))
+	start := sync.OnceValue(command.Start)
 	kill := func() { _ = command.Process.Kill() }
 	t.Cleanup(func() {
-		kill()
-		_ = command.Wait()
+		if command.Process != nil {
+			kill()
+			_ = command.Wait()
+		}
 	})
-	jobs, outcomes := json.NewEncoder(stdin), json.NewDecoder(stdout)
 	return func(j job) (outcome, error) {
+		if err := start(); err != nil {
+			return outcome{}, fmt.Errorf("%w: %w; docs/clients.md says what is needed", errDriver, err)
+		}
 		defer time.AfterFunc(harness.Patience, kill).Stop()
 		var answer struct {
 			outcome
 			Error string `json:"error"`
 		}
 		if err := cmp.Or(jobs.Encode(j), outcomes.Decode(&answer)); err != nil {
-			return outcome{}, fmt.Errorf("%w: %s: %w", errDriver, args[0], err)
+			return outcome{}, fmt.Errorf("%w: %s: %w", errDriver, args[len(args)-1], err)
 		}
 		if answer.Error != "" {
 			return outcome{}, errors.New(answer.Error)

@@ -18,10 +18,10 @@ import (
 	"github.com/schemacar/schemacar/test/harness"
 )
 
-// java is not the library. It makes the requests that Confluent's serializers 8.5
+// replayedJava is not the library. It makes the requests that Confluent's serializers 8.5
 // make by their source, with schemas respelled as they respell them.
-var java = client{
-	name: "java", title: "Java (replayed)", run: func(j job) (outcome, error) { return javaReplay{j}.run() },
+var replayedJava = client{
+	name: "replayed", title: "Java (replayed)", run: func(j job) (outcome, error) { return javaReplay{j}.run() },
 	cannot: func(fixture, mode) bool { return false },
 }
 

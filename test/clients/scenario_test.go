@@ -4,24 +4,31 @@
 package clients
 
 import (
-	"cmp"
+	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
-	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// A mode is how a client finds its schema. The drivers in js/ and python/ know these names.
+// A mode is how a client finds its schema. The drivers in java/, js/ and python/ know these names.
 type mode string
 
 const (
@@ -30,7 +37,8 @@ const (
 	lookUp       mode = "lookup"
 	useLatest    mode = "use-latest"
 	useID        mode = "use-id"
-	guidHeader   mode = "guid-header" // use latest, and put its GUID in a header
+	guidHeader   mode = "guid-header"  // use latest, and put its GUID in a header
+	withMetadata mode = "use-metadata" // use the latest version that has the job's metadata
 	consumeID    mode = "consume-id"
 	consumeGUID  mode = "consume-guid"
 )
@@ -55,14 +63,17 @@ type fixture struct {
 
 type dependency struct{ name, subject, file string }
 
-const builtInImports = "protobuf-built-in-imports"
+const (
+	builtInImports = "protobuf-built-in-imports"
+	kafkaCluster   = "lkc-east"
+)
 
 var (
 	avroMoney = []dependency{{"shop.Money", "money-avro", "money.avsc"}}
 	fixtures  = []fixture{
 		{name: "avro", file: "order.avsc"},
 		{name: "avro-references", file: "order-importing.avsc", imports: avroMoney},
-		{name: "avro-context", file: "order-importing.avsc", imports: avroMoney, context: ".eu"},
+		{name: "avro-context", file: "order-importing.avsc", imports: avroMoney, context: "eu"},
 		{name: "avro-association", file: "order.avsc", associated: true},
 		{name: "json", file: "order.json"},
 		{name: "json-references", file: "order-importing.json", imports: []dependency{{"https://shop.example/money.json", "money-json", "money.json"}}},
@@ -82,18 +93,34 @@ func (f fixture) language() schema.Type {
 
 // A job is one cold start. It is also what a driver reads.
 type job struct {
-	Mode        mode              `json:"mode"`
-	URL         string            `json:"url"`
-	Topic       string            `json:"topic"`
-	Subject     string            `json:"subject"`
-	Schema      schema.Definition `json:"schema"`      // the application's own copy
-	Descriptors []byte            `json:"descriptors"` // for Protobuf, a FileDescriptorSet that ends with it
-	ID          int               `json:"id"`          // which the registry gave that copy
-	Order       order             `json:"order"`       // to produce
-	Message     message           `json:"message"`     // to consume
+	Mode          mode              `json:"mode"`
+	URL           string            `json:"url"`
+	Topic         string            `json:"topic"`
+	Subject       string            `json:"subject"`
+	Compatibility string            `json:"compatibility"` // the subject's mode, which kafkajs insists on knowing
+	Schema        schema.Definition `json:"schema"`        // the application's own copy
+	Imports       []imported        `json:"imports"`       // what that refers to, directly or not
+	Descriptors   []byte            `json:"descriptors"`   // for Protobuf, a FileDescriptorSet that ends with it
+	ID            int               `json:"id"`            // which the registry gave that copy
+	Order         order             `json:"order"`         // to produce
+	Message       message           `json:"message"`       // to consume
 
-	source schema.Source
-	body   []byte // the order, encoded and not framed
+	// The client's settings for a feature, or empty.
+	Metadata       map[string]string `json:"metadata,omitempty"` // of the version to write or read with
+	Context        string            `json:"context,omitempty"`
+	KafkaCluster   string            `json:"kafkaCluster,omitempty"`
+	LogicalCluster string            `json:"logicalCluster,omitempty"`
+	Secret         string            `json:"secret,omitempty"` // of the local KMS
+
+	noAssociations bool   // the client is set not to ask for them
+	guid           string // of that copy
+	source         schema.Source
+	body           []byte // the order, encoded and not framed
+}
+
+type imported struct {
+	schema.Reference
+	Text string `json:"schema"`
 }
 
 // A message is a Kafka record's value and its __value_schema_id header.
@@ -135,7 +162,7 @@ func (m message) schemaID() (id int, guid string) {
 // A client makes a new instance of a library for each job, with its retries off.
 type client struct {
 	name  string // in subjects and the tests' names
-	title string // in docs/clients.md
+	title string // in the table of docs/clients.md, which leaves out a client that has none
 	run   func(job) (outcome, error)
 	// cannot reports what the library cannot do with any registry.
 	cannot func(fixture, mode) bool
@@ -145,12 +172,34 @@ type scenario struct {
 	name    string
 	fixture fixture
 	client  client
-	job     job // its URL is only the path
+	job     job   // its URL is only the path
+	refused error // why the registry does not hold what the job needs
 }
 
 func (s scenario) run(url string) (outcome, error) {
 	s.job.URL = url + s.job.URL
 	return s.client.run(s.job)
+}
+
+// trace runs the scenario, and returns its requests and their answers.
+func (s scenario) trace(to string) string {
+	var mu sync.Mutex
+	var lines strings.Builder
+	relay := httputil.NewSingleHostReverseProxy(must(url.Parse(to)))
+	recorder := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, answer := must(io.ReadAll(r.Body)), httptest.NewRecorder()
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		relay.ServeHTTP(answer, r)
+		mu.Lock()
+		defer mu.Unlock()
+		fmt.Fprintf(&lines, "\n\t%s %s %s\n\t\t%d %.400s", r.Method, r.RequestURI, body, answer.Code, strings.TrimSpace(answer.Body.String()))
+		maps.Copy(w.Header(), answer.Header())
+		w.WriteHeader(answer.Code)
+		_, _ = answer.Body.WriteTo(w) // the client may have gone
+	}))
+	_, _ = s.run(recorder.URL) // the caller knows how it ends
+	recorder.Close()
+	return lines.String()
 }
 
 func readFile(t *testing.T, path ...string) string {
@@ -162,48 +211,62 @@ func readFile(t *testing.T, path ...string) string {
 	return string(text)
 }
 
-// scenarios registers the fixture for a client, as a release pipeline would,
-// and returns what the client can do with it.
-func (f fixture) scenarios(t *testing.T, registry *registrytest.Server, c client) []scenario {
-	context := cmp.Or(f.context, schema.DefaultContext)
-	j := job{Topic: c.name + "-" + f.name, Order: order{"order-1", money{42}}, source: schema.Source{Type: f.language()}}
+// seed registers the fixture for a topic, as a release pipeline would, and returns a job that lacks only its mode.
+func (f fixture) seed(r *registry, topic string) (j job, err error) {
+	j = job{Topic: r.prefix + topic, Compatibility: "NONE", Order: order{"order-1", money{42}}, source: schema.Source{Type: f.language()}}
 	if j.Subject = j.Topic + "-value"; f.associated {
-		j.Subject = "orders-of-" + c.name
-		registry.Associate(j.Topic, "value", j.Subject)
+		j.Subject = j.Topic + "-orders"
 	}
+	context := schema.DefaultContext
 	if f.context != "" {
-		j.URL = "/contexts/" + f.context
+		context = "." + r.prefix + f.context
 	}
-	j.Schema.Type = f.language()
+	j.noAssociations = r.refusesUnreadably()
+	j.URL, j.Schema.Type = contextPath(context), f.language()
+	// An import's path is its subject, so it needs the prefix too.
+	read := func(file string) string {
+		return strings.ReplaceAll(readFile(r.t, "testdata", file), `import "shop/`, `import "`+r.prefix+"shop/")
+	}
 	for _, d := range f.imports {
-		j.Schema.Text = readFile(t, "testdata", d.file)
-		v := registry.Register(schema.Qualify(context, d.subject), j.Schema)
+		if f.language() == schema.Protobuf {
+			d.name = r.prefix + d.name
+		}
+		j.Schema.Text = read(d.file)
+		v, err := r.register(schema.Qualify(context, r.prefix+d.subject), j.Schema)
+		if err != nil {
+			return j, err
+		}
 		j.source.Imports = append(j.source.Imports, schema.Source{Name: d.name, Text: j.Schema.Text})
-		j.Schema.References = []schema.Reference{{Name: d.name, Subject: d.subject, Version: v.Version}}
+		j.Schema.References = []schema.Reference{{Name: d.name, Subject: r.prefix + d.subject, Version: v.Version}}
+		j.Imports = append(j.Imports, imported{j.Schema.References[0], j.Schema.Text})
 	}
-	j.Schema.Text = readFile(t, "testdata", f.file)
+	j.Schema.Text = read(f.file)
 	j.source.Text = j.Schema.Text
+	if j.body = must(encode(j.source, j.Order)); j.Schema.Type == schema.Protobuf {
+		j.Descriptors = must(descriptorSet(j.source))
+	}
 
 	// Version 1 is a near miss, so that a sidecar that takes a neighbour is caught.
 	near := j.Schema
 	near.Text = strings.ReplaceAll(near.Text, "total", "subtotal")
-	registry.Register(schema.Qualify(context, j.Subject), near)
-	registered := registry.Register(schema.Qualify(context, j.Subject), j.Schema)
-	j.ID = registered.ID
+	registered, err := r.register(schema.Qualify(context, j.Subject), near, j.Schema)
+	j.ID, j.guid = registered.ID, registered.GUID
+	if err == nil && f.associated {
+		err = r.associate(kafkaCluster, j.Topic, schema.Qualify(context, j.Subject))
+	}
+	return j, err
+}
 
-	var err error
-	if j.body, err = encode(j.source, j.Order); err == nil && j.Schema.Type == schema.Protobuf {
-		j.Descriptors, err = descriptorSet(j.source)
+// scenarios registers the fixture for a client, and returns what the client can do with it.
+func (f fixture) scenarios(r *registry, c client) (scenarios []scenario) {
+	possible := slices.DeleteFunc(slices.Clone(modes), func(m mode) bool { return c.cannot(f, m) })
+	if len(possible) == 0 {
+		return nil
 	}
-	if err != nil {
-		t.Fatalf("%s: %v", f.file, err)
-	}
-	var scenarios []scenario
-	for _, j.Mode = range modes {
-		if !c.cannot(f, j.Mode) {
-			j.Message = j.frame(registered.ID, registered.GUID)
-			scenarios = append(scenarios, scenario{c.name + "/" + f.name + "/" + string(j.Mode), f, c, j})
-		}
+	j, err := f.seed(r, c.name+"-"+f.name)
+	for _, j.Mode = range possible {
+		j.Message = j.frame(j.ID, j.guid)
+		scenarios = append(scenarios, scenario{c.name + "/" + f.name + "/" + string(j.Mode), f, c, j, err})
 	}
 	return scenarios
 }

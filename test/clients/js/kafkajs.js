@@ -1,6 +1,6 @@
 const { SchemaRegistry } = require('@kafkajs/confluent-schema-registry')
 
-require('./driver')(async ({ mode, url, subject, schema, id, order, message }) => {
+require('./driver')(async ({ mode, url, subject, compatibility, schema, id, order, message }) => {
   const registry = new SchemaRegistry({ host: url, retry: { retries: 0 } })
   const own = { type: schema.schemaType, schema: schema.schema, references: schema.references }
   switch (mode) {
@@ -11,7 +11,7 @@ require('./driver')(async ({ mode, url, subject, schema, id, order, message }) =
       }
       return { order: await registry.decode(message.value) }
     case 'auto-register':
-      id = (await registry.register(own, { subject })).id
+      id = (await registry.register(own, { subject, compatibility })).id
       break
     case 'lookup':
       id = await registry.getRegistryIdBySchema(subject, own)

@@ -15,16 +15,32 @@ HEADER = "__value_schema_id"
 
 
 def order_class(descriptors):
-    """Does what a _pb2 module does, whose descriptors have no json_name."""
+    """Does what a _pb2 module does."""
     pool = descriptor_pool.DescriptorPool()
     for file in descriptor_pb2.FileDescriptorSet.FromString(b64decode(descriptors)).file:
-        messages = list(file.message_type)
-        for message in messages:
-            messages.extend(message.nested_type)
-            for field in message.field:
-                field.ClearField("json_name")
         pool.AddSerializedFile(file.SerializeToString())
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("shop.Order"))
+
+
+def feature_conf(job):
+    conf = {}
+    if "metadata" in job:
+        conf["use.latest.with.metadata"] = job["metadata"]
+    if "kafkaCluster" in job:
+        conf["subject.name.strategy.conf"] = {"subject.name.strategy.kafka.cluster.id": job["kafkaCluster"]}
+    return conf
+
+
+def client_conf(job):
+    conf = {"url": job["url"], "max.retries": 0}
+    if "logicalCluster" in job:
+        conf |= {
+            "bearer.auth.credentials.source": "STATIC_TOKEN",
+            "bearer.auth.token": "token",
+            "bearer.auth.logical.cluster": job["logicalCluster"],
+            "bearer.auth.identity.pool.id": "pool",
+        }
+    return conf
 
 
 def consume(job, client):
@@ -33,18 +49,19 @@ def consume(job, client):
     arguments = b64decode(message["value"]), SerializationContext(job["topic"], MessageField.VALUE, headers)
     match job["schema"]["schemaType"]:
         case "AVRO":
-            return AvroDeserializer(client)(*arguments)
+            return AvroDeserializer(client, conf=feature_conf(job))(*arguments)
         case "JSON":
             return JSONDeserializer(None, schema_registry_client=client)(*arguments)
     return json_format.MessageToDict(ProtobufDeserializer(order_class(job["descriptors"]), None, client)(*arguments))
 
 
 def produce(job, client):
-    conf = {"auto.register.schemas": False} | {
+    conf = {"auto.register.schemas": False} | feature_conf(job) | {
         "auto-register": {"auto.register.schemas": True},
         "normalize": {"auto.register.schemas": True, "normalize.schemas": True},
         "lookup": {},
         "use-latest": {"use.latest.version": True},
+        "use-metadata": {},
         "use-id": {"use.schema.id": job["id"]},
         "guid-header": {"use.latest.version": True, "schema.id.serializer": header_schema_id_serializer},
     }[job["mode"]]
@@ -66,7 +83,7 @@ def produce(job, client):
 for line in sys.stdin:
     job = json.loads(line)
     try:
-        with SchemaRegistryClient({"url": job["url"], "max.retries": 0}) as client:
+        with SchemaRegistryClient(client_conf(job)) as client:
             if job["mode"].startswith("consume"):
                 outcome = {"order": consume(job, client)}
             else:
