@@ -20,7 +20,7 @@ type Transport interface {
 // A Client calls one registry.
 type Client struct {
 	transport     Transport
-	knownContexts sync.Map    // a set of names
+	knownContexts sync.Map    // contextKind by name
 	noDescriptors atomic.Bool // see Descriptor
 }
 

@@ -44,7 +44,9 @@ func (c *Client) send(ctx context.Context, call Call) (Reply, error) {
 	if !reply.NoRoute() || badContext != nil || badQuery != nil {
 		return reply, err
 	}
-	if has, err := c.hasContext(ctx, context); err != nil || !has {
+	// A list of holders cannot tell a server's plain names from those of a context, so only a real one gives it.
+	kind, err := c.kindOfContext(ctx, context)
+	if isList := strings.Count(parts[2], "/") > 3; err != nil || kind == noContext || kind == onlyInNames && isList {
 		return reply, err
 	}
 	query.Set("subject", schema.Qualify(context, query.Get("subject")))
@@ -58,15 +60,33 @@ func (r Reply) NoRoute() bool {
 	return ok && refusal.Code == http.StatusNotFound
 }
 
-func (c *Client) hasContext(ctx context.Context, context string) (bool, error) {
-	if _, known := c.knownContexts.Load(context); known {
-		return true, nil
+type contextKind int
+
+const (
+	noContext contextKind = iota
+	realContext
+	// On a server with no contexts, ":.eu:orders" is a name like any other, and its IDs are among all the rest.
+	onlyInNames
+)
+
+func (c *Client) kindOfContext(ctx context.Context, context string) (contextKind, error) {
+	if kind, known := c.knownContexts.Load(context); known {
+		return kind.(contextKind), nil
 	}
 	contexts, reply, err := c.Contexts(ctx)
-	for _, name := range contexts {
-		c.knownContexts.Store(name, struct{}{})
+	if err = errors.Join(err, reply.Refusal()); err != nil {
+		return noContext, err
 	}
-	return slices.Contains(contexts, context), errors.Join(err, reply.Refusal())
+	kind := realContext
+	if !slices.Contains(contexts, context) {
+		subjects, _, err := ReadAll[string](ctx, c, Subjects().Deleted(true).IfKnown())
+		if !slices.ContainsFunc(subjects, func(name string) bool { return strings.HasPrefix(name, schema.Qualify(context, "")) }) {
+			return noContext, err
+		}
+		kind = onlyInNames
+	}
+	c.knownContexts.Store(context, kind)
+	return kind, nil
 }
 
 // Contexts lists the contexts by their names. Apicurio writes the default one as a subject's prefix, ":.:".

@@ -15,7 +15,7 @@ import (
 func (c *Client) Held(ctx context.Context, id int, subject string) (schema.Version, error) {
 	reply, err := c.Read(ctx, ByID(id, subject))
 	if context, _ := schema.SplitSubject(subject); err == nil && reply.NoRoute() && context != schema.DefaultContext {
-		return schema.Version{}, fmt.Errorf("the registry has no context %q; if it has none at all, leave the subject out", context)
+		return schema.Version{}, fmt.Errorf("the registry has no context %q", context)
 	}
 	v := reply.Schema()
 	v.ID = id

@@ -176,6 +176,24 @@ func TestAnIDOfAnotherContextIsNotTakenFromARegistryThatHasNone(t *testing.T) {
 	harness.Run(t, "decode", messageOfID1(t), "--subject", ":.eu:home", "--upstream", registry.URL).Exits(t, 1, `no context ".eu"`)
 }
 
+func TestANameMayLookLikeAContextOnARegistryThatHasNone(t *testing.T) {
+	t.Parallel()
+	for _, product := range []registrytest.Make{registrytest.Apicurio, registrytest.Karapace} {
+		t.Run(product.String(), func(t *testing.T) {
+			t.Parallel()
+			registry, p := registrytest.Start(t, registrytest.Options{Make: product}), newProject(t)
+			registry.Register("home", numbered(1))
+			registry.Register(":.eu:abroad", numbered(1))
+			harness.Run(t, "decode", messageOfID1(t), "--subject", ":.eu:abroad", "--upstream", registry.URL).Exits(t, 0, `"n": 1`)
+			publish := []string{"bundle", "publish", "--upstream", registry.URL, "--rate", "10000", "--key", p.keys.Private, "--to", p.out}
+			harness.Run(t, publish...).Exits(t, 0)
+			registry.Register("new", numbered(2))
+			harness.Run(t, publish...).Exits(t, 0)
+			p.verify(registry).Exits(t, 0, "3 versions")
+		})
+	}
+}
+
 func messageOfID1(t *testing.T) (file string) {
 	file = filepath.Join(t.TempDir(), "message")
 	harness.WriteFile(t, file, "\x00\x00\x00\x00\x01\x02")
