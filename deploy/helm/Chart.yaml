@@ -1,5 +1,5 @@
 apiVersion: v2
 name: schemacar
-description: Injects the schemacar sidecar into labelled pods with a MutatingAdmissionPolicy, and no webhook.
-version: 0.1.0
+description: Keeps a signed mirror of a schema registry, and injects a sidecar that serves it into labelled pods, with no webhook.
+version: 0.2.0
 kubeVersion: ">=1.34.0-0"

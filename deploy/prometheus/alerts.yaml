@@ -22,7 +22,7 @@ groups:
           description: >-
             It lacks bundled ids, and no delete explains that. Sidecars serve what they hold and refuse new registrations.
             Stop all other registrations now, since they would take the lost ids. Check that --upstream names the right
-            registry. `schemacar bundle verify --upstream` lists what is missing: restore it under the old ids.
+            registry. Then `schemacar bundle restore` writes the mirror, or your bundles, back under the old ids.
 
       # The delay outlasts the rotation of a secret.
       - alert: SchemacarCredentialsRefused
@@ -103,8 +103,8 @@ groups:
         annotations:
           summary: "{{ or $labels.workload $labels.job }} uses {{ $value }} unbundled versions of {{ or $labels.subject \"an unknown subject\" }}."
           description: >-
-            A new pod would lack them while the registry is down. Add them to the bundle:
-            `schemacar bundle pull --used-by ADMIN_URL --keep OLD_BUNDLE` pulls what the application used, and keeps the pins.
+            A new pod would lack them while the registry is down. If the pod has a mirror, see why the publisher leaves them
+            out. Otherwise `schemacar bundle pull --used-by ADMIN_URL --keep OLD_BUNDLE` pulls what the application used, and keeps the pins.
 
       - alert: SchemacarBundleRefused
         expr: count by (job, namespace, workload) (schemacar_bundle_failing_sources > 0)
@@ -126,10 +126,22 @@ groups:
           description: >-
             It is still served, but whatever should renew it has stopped. Repair that job, and publish a new bundle.
 
+      # A publisher signs at least hourly. A team's own release may be old and right, so it is left out.
+      - alert: SchemacarMirrorOld
+        expr: time() - min by (job, namespace, name) (schemacar_bundle_observed_timestamp_seconds{name=~"mirror.*"}) > 3 * 3600
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Sidecars serve a bundle {{ $labels.name }} that is {{ humanizeDuration $value }} old."
+          description: >-
+            In an outage a new pod would lack what was registered since. Check that the publisher runs, and read its
+            log. If it publishes, /status on a sidecar's admin listener shows why the release does not arrive.
+
+      # The mirror of a busy registry is always on its way to some pod, and has the alert above.
       - alert: SchemacarBundlesDiffer
         expr: |
           count by (job, namespace, workload, registry, name) (
-            count by (job, namespace, workload, registry, name, digest) (schemacar_bundle_info)
+            count by (job, namespace, workload, registry, name, digest) (schemacar_bundle_info{name!~"mirror.*"})
           ) > 1
         for: 30m
         labels: {severity: warning}
@@ -158,3 +170,68 @@ groups:
           description: >-
             Until these pods have left its window, `schemacar usage` calls no version unused. If the workload is a tool that
             browses the whole registry, stop scraping its usage series. Otherwise find out why it makes so many versions.
+
+  - name: schemacar.publisher
+    rules:
+      - alert: SchemacarPublisherFindsLostData
+        expr: max by (job, namespace) (schemacar_publish_failing{reason="data_lost"}) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The publisher finds that the schema registry has lost data.
+          description: >-
+            The last mirror stays in place, and holds the lost ids. Stop the registrations that pass no sidecar, since
+            they would take those ids. Check that --upstream names the right registry, and run `schemacar bundle restore`.
+
+      - alert: SchemacarPublisherFindsDrift
+        expr: max by (job, namespace) (schemacar_publish_failing{reason="drift"}) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The schema registry has given an id of the mirror to another schema.
+          description: >-
+            The last mirror stays in place, and the publisher's log names the id. Either --upstream names the wrong registry,
+            or it was rebuilt. Run `schemacar bundle restore` against an empty registry, or, if no stored message carries
+            the old ids, publish once with --supersede.
+
+      # Replicas count as one: the mirror is current while any of them succeeds.
+      - alert: SchemacarPublisherFailing
+        expr: min by (job, namespace, reason) (schemacar_publish_failing{reason=~"unavailable|target"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The publisher cannot {{ if eq $labels.reason "target" }}write the mirror{{ else }}read the schema registry{{ end }}.
+          description: >-
+            Pods keep the last mirror, which lacks what was registered since. The publisher's log has the cause, such as
+            refused credentials or a ConfigMap that is full.
+
+      - alert: SchemacarPublisherStalled
+        expr: |
+          time() - max by (job, namespace) (schemacar_publish_last_success_timestamp_seconds) > 900
+          unless on (job, namespace) min by (job, namespace, reason) (schemacar_publish_failing) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The publisher has completed no round for a long time.
+          description: >-
+            See whether its pod keeps restarting, as it does if it lacks memory. A first round of a large registry may
+            also take this long. If --every is above 15 minutes, raise this alert's threshold.
+
+      - alert: SchemacarPublisherSkipsSubjects
+        expr: max by (job, namespace) (schemacar_publish_skipped_subjects) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The mirror lacks the changes of {{ $value }} subjects."
+          description: >-
+            They have neither outage cover nor a backup. The publisher's log names each, with the cause. Mend that,
+            or leave the subject out with --exclude.
+
+      # Past the limit, a ConfigMap raises SchemacarPublisherFailing, and other targets need no alert.
+      - alert: SchemacarMirrorNearlyFull
+        expr: max by (job, namespace) (schemacar_publish_bundle_bytes) / 1048576 > 0.8 <= 1
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "The mirror takes {{ humanizePercentage $value }} of what a ConfigMap holds."
+          description: >-
+            If it is published to a ConfigMap, move it to an OCI registry before it is full. Otherwise do nothing.

@@ -149,6 +149,8 @@ tests:
     input_series:
       - {series: 'schemacar_bundle_info{job="j", instance="a", workload="stuck", name="orders", digest="1"}', values: 1x40}
       - {series: 'schemacar_bundle_info{job="j", instance="b", workload="stuck", name="orders", digest="2"}', values: 1x40}
+      - {series: 'schemacar_bundle_info{job="j", instance="d", workload="rolling", name="mirror", digest="3"}', values: 1x40}
+      - {series: 'schemacar_bundle_info{job="j", instance="e", workload="rolling", name="mirror", digest="4"}', values: 1x40}
       - {series: 'schemacar_bundle_info{job="j", instance="c", workload="rolling", name="orders", digest="1"}', values: 1x10 stale}
       - {series: 'schemacar_bundle_info{job="j", instance="d", workload="rolling", name="orders", digest="2"}', values: 1x40}
       - {series: 'schemacar_bundle_info{job="j", instance="e", workload="rolling", name="orders", digest="2"}', values: 1x40}
@@ -171,6 +173,77 @@ tests:
       - {series: 'schemacar_schema_in_use{job="j", instance="b", workload="well", subject="orders-value", version="1"}', values: 1x20}
     promql_expr_test:
       - {expr: *firing, eval_time: 16m, exp_samples: [{labels: '{alertname="SchemacarUsageOverflow", workload="browser"}', value: 1}]}
+
+  - name: a mirror grows old, which a release may
+    interval: 5m
+    input_series:
+      - {series: 'schemacar_bundle_observed_timestamp_seconds{job="j", namespace="stuck", instance="a", name="mirror"}', values: 0x48}
+      - {series: 'schemacar_bundle_observed_timestamp_seconds{job="j", namespace="well", instance="b", name="mirror"}', values: 0x12 3600x11 7200x11 10800x11}
+      - {series: 'schemacar_bundle_observed_timestamp_seconds{job="j", namespace="well", instance="b", name="orders"}', values: 0x48}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 180m}
+      - {expr: *firing, eval_time: 200m, exp_samples: [{labels: '{alertname="SchemacarMirrorOld", namespace="stuck", name="mirror"}', value: 1}]}
+
+  - name: the publisher's findings fire at once, and end with the restore
+    interval: 1m
+    input_series:
+      - {series: 'schemacar_publish_failing{job="p", namespace="lost", instance="a", reason="data_lost"}', values: 0 1 0}
+      - {series: 'schemacar_publish_failing{job="p", namespace="lost", instance="a", reason="drift"}', values: 0 0 0}
+      - {series: 'schemacar_publish_failing{job="p", namespace="rebuilt", instance="b", reason="drift"}', values: 0 1 0}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 0m}
+      - expr: *firing
+        eval_time: 1m
+        exp_samples:
+          - {labels: '{alertname="SchemacarPublisherFindsLostData", namespace="lost"}', value: 1}
+          - {labels: '{alertname="SchemacarPublisherFindsDrift", namespace="rebuilt"}', value: 1}
+      - {expr: *firing, eval_time: 2m}
+
+  - name: a publisher fails or stalls, but not both, and not while a replica works
+    interval: 1m
+    input_series:
+      - {series: 'schemacar_publish_failing{job="p", namespace="full", instance="a", reason="target"}', values: 1x40}
+      - {series: 'schemacar_publish_failing{job="p", namespace="full", instance="a", reason="unavailable"}', values: 0x40}
+      - {series: 'schemacar_publish_last_success_timestamp_seconds{job="p", namespace="full", instance="a"}', values: 0x40}
+      - {series: 'schemacar_publish_failing{job="p", namespace="stalled", instance="b", reason="target"}', values: 0x40}
+      - {series: 'schemacar_publish_last_success_timestamp_seconds{job="p", namespace="stalled", instance="b"}', values: 0x40}
+      - {series: 'schemacar_publish_failing{job="p", namespace="two", instance="c", reason="unavailable"}', values: 1x40}
+      - {series: 'schemacar_publish_failing{job="p", namespace="two", instance="d", reason="unavailable"}', values: 0x40}
+      - {series: 'schemacar_publish_last_success_timestamp_seconds{job="p", namespace="two", instance="c"}', values: 0x40}
+      - {series: 'schemacar_publish_last_success_timestamp_seconds{job="p", namespace="two", instance="d"}', values: 0+60x40}
+      - {series: 'schemacar_publish_failing{job="p", namespace="blip", instance="e", reason="unavailable"}', values: 1x5 0x35}
+    alert_rule_test:
+      - alertname: SchemacarPublisherFailing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: p, namespace: full, reason: target}
+            exp_annotations:
+              summary: The publisher cannot write the mirror.
+              description: >-
+                Pods keep the last mirror, which lacks what was registered since. The publisher's log has the cause, such as
+                refused credentials or a ConfigMap that is full.
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m}
+      - expr: *firing
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{alertname="SchemacarPublisherFailing", namespace="full", reason="target"}', value: 1}
+          - {labels: '{alertname="SchemacarPublisherStalled", namespace="stalled"}', value: 1}
+
+  - name: a mirror lacks subjects, or nears a ConfigMap's limit
+    interval: 1m
+    input_series:
+      - {series: 'schemacar_publish_skipped_subjects{job="p", namespace="skips", instance="a"}', values: 2x40}
+      - {series: 'schemacar_publish_skipped_subjects{job="p", namespace="near", instance="b"}', values: 0x40}
+      - {series: 'schemacar_publish_bundle_bytes{job="p", namespace="skips", instance="a"}', values: 500000x40}
+      - {series: 'schemacar_publish_bundle_bytes{job="p", namespace="near", instance="b"}', values: 900000x40}
+      - {series: 'schemacar_publish_bundle_bytes{job="p", namespace="oci", instance="c"}', values: 5000000x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 31m
+        exp_samples:
+          - {labels: '{alertname="SchemacarPublisherSkipsSubjects", namespace="skips"}', value: 1}
+          - {labels: '{alertname="SchemacarMirrorNearlyFull", namespace="near"}', value: 1}
 
   - name: recording rules
     interval: 1m

@@ -5,9 +5,7 @@ package deploy
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -28,7 +26,7 @@ func startCluster(t *testing.T) cluster {
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
 	server := shell{}.start(t, syscall.SIGKILL, "kube-apiserver", "--etcd-servers="+client, "--cert-dir="+c.dir,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+ports[2], "--endpoint-reconciler-type=none",
-		"--service-cluster-ip-range=10.0.0.0/24", "--token-auth-file="+c.dir+"/tokens", "--disable-admission-plugins=ServiceAccount",
+		"--service-cluster-ip-range=10.0.0.0/24", "--token-auth-file="+c.dir+"/tokens", "--disable-admission-plugins=ServiceAccount", "--authorization-mode=RBAC",
 		"--service-account-issuer="+c.server, "--service-account-key-file="+keys.Public, "--service-account-signing-key-file="+keys.Private,
 		"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true")
 	harness.Eventually(t, "the API server listens", func() bool { etcd(); return strings.Contains(server(), "Serving securely") })
@@ -87,11 +85,21 @@ func (s shell) admit(t *testing.T, from template) (pod, error) {
 }
 
 type pod struct {
-	Metadata struct{ Labels map[string]string }
-	Spec     struct{ InitContainers, Volumes []json.RawMessage }
+	Metadata struct {
+		Namespace string
+		Labels    map[string]string
+	}
+	Spec struct {
+		InitContainers, Containers, Volumes []json.RawMessage
+		ServiceAccountName                  string
+		AutomountServiceAccountToken        bool
+	}
 }
 
-type reference struct{ Name, Key string }
+type reference struct {
+	Name, Key string
+	Optional  bool
+}
 
 type probe struct {
 	HTTPGet struct {
@@ -106,14 +114,17 @@ type container struct {
 	EnvFrom             []struct{ ConfigMapRef reference }
 	Env                 []struct {
 		Name, Value string
-		ValueFrom   *struct{ ConfigMapKeyRef reference }
+		ValueFrom   struct {
+			ConfigMapKeyRef *reference
+			FieldRef        *struct{ FieldPath string }
+		}
 	}
 	Ports []struct {
 		Name          string
 		ContainerPort int
 	}
-	StartupProbe, LivenessProbe probe
-	VolumeMounts                []struct{ Name, MountPath string }
+	StartupProbe, ReadinessProbe, LivenessProbe probe
+	VolumeMounts                                []struct{ Name, MountPath string }
 }
 
 type volume struct {
@@ -137,12 +148,15 @@ func (p pod) initNames(t *testing.T) string {
 	return strings.Join(names, " ")
 }
 
+type object struct {
+	Metadata   struct{ Name string }
+	Data       map[string]string
+	BinaryData map[string][]byte
+}
+
 func (s shell) configMap(t *testing.T, name string) map[string]string {
-	object := decode[struct {
-		Data       map[string]string
-		BinaryData map[string][]byte
-	}](t, s.run(t, "kubectl", "get", "configmap", name, "-o", "json"))
-	return merged(object.Data, object.BinaryData)
+	found := decode[object](t, s.run(t, "kubectl", "get", "configmap", name, "-o", "json"))
+	return merged(found.Data, found.BinaryData)
 }
 
 func merged(text map[string]string, binary map[string][]byte) map[string]string {
@@ -153,44 +167,4 @@ func merged(text map[string]string, binary map[string][]byte) map[string]string 
 		text[name] = string(value)
 	}
 	return text
-}
-
-// runPod does a kubelet's work for the sidecar: it finds its variables and files in the cluster, starts it and probes it.
-func (i image) runPod(t *testing.T, s shell, p pod) harness.Client {
-	sidecar := decode[container](t, string(p.Spec.InitContainers[0]))
-	var env, mounts []string
-	for _, from := range sidecar.EnvFrom {
-		for name, value := range s.configMap(t, from.ConfigMapRef.Name) {
-			env = append(env, name+"="+value)
-		}
-	}
-	for _, variable := range sidecar.Env {
-		if from := variable.ValueFrom; from != nil {
-			variable.Value = s.configMap(t, from.ConfigMapKeyRef.Name)[from.ConfigMapKeyRef.Key]
-		}
-		env = append(env, variable.Name+"="+variable.Value)
-	}
-	volumes := decodeAll[volume](t, p.Spec.Volumes)
-	for _, mount := range sidecar.VolumeMounts {
-		dir, mode, files := folder(t, 0o777), "ro", map[string]string{}
-		switch v := volumes[slices.IndexFunc(volumes, func(v volume) bool { return v.Name == mount.Name })]; {
-		case v.ConfigMap != nil:
-			files = s.configMap(t, v.ConfigMap.Name)
-		case v.Secret != nil:
-			files = merged(nil, decode[struct{ Data map[string][]byte }](t, s.run(t, "kubectl", "get", "secret", v.Secret.SecretName, "-o", "json")).Data)
-		default:
-			mode = "rw"
-		}
-		for name, text := range files {
-			write(t, filepath.Join(dir, name), text)
-		}
-		mounts = append(mounts, dir+":"+mount.MountPath+":"+mode)
-	}
-	api, admin := i.serve(t, sidecar.Args, env, mounts)
-	for _, probe := range []probe{sidecar.StartupProbe, sidecar.LivenessProbe} {
-		if got := admin.Get(probe.HTTPGet.Path); got.Status != http.StatusOK || !slices.Contains(sidecar.Args, fmt.Sprint("--admin-listen=:", probe.HTTPGet.Port)) {
-			t.Errorf("the probe %+v of %v got %d", probe, sidecar.Args, got.Status)
-		}
-	}
-	return api
 }

@@ -47,29 +47,52 @@ func (i image) container(t *testing.T) (name string, config imageConfig) {
 	return name, decode[struct{ OCIv1 struct{ Config imageConfig } }](t, i.run(t, "buildah", "inspect", name)).OCIv1.Config
 }
 
-// serve runs the image, with mounts such as "/host:/container:ro". The container
-// shares this machine's network, so the listeners move to free ports on loopback.
-func (i image) serve(t *testing.T, args, env, mounts []string) (api, admin harness.Client) {
-	t.Helper()
+// A process is what a container is started with. A mount is such as "/host:/container:ro".
+type process struct {
+	args, env, mounts []string
+	probes            []string // paths of the admin listener
+}
+
+// buildah returns the arguments that run the image's entry point, in a new container.
+func (i image) buildah(t *testing.T, p process) []string {
 	name, config := i.container(t)
 	options := []string{"run"}
-	for _, variable := range append(env, "SCHEMACAR_LISTEN=127.0.0.1:0") {
+	for _, variable := range p.env {
 		options = append(options, "--env", variable)
 	}
-	for _, mount := range mounts {
+	for _, mount := range p.mounts {
 		options = append(options, "--volume", mount)
 	}
-	log := i.start(t, syscall.SIGTERM, "buildah", slices.Concat(options, []string{name, "--"}, config.Entrypoint, args, []string{"--admin-listen=127.0.0.1:0"})...)
+	return slices.Concat(options, []string{name, "--"}, config.Entrypoint, p.args)
+}
+
+// A running container has logged its addresses.
+type running struct {
+	api, admin harness.Client
+	log        func() string
+}
+
+// launch waits for a line of the log. The container shares this machine's network, so the listeners move to free ports on loopback.
+func (i image) launch(t *testing.T, p process, message string) running {
+	t.Helper()
+	p.env, p.args = slices.Concat(p.env, []string{"SCHEMACAR_LISTEN=127.0.0.1:0"}), slices.Concat(p.args, []string{"--admin-listen=127.0.0.1:0"})
+	log := i.start(t, syscall.SIGTERM, "buildah", i.buildah(t, p)...)
 	var entry struct{ Msg, Listen, Admin string }
 	harness.Eventually(t, "the container listens", func() bool {
 		return slices.ContainsFunc(strings.Split(log(), "\n"), func(line string) bool {
-			return json.Unmarshal([]byte(line), &entry) == nil && entry.Msg == "serving"
+			return json.Unmarshal([]byte(line), &entry) == nil && entry.Msg == message
 		})
 	})
-	if strings.Contains(log(), `"level":"WARN"`) || strings.Contains(log(), `"level":"ERROR"`) {
-		t.Errorf("the start was not clean:\n%s", log())
+	return running{harness.NewClient(t, "http://"+entry.Listen), harness.NewClient(t, "http://"+entry.Admin), log}
+}
+
+func (i image) serve(t *testing.T, args, env, mounts []string) harness.Client {
+	t.Helper()
+	sidecar := i.launch(t, process{args: args, env: env, mounts: mounts}, "serving")
+	if log := sidecar.log(); strings.Contains(log, `"level":"WARN"`) || strings.Contains(log, `"level":"ERROR"`) {
+		t.Errorf("the start was not clean:\n%s", log)
 	}
-	return harness.NewClient(t, "http://"+entry.Listen), harness.NewClient(t, "http://"+entry.Admin)
+	return sidecar.api
 }
 
 // folder returns one that the image's user can enter, or with mode 0o777 write to.
@@ -104,7 +127,7 @@ func (i image) testExample(t *testing.T) {
 	dir, keys := folder(t, 0o755), harness.Keys(t)
 	harness.MustRun(t, "bundle", "build", filepath.Join(example(t), "deploy/example"), "--key", keys.Private, "--out", dir+"/example.tar.gz")
 	write(t, dir+"/release.pub", read(t, keys.Public))
-	api, _ := i.serve(t, strings.Fields("serve --bundle /in/example.tar.gz --trust /in/release.pub --cache-dir /var/cache/schemacar"), nil, []string{dir + ":/in:ro"})
+	api := i.serve(t, strings.Fields("serve --bundle /in/example.tar.gz --trust /in/release.pub --cache-dir /var/cache/schemacar"), nil, []string{dir + ":/in:ro"})
 	wantExample(t, api)
 }
 
@@ -144,7 +167,7 @@ func (i image) testCompose(t *testing.T) {
 			mounts = append(mounts, volume.Source+":"+volume.Target+":ro")
 		}
 	}
-	api, _ := i.serve(t, service.Command, env, mounts)
+	api := i.serve(t, service.Command, env, mounts)
 	wantServed(t, api)
 
 	if _, err := s.try("docker-compose", "-f", "deploy/compose/compose.yaml", "config"); err == nil || !strings.Contains(err.Error(), "SCHEMACAR_REGISTRY") {

@@ -7,12 +7,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
 )
 
@@ -28,9 +28,11 @@ const (
 func (i image) testKubernetes(t *testing.T) {
 	c := startCluster(t)
 	var example template
-	if t.Run("Kustomize", func(t *testing.T) { example = i.testKustomize(t, c) }) {
-		t.Run("Helm", func(t *testing.T) { i.testHelm(t, c, example) })
+	var publisher pod
+	if t.Run("Kustomize", func(t *testing.T) { example, publisher = i.testKustomize(t, c) }) {
+		t.Run("Helm", func(t *testing.T) { i.testHelm(t, c, example, publisher) })
 	}
+	t.Run("a ConfigMap as a target", c.testTarget)
 }
 
 type workload struct {
@@ -70,25 +72,26 @@ func wantSameSidecar(t *testing.T, what string, got, want pod) {
 	}
 }
 
-func (i image) testKustomize(t *testing.T, c cluster) template {
+func (s shell) template(t *testing.T, deployment string) template {
+	return *decode[workload](t, s.run(t, "kubectl", "get", "deployment", deployment, "-o", "json")).Spec.Template
+}
+
+func (i image) testKustomize(t *testing.T, c cluster) (example template, publisher pod) {
 	s := newSite(t, c.namespace(t, "kustomize")...)
-	s.follow(t, "schemacar-trust")
 	s.follow(t, "apply -k")
-	example := *decode[workload](t, s.run(t, "kubectl", "get", "deployment", "orders", "-o", "json")).Spec.Template
+	example, publisher = s.template(t, "orders"), mustAdmit(t, s.shell, s.template(t, "schemacar-publisher"), "")
 	p := mustAdmit(t, s.shell, example, "schemacar")
 	if policy := decode[container](t, string(p.Spec.InitContainers[0])).RestartPolicy; policy != "Always" {
 		t.Errorf("the restart policy is %q", policy)
 	}
-	wantServed(t, i.runPod(t, s.shell, p))
-
-	// The refresh job adds what is new, and keeps the pin of the bundle that the cluster has.
-	s.run(t, harness.Binary(t), strings.Fields("bundle reissue schemas.tar.gz --trust release.pub --active orders-value:1 --key release.key --out pinned.tar.gz")...)
-	s.follow(t, "schemacar-trust", "kubectl create configmap schemacar-trust", "true", "kubectl create secret", "true", "schemas.tar.gz", "schemas.tar.gz=pinned.tar.gz")
-	s.registry.Register("orders-value", schema.Definition{Text: `"bytes"`})
-	s.follow(t, "--keep")
-	refreshed := i.runPod(t, s.shell, p)
-	refreshed.Get("/subjects/later-value/versions/1").From(t, "bundle")
-	harness.Expect(t, "the latest version", refreshed.Get("/subjects/orders-value/versions/latest").Version().Version, 1)
+	t.Run("a new pod starts from the mirror", func(t *testing.T) {
+		i.runPublisher(t, c.process(t, publisher)).awaitVersions(t, 2)
+		s.registry.Stop()
+		defer s.registry.Resume()
+		i.runPod(t, c, p).Get("/subjects/later-value/versions/1").From(t, "bundle")
+		c.wantLeastRights(t, "kustomize", "kustomize")
+	})
+	mirror := s.mirror(t)
 
 	privileged := example
 	privileged.Spec = json.RawMessage(strings.Replace(string(example.Spec), `"runAsUser": 65532`, `"runAsUser": 0`, 1))
@@ -107,8 +110,13 @@ func (i image) testKustomize(t *testing.T, c cluster) template {
 		manifests += fmt.Sprintf("---\napiVersion: %s\nkind: %s\nmetadata: {name: is-%s, labels: {%s: %[3]q}}\nspec: {%[5]s}\n", w[0], w[1], w[2], label, w[3])
 	}
 	write(t, s.path("deploy/kubernetes/example/app.yaml"), manifests)
-	s.follow(t, "apply -k")
-	workloads := decode[struct{ Items []workload }](t, s.run(t, "kubectl", "get", "deploy,sts,ds,rs,job,cronjob", "-o", "json", "--field-selector", "metadata.name!=orders")).Items
+	overlay := s.path("deploy/kubernetes/example/kustomization.yaml")
+	write(t, overlay, strings.Replace(read(t, overlay), "# - ../networkpolicy", "- ../networkpolicy", 1))
+	s.run(t, "kubectl", "apply", "-k", "deploy/kubernetes/example")
+	harness.Expect(t, "the mirror outlasts an apply", s.mirror(t) == mirror, true)
+	s.wantIngress(t, "schemacar-admin", p, scrapeOnly+othersOpen)
+	s.wantIngress(t, "schemacar-publisher", publisher, scrapeOnly)
+	workloads := decode[struct{ Items []workload }](t, s.run(t, "kubectl", "get", "deploy,sts,ds,rs,job,cronjob", "-o", "json", "--field-selector", "metadata.name!=orders,metadata.name!=schemacar-publisher")).Items
 	if len(workloads) != strings.Count(manifests, "---") {
 		t.Fatalf("the cluster has %d workloads", len(workloads))
 	}
@@ -121,31 +129,50 @@ func (i image) testKustomize(t *testing.T, c cluster) template {
 		}
 	}
 
-	overlay := s.path("deploy/kubernetes/example/kustomization.yaml")
 	write(t, overlay, strings.Replace(read(t, overlay), "# - ../podmonitor", "- ../podmonitor", 1))
-	wantMonitored(t, s.run(t, "kubectl", "kustomize", "deploy/kubernetes/example"), p)
-	return example
+	wantMonitored(t, s.run(t, "kubectl", "kustomize", "deploy/kubernetes/example"), p, publisher)
+	return example, publisher
 }
 
-func wantMonitored(t *testing.T, manifests string, p pod) {
+// wantMonitored checks that each pod has one PodMonitor, which finds its admin port.
+func wantMonitored(t *testing.T, manifests string, pods ...pod) {
 	t.Helper()
-	var monitor struct {
-		Spec struct {
-			Selector struct {
-				Labels map[string]string `yaml:"matchLabels"`
+	for _, p := range pods {
+		var scraped []string
+		for document := range strings.SplitSeq(manifests, "\n---\n") {
+			var monitor struct {
+				Spec struct {
+					Selector struct {
+						Labels map[string]string `yaml:"matchLabels"`
+					}
+					Endpoints []struct{ Port string } `yaml:"podMetricsEndpoints"`
+				}
 			}
-			Endpoints []struct{ Port string } `yaml:"podMetricsEndpoints"`
+			if strings.Contains(document, "kind: PodMonitor") {
+				if must(t, yaml.Unmarshal([]byte(document), &monitor)); p.has(monitor.Spec.Selector.Labels) {
+					scraped = append(scraped, monitor.Spec.Endpoints[0].Port)
+				}
+			}
+		}
+		if ours := p.ours(t); !slices.Equal(scraped, []string{ours.Ports[0].Name}) || ours.Ports[0].ContainerPort != ours.LivenessProbe.HTTPGet.Port {
+			t.Errorf("a pod with %v and %+v is scraped at %v", p.Metadata.Labels, ours.Ports, scraped)
 		}
 	}
-	for document := range strings.SplitSeq(manifests, "\n---\n") {
-		if strings.Contains(document, "kind: PodMonitor") {
-			must(t, yaml.Unmarshal([]byte(document), &monitor))
-		}
-	}
-	sidecar, spec := decode[container](t, string(p.Spec.InitContainers[0])), monitor.Spec
-	if len(spec.Selector.Labels) != 1 || spec.Selector.Labels[label] != "true" || p.Metadata.Labels[label] != "true" ||
-		spec.Endpoints[0].Port != sidecar.Ports[0].Name || sidecar.Ports[0].ContainerPort != sidecar.StartupProbe.HTTPGet.Port {
-		t.Errorf("the PodMonitor %+v misses a pod with %v and %+v", spec, p.Metadata.Labels, sidecar.Ports)
+}
+
+const (
+	scrapeOnly = `[{"from":[{"namespaceSelector":{"matchLabels":{"kubernetes.io/metadata.name":"monitoring"}}}],"ports":[{"port":9081,"protocol":"TCP"}]}`
+	othersOpen = `,{"ports":[{"endPort":9080,"port":1,"protocol":"TCP"},{"endPort":65535,"port":9082,"protocol":"TCP"},{"protocol":"UDP"},{"protocol":"SCTP"}]}`
+)
+
+func (s shell) wantIngress(t *testing.T, policy string, p pod, rules string) {
+	t.Helper()
+	spec := decode[struct {
+		PodSelector struct{ MatchLabels map[string]string }
+		Ingress     json.RawMessage
+	}](t, s.run(t, "kubectl", "get", "networkpolicy", policy, "-o", "jsonpath={.spec}"))
+	if !p.has(spec.PodSelector.MatchLabels) || string(spec.Ingress) != rules+"]" {
+		t.Errorf("%s gives the pods with %v: %s", policy, spec.PodSelector.MatchLabels, spec.Ingress)
 	}
 }
 
@@ -155,52 +182,4 @@ func labelled(value, spec string) (from template) {
 		from.Metadata.Labels = map[string]string{label: value}
 	}
 	return from
-}
-
-func (i image) testHelm(t *testing.T, c cluster, example template) {
-	s, listed, unlisted := newSite(t, c.namespace(t, "helm")...), shell{Env: c.namespace(t, "listed")}, shell{Env: c.namespace(t, "unlisted")}
-	injects := func(s shell) func() bool {
-		return func() bool {
-			p, err := s.admit(t, labelled("true", bare))
-			// Just after a start, the API server refuses until it has loaded the schema of a Pod.
-			if err != nil && !strings.Contains(err.Error(), "try again") && !strings.Contains(err.Error(), "ServiceUnavailable") {
-				t.Fatal(err)
-			}
-			return len(p.Spec.InitContainers) > 0
-		}
-	}
-	s.follow(t, "schemacar-trust", "kubectl create configmap schemacar-trust", "true")
-	s.follow(t, "helm install")
-	harness.Eventually(t, "the policy is in force", injects(s.shell))
-
-	p := mustAdmit(t, s.shell, labelled("true", bare), "schemacar")
-	wantServed(t, i.runPod(t, s.shell, p))
-	fromKustomize := mustAdmit(t, s.shell, example, "schemacar") // not injected again
-	wantSameSidecar(t, "a bare pod", p, fromKustomize)
-	wantSameSidecar(t, "a pod with an init container", mustAdmit(t, s.shell, labelled("true", full), "schemacar migrate"), fromKustomize)
-	mustAdmit(t, s.shell, labelled("", full), "migrate")
-	mustAdmit(t, s.shell, labelled("false", bare), "")
-	mustAdmit(t, listed, labelled("true", bare), "")
-
-	s.run(t, "helm", "upgrade", "schemacar", "deploy/helm", "--reuse-values", "--set", "namespaces={helm,listed}", "--set-json", "settings.SCHEMACAR_MAX_BODY=20000000")
-	harness.Eventually(t, "the policy covers another namespace", injects(listed))
-	mustAdmit(t, unlisted, labelled("true", bare), "")
-	if got := listed.configMap(t, "schemacar"); got["SCHEMACAR_REGISTRY"] != "prod" || got["SCHEMACAR_MAX_BODY"] != "20000000" {
-		t.Errorf("its settings are %v", got)
-	}
-
-	s.run(t, "helm", "upgrade", "schemacar", "deploy/helm", "--reuse-values", "--set", "bundle=,optionalBundle=/etc/schemacar/bundles")
-	harness.Expect(t, "the required bundle", s.configMap(t, "schemacar")["SCHEMACAR_BUNDLE"], "")
-	wantServed(t, i.runPod(t, s.shell, p))
-
-	render := strings.Fields("template deploy/helm --set image=i,registry=r --set-file trustedKeys=release.pub")
-	wantMonitored(t, s.run(t, "helm", append(render, "--set=podMonitor.enabled=true")...), p)
-	for mistake, want := range map[string]string{
-		"--set=image=": "set image", "--set=registry=": "set registry", "--set=bundle=": "set upstream, bundle or both",
-		"--set=upstream=https://u:p@r": "no password", "--set-file=trustedKeys=release.key": "private key",
-	} {
-		if _, err := s.try("helm", append(render, mistake)...); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", mistake, err, want)
-		}
-	}
 }

@@ -83,7 +83,7 @@ func (s shell) start(t *testing.T, signal syscall.Signal, program string, args .
 }
 
 // A site is where a user follows docs/deploy.md: a copy of deploy/, a registry
-// that wants a password, and the key and the bundle of the page's second step.
+// that wants a password, and the key and the bundle of a team's release.
 type site struct {
 	shell
 	registry *registrytest.Server

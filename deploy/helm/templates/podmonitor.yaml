@@ -7,7 +7,7 @@ metadata:
   labels: {{ toJson .Values.podMonitor.labels }}
 spec:
   namespaceSelector:
-    matchNames: {{ .Values.namespaces | default (list .Release.Namespace) | toStrings | toJson }}
+    matchNames: {{ include "schemacar.namespaces" . }}
   selector:
     matchLabels:
       schemacar/inject: "true"
@@ -24,4 +24,19 @@ spec:
         - sourceLabels: [__meta_kubernetes_pod_label_app_kubernetes_io_name]
           regex: (.+)
           targetLabel: workload
+{{- if include "schemacar.mirrors" . }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ .Release.Name }}-publisher
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{ toJson .Values.podMonitor.labels }}
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: schemacar-publisher
+  podMetricsEndpoints:
+    - port: schemacar-admin
+{{- end }}
 {{- end }}

@@ -16,7 +16,7 @@ spec:
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: In
-          values: {{ .Values.namespaces | default (list .Release.Namespace) | toStrings | toJson }}
+          values: {{ include "schemacar.namespaces" . }}
     objectSelector:
       matchLabels:
         schemacar/inject: "true"

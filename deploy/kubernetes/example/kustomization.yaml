@@ -2,6 +2,8 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - app.yaml
+  - ../publisher
+  # - ../networkpolicy/open # or closed; see docs/deploy.md
 components:
   - ../sidecar
   # - ../podmonitor # needs the Prometheus Operator
@@ -17,4 +19,5 @@ configMapGenerator:
       - SCHEMACAR_UPSTREAM=https://schema-registry.example.com
       - SCHEMACAR_BASIC_AUTH_FILE=/etc/schemacar/credentials/basic-auth
       - SCHEMACAR_TRUST=/etc/schemacar/trust
-      - SCHEMACAR_BUNDLE=/etc/schemacar/bundles # or oci://registry.example.com/schemas:prod
+      - SCHEMACAR_OPTIONAL_BUNDLE=/etc/schemacar/mirror
+      # - SCHEMACAR_BUNDLE=/etc/schemacar/bundles # your own release; or oci://REF, or https://URL

@@ -21,3 +21,15 @@ spec:
         - sourceLabels: [__meta_kubernetes_pod_label_app_kubernetes_io_name]
           regex: (.+)
           targetLabel: workload
+---
+# A job of its own, so that `schemacar usage` does not take the publisher for a sidecar.
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: schemacar-publisher
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: schemacar-publisher
+  podMetricsEndpoints:
+    - port: schemacar-admin

@@ -51,12 +51,15 @@ spec:
               terminationMessagePolicy: FallbackToLogsOnError
               volumeMounts:
                 - {name: schemacar-bundles, mountPath: /etc/schemacar/bundles, readOnly: true}
+                - {name: schemacar-mirror, mountPath: /etc/schemacar/mirror, readOnly: true}
                 - {name: schemacar-trust, mountPath: /etc/schemacar/trust, readOnly: true}
                 - {name: schemacar-credentials, mountPath: /etc/schemacar/credentials, readOnly: true}
                 - {name: schemacar-cache, mountPath: /var/cache/schemacar}
           volumes:
             - name: schemacar-bundles
               configMap: {name: schemacar-bundles, optional: true}
+            - name: schemacar-mirror
+              configMap: {name: schemacar-mirror, optional: true}
             - name: schemacar-trust
               configMap: {name: schemacar-trust, optional: true}
             - name: schemacar-credentials
