@@ -68,17 +68,7 @@ func newWebFile(address string, authorities CAFile, patience patience) (*webFile
 // list stamps the source with its ETag, so a poll that finds no change has no body. It is a GET,
 // since a presigned address is good for one method. The file that it returns must be opened.
 func (w *webFile) list(ctx context.Context, last string) (string, []file, error) {
-	response, err := w.get(ctx, last)
-	if isUntrusted(err) { // the CA may have been replaced
-		network, unusable := w.authorities.transport()
-		if unusable != nil {
-			return "", nil, fmt.Errorf("%w; %w", err, unusable)
-		}
-		w.network = network
-		if response, err = w.get(ctx, last); isUntrusted(err) {
-			err = fmt.Errorf("%w; give its CA with --bundle-ca-file", err)
-		}
-	}
+	response, err := w.getTrusted(ctx, last) //nolint:bodyclose // whoever opens the file closes it
 	if err != nil {
 		return "", nil, err
 	}
@@ -112,6 +102,23 @@ func stampOfResponse(response *http.Response, body *bufio.Reader, last string) (
 		return "", err
 	}
 	return fmt.Sprint(revisionOf(head), response.ContentLength, response.Header.Get("Last-Modified")), nil
+}
+
+// getTrusted reads the CA file again if the server is not trusted, since the CA may have been replaced.
+func (w *webFile) getTrusted(ctx context.Context, last string) (*http.Response, error) {
+	response, err := w.get(ctx, last)
+	if !isUntrusted(err) {
+		return response, err
+	}
+	network, unusable := w.authorities.transport()
+	if unusable != nil {
+		return nil, fmt.Errorf("%w; %w", err, unusable)
+	}
+	w.network = network
+	if response, err = w.get(ctx, last); isUntrusted(err) {
+		err = fmt.Errorf("%w; give its CA with --bundle-ca-file", err)
+	}
+	return response, err
 }
 
 func (w *webFile) get(ctx context.Context, last string) (*http.Response, error) {
