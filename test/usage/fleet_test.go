@@ -37,6 +37,8 @@ func TestFleet(t *testing.T) {
 	canary := stagingSidecar(t)
 
 	targets := []target{pod(legacy, "prod", "legacy"), pod(checkout, "prod", "checkout"), pod(billing, "prod", "billing"), pod(canary, "staging", "canary")}
+	publisher := startPublisher(t)
+	targets = append(targets, target{[]string{strings.TrimPrefix(publisher.Admin, "http://")}, map[string]string{"job": "publisher", "namespace": "prod"}})
 	p := startPrometheus(t, t.TempDir(), targets...)
 	servers := map[string]string{"Prometheus": p.url, "VictoriaMetrics": startVictoria(t, targets...).url}
 	for name, address := range servers {
@@ -51,7 +53,7 @@ func TestFleet(t *testing.T) {
 			Exits(t, 0, "can be retired", "From 3 sidecars")
 	})
 	t.Run("the metrics are clean", func(t *testing.T) {
-		for _, sidecar := range []*harness.Sidecar{checkout, canary} {
+		for _, sidecar := range []*harness.Sidecar{checkout, canary, publisher} {
 			if output := promtool(t, sidecar.Metrics(), "check", "metrics"); output != "" {
 				t.Error(output)
 			}
@@ -144,6 +146,12 @@ func stagingSidecar(t *testing.T) *harness.Sidecar {
 	story.Produce(t, sidecar, "orders-value", orders[1].Text)
 	sidecar.Get("/subjects/orders-value/versions/9")
 	return sidecar
+}
+
+func startPublisher(t *testing.T) *harness.Sidecar {
+	registry := registrytest.Start(t, registrytest.Options{})
+	registry.Register("orders-value", harness.Record("Order"))
+	return harness.With{}.Publish(t, "--upstream", registry.URL, "--key", harness.Keys(t).Private, "--to", t.TempDir()+"/mirror.tar.gz", "--every", "1m")
 }
 
 // dashboardQueries returns what Grafana would send with each variable at its default.
