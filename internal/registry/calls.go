@@ -138,7 +138,10 @@ func (c Call) posting(d schema.Definition) Call {
 	return c
 }
 
-func listCall(uri string) Call { return shaped(uri, "it is no list", gjson.Result.IsArray) }
+// listCall takes null too, which is how AxonOps writes an empty list.
+func listCall(uri string) Call {
+	return shaped(uri, "it is no list", func(answer gjson.Result) bool { return answer.IsArray() || answer.Raw == "null" })
+}
 
 // shaped makes a call whose answer must pass a test, or else has the fault.
 func shaped(uri, fault string, test func(gjson.Result) bool) Call {

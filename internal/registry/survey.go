@@ -24,7 +24,6 @@ type Listed struct {
 // none. Some give older versions as well, or all pages at once. Only Confluent's can list every context, and the others would match no subject to that prefix.
 func (c *Client) LatestPage(ctx context.Context, everyContext bool, offset, limit int) (page []Listed, size int, err error) {
 	call := List(fmt.Sprintf("/schemas?aliases=true&latestOnly=true&limit=%d&offset=%d", limit, offset)).With(everyContext, "subjectPrefix=%3A%2A%3A")
-	call.Check = func([]byte) error { return nil } // some write an empty list as null
 	reply, err := c.Read(ctx, call)
 	if errors.Is(err, upstream.ErrTooLarge) || !reply.OK() && err == nil {
 		return nil, 0, nil

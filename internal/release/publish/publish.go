@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -40,7 +41,7 @@ type Publisher struct {
 	file   []byte           // and its bytes
 
 	hasSettings bool
-	page        *int              // of the latest versions, as last read
+	turn        int               // which latest versions to read next; it starts at random, so that single rounds get to all
 	unsure      []string          // subjects to read in the next round
 	unpublished []string          // subjects in which the sweep may have found a change
 	skipped     map[string]error  // subjects that could not be read
@@ -50,7 +51,7 @@ type Publisher struct {
 
 // New returns a publisher that has read nothing yet.
 func New(puller *pull.Puller, config Config) (*Publisher, error) {
-	p := &Publisher{Config: config, puller: puller, skipped: map[string]error{}, misleading: map[string]string{}}
+	p := &Publisher{Config: config, puller: puller, turn: rand.N(1 << 20), skipped: map[string]error{}, misleading: map[string]string{}}
 	for _, target := range config.Targets {
 		p.places = append(p.places, place{Target: target})
 	}

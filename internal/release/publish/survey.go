@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -14,13 +13,6 @@ import (
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/release/pull"
 	"github.com/schemacar/schemacar/schema"
-)
-
-const (
-	// A round reads pages of the latest versions until it has listingBudget bytes or maxPages. The next goes on from there.
-	pageSize      = 250
-	maxPages      = 10
-	listingBudget = 3 << 20
 )
 
 // A survey is what a few lists show of the whole registry.
@@ -120,25 +112,12 @@ func latestOf(set *bundle.Set, subject string) int {
 
 // compareLatest finds a new version that has an old ID, a latest version that was deleted, and a new alias.
 func (p *Publisher) compareLatest(ctx context.Context, s *survey, subjects int) error {
-	pages := max(1, (subjects+pageSize-1)/pageSize)
-	if p.page == nil { // so that single rounds, too, get to every page
-		p.page = new(rand.N(pages))
+	latest, listed, err := p.listLatest(ctx, subjects, len(s.contexts) > 1)
+	if err == nil && !listed {
+		latest, err = p.askLatest(ctx)
 	}
-	latest := map[string]registry.Listed{}
-	for read, left := 0, min(pages, maxPages); left > 0 && read < listingBudget; left-- {
-		*p.page = (*p.page + 1) % pages
-		page, size, err := p.puller.Client.LatestPage(ctx, len(s.contexts) > 1, *p.page*pageSize, pageSize)
-		if err != nil {
-			return fmt.Errorf("the list of schemas: %w", err)
-		}
-		for _, v := range page {
-			if v.Version > latest[v.Subject].Version {
-				latest[v.Subject] = v
-			}
-		}
-		if read += size; size == 0 || len(page) > pageSize {
-			break
-		}
+	if err != nil {
+		return fmt.Errorf("the latest versions: %w", err)
 	}
 	set := p.mirror.Set
 	for subject, v := range latest {
