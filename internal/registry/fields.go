@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"regexp"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -28,11 +30,15 @@ var mayRefer = regexp.MustCompile(`"\$ref"\s*:\s*"[^#]|\bimport\s`)
 
 // Complete returns a lookup's answer with all of its version's fields. Karapace leaves the references
 // out, and Apicurio the language. So where some may be missing, byNumber's answer takes its place.
-func (c *Client) Complete(ctx context.Context, asked schema.Definition, found Reply, byNumber func(schema.Version) Call) (Reply, error) {
+// Confluent 8 leaves out only when the version was stored and whether it is deleted, which counts with toKeep.
+func (c *Client) Complete(ctx context.Context, asked schema.Definition, found Reply, toKeep bool, byNumber func(schema.Version) Call) (Reply, error) {
 	got := found.Schema()
 	partial := got.Language() != asked.Language() || len(got.References) == 0 && (len(asked.References) > 0 || mayRefer.MatchString(got.Text)) ||
 		got.Metadata == nil && asked.Metadata != nil || got.RuleSet == nil && asked.RuleSet != nil
-	if !found.OK() || got.GUID != "" || !partial { // a server that has GUIDs leaves nothing out
+	if got.GUID != "" {
+		partial = toKeep && !gjson.GetBytes(found.Body, "ts").Exists()
+	}
+	if !found.OK() || !partial {
 		return found, nil
 	}
 	whole, err := c.Do(ctx, byNumber(got))

@@ -73,6 +73,33 @@ func TestReferenceInAContextIsFoundByItsBareName(t *testing.T) {
 	}
 }
 
+func TestBareNameIsCached(t *testing.T) {
+	s := newIncident(t)
+	s.add("part", "Deleted")
+	s.Delete("part", 1, false)
+	s.add(":.eu:part", "First", "Second")
+	folder := t.TempDir()
+	for _, step := range []func(){func() {}, s.Stop} {
+		step()
+		sidecar := s.serve("--cache-dir", folder)
+		s.expect(sidecar.Get("/subjects/part/versions/2?deleted=true"), "Second")
+		s.expect(sidecar.Get("/subjects/part/versions/2"), "Second")
+		s.expect(sidecar.Get("/subjects/part/versions/1?deleted=true"), "Deleted")
+		sidecar.Stop()
+	}
+}
+
+func TestVersionThatALookupFoundHasAllItsFields(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "A", "B")
+	s.Delete("s", 1, false)
+	const uri = "/subjects/s/versions/1?deleted=true"
+	want, sidecar := harness.NewClient(t, s.URL).Get(uri).Body, s.serve()
+	s.expect(sidecar.Post("/subjects/s?deleted=true", lookupOf("A")), "A")
+	s.Stop()
+	harness.Expect(t, "the answer by number", sidecar.Get(uri).Body, want)
+}
+
 func TestBareNameFollowsTheRegistry(t *testing.T) {
 	for _, nearer := range []string{"part", ":.aa:part"} {
 		t.Run(nearer, func(t *testing.T) {
@@ -204,9 +231,12 @@ func TestCallerThatNamesTheBundlesRegistryIsServed(t *testing.T) {
 func TestCheckThatPassesIsPredictedInAnOutage(t *testing.T) {
 	const check = "/compatibility" + orders + "/versions/latest"
 	registry := startOrders(t)
-	flags := bundled(t, registry)
+	flags, fits := bundled(t, registry), harness.Body(harness.Order(t, 3))
+	front(t, registry, flags, with("--confirm-wait", "1m")).Post(check, fits).From(t, "upstream")
+	registry.Intercept(registrytest.Hang)
+	front(t, registry, flags, with("--timeout", "1h", "--confirm-wait", "10ms")).Post(check, fits).From(t, "stale")
 	registry.Stop()
-	sidecar, fits := front(t, registry, flags), harness.Body(harness.Order(t, 3))
+	sidecar := front(t, registry, flags)
 	harness.Expect(t, "the verdict", sidecar.Post(check, fits).From(t, "stale").Body, `{"is_compatible":true}`)
 	sidecar.Post(check, `{"schema":"\"int\""}`).Refused(t, unavailable)
 	sidecar.Post("/compatibility/subjects/unknown/versions/latest", fits).Refused(t, unavailable)

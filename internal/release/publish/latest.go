@@ -13,43 +13,49 @@ const (
 	pageSize      = 250
 	maxPages      = 10
 	listingBudget = 3 << 20 // bytes
-	maxAsked      = 6       // on a registry that has no list of them
+	maxAsked      = 6       // of those that the list leaves out
 )
 
-// listLatest reports whether the registry has such a list.
-func (p *Publisher) listLatest(ctx context.Context, subjects int, everyContext bool) (latest map[string]registry.Listed, listed bool, err error) {
+// listLatest reports whether the limits have cut it short.
+func (p *Publisher) listLatest(ctx context.Context, subjects int, everyContext bool) (latest map[string]registry.Listed, cut bool, err error) {
 	latest = map[string]registry.Listed{}
 	pages := max(1, (subjects+pageSize-1)/pageSize)
-	for read, left := 0, min(pages, maxPages); left > 0 && read < listingBudget; left-- {
-		page, size, err := p.puller.Client.LatestPage(ctx, everyContext, p.turn%pages*pageSize, pageSize)
-		if err != nil || size == 0 {
-			return latest, read > 0, err
+	for read, done := 0, 0; done < pages; done++ {
+		if done == maxPages || read >= listingBudget {
+			return latest, true, nil
 		}
-		p.turn++
+		p.page++
+		page, size, err := p.puller.Client.LatestPage(ctx, everyContext, p.page%pages*pageSize, pageSize)
+		if err != nil {
+			return nil, false, err
+		}
 		for _, v := range page {
 			if v.Version > latest[v.Subject].Version {
 				latest[v.Subject] = v
 			}
 		}
-		if read += size; len(page) > pageSize {
+		if read += size; len(page) == 0 && done == 0 || len(page) > pageSize { // there is no list, or that was all of it
 			break
 		}
 	}
-	return latest, true, nil
+	return latest, false, nil
 }
 
-func (p *Publisher) askLatest(ctx context.Context) (map[string]registry.Listed, error) {
-	set, latest := p.mirror.Set, map[string]registry.Listed{}
-	subjects := slices.DeleteFunc(set.Subjects(), func(subject string) bool { return !pull.Follows(set, subject) || latestOf(set, subject) == 0 })
+// askLatest adds some of the live subjects that the list has left out. Apicurio and Redpanda list none.
+func (p *Publisher) askLatest(ctx context.Context, latest map[string]registry.Listed) error {
+	set := p.mirror.Set
+	subjects := slices.DeleteFunc(set.Subjects(), func(subject string) bool {
+		return latest[subject].Version != 0 || !pull.Follows(set, subject) || latestOf(set, subject) == 0
+	})
 	for range min(len(subjects), maxAsked) {
-		subject := subjects[p.turn%len(subjects)]
-		p.turn++
+		p.asked++
+		subject := subjects[p.asked%len(subjects)]
 		reply, err := p.puller.Client.Read(ctx, registry.ByNumber(subject, registry.Latest).IfKnown())
 		if err != nil {
-			return nil, err
+			return err
 		}
 		v := reply.Schema()
 		latest[subject] = registry.Listed{Subject: subject, Version: v.Version, ID: v.ID, Text: v.Text}
 	}
-	return latest, nil
+	return nil
 }

@@ -41,7 +41,7 @@ type Publisher struct {
 	file   []byte           // and its bytes
 
 	hasSettings bool
-	turn        int               // which latest versions to read next; it starts at random, so that single rounds get to all
+	page, asked int               // which latest versions were read last; they start at random, so that single rounds get to all
 	unsure      []string          // subjects to read in the next round
 	unpublished []string          // subjects in which the sweep may have found a change
 	skipped     map[string]error  // subjects that could not be read
@@ -51,7 +51,7 @@ type Publisher struct {
 
 // New returns a publisher that has read nothing yet.
 func New(puller *pull.Puller, config Config) (*Publisher, error) {
-	p := &Publisher{Config: config, puller: puller, turn: rand.N(1 << 20), skipped: map[string]error{}, misleading: map[string]string{}}
+	p := &Publisher{Config: config, puller: puller, page: rand.N(1 << 20), asked: rand.N(1 << 20), skipped: map[string]error{}, misleading: map[string]string{}}
 	for _, target := range config.Targets {
 		p.places = append(p.places, place{Target: target})
 	}

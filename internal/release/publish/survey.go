@@ -112,9 +112,9 @@ func latestOf(set *bundle.Set, subject string) int {
 
 // compareLatest finds a new version that has an old ID, a latest version that was deleted, and a new alias.
 func (p *Publisher) compareLatest(ctx context.Context, s *survey, subjects int) error {
-	latest, listed, err := p.listLatest(ctx, subjects, len(s.contexts) > 1)
-	if err == nil && !listed {
-		latest, err = p.askLatest(ctx)
+	latest, cut, err := p.listLatest(ctx, subjects, len(s.contexts) > 1)
+	if err == nil && !cut {
+		err = p.askLatest(ctx, latest)
 	}
 	if err != nil {
 		return fmt.Errorf("the latest versions: %w", err)

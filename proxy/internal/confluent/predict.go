@@ -19,35 +19,49 @@ import (
 // the verdict: some producers do not start without it. It gives only a yes, and leaves any no to the registry.
 type Predicting struct{ resolve.Source }
 
-// Answer is Source.Answer.
+// Answer reads the version first, which shows within patience whether the registry is worth waiting for.
 func (p Predicting) Answer(v *resolve.View, q query.Query, patience *time.Duration) query.Answer {
-	a := p.Source.Answer(v, q, patience)
 	var named query.Query
-	if q.Kind != query.Check || a.Outcome != query.Failed || q.Caller.Foreign != "" || v.Incomplete ||
+	if q.Kind != query.Check || q.Caller.Foreign != "" || v.Incomplete ||
 		!spellingOf(q).path.read("compatibility/subjects/*/versions/{version}", &named) || named.Version == 0 {
-		return a
+		return p.Source.Answer(v, q, patience)
 	}
 	read := query.Version(q.Subject, named.Version, "", false).For(q)
 	if named.Version == registry.Latest {
 		read.Kind = query.Latest
 	}
-	if _, held := v.Find(read); !held {
-		return a
+	var older query.Answer
+	if _, held := v.Find(read); held {
+		older = p.Source.Answer(v, read, patience)
 	}
-	older := p.Source.Answer(v, read, patience)
+	if older.Doubt == query.Slow || older.Doubt == query.Down {
+		if yes, ok := passes(v, q, older); ok {
+			return yes
+		}
+	}
+	a := p.Source.Answer(v, q, patience)
+	if a.Outcome == query.Failed {
+		if yes, ok := passes(v, q, older); ok {
+			return yes
+		}
+	}
+	return a
+}
+
+func passes(v *resolve.View, q query.Query, older query.Answer) (yes query.Answer, ok bool) {
 	if older.Outcome != query.Found || older.Subject != v.Target(q.Subject) {
-		return a
+		return yes, false
 	}
 	// What passes in both directions passes in any mode.
 	config, _ := v.ConfigOf(older.Subject)
 	mode := cmp.Or(gjson.GetBytes(config.Config, "compatibilityLevel").Str, string(compat.Full))
 	result, err := predict(v, q, []query.Answer{older}, compat.Mode(mode))
 	if err != nil || result.Registry.Unknown || !result.Registry.Compatible {
-		return a
+		return yes, false
 	}
-	a = verdictOf(q, result)
-	a.Source, a.Observed = query.FromStale, older.Observed
-	return a
+	yes = verdictOf(q, result)
+	yes.Source, yes.Observed = query.FromStale, older.Observed
+	return yes, true
 }
 
 // predict gives the registry's verdict on a posted schema.

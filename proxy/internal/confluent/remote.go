@@ -61,7 +61,7 @@ func (r *Remote) Ask(ctx context.Context, q query.Query, how resolve.Asking) que
 	transport := signer{r, q.Caller, how.Tolerant}
 	reply, err := registry.New(transport).Forward(ctx, call, q.Context)
 	if q.Kind == query.Lookup && err == nil {
-		reply, err = registry.New(transport).Complete(ctx, q.Posted.Definition, reply, func(found schema.Version) registry.Call {
+		reply, err = registry.New(transport).Complete(ctx, q.Posted.Definition, reply, !how.Yield, func(found schema.Version) registry.Call {
 			return callOf(query.Version(schema.Qualify(q.Context, cmp.Or(found.Subject, q.Subject)), found.Version, q.Format, q.Deleted))
 		})
 	}

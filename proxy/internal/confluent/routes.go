@@ -210,7 +210,7 @@ func callOf(q query.Query) (call registry.Call) {
 // and for the routes that bundles have snapshots of, it is the snapshot's URI.
 func (API) Key(q query.Query) string {
 	// A schema is cached once, with a note of whether its version is live.
-	q.Deleted = q.Deleted && (q.Kind != query.ByNumber && q.Kind != query.ByID || !q.Fixed())
+	q.Deleted = q.Deleted && (q.Kind != query.ByNumber && q.Kind != query.ByID || !q.Fixed() || q.Elsewhere)
 	q.GUID = strings.ToLower(strings.ReplaceAll(q.GUID, "-", ""))
 	if q.Posted != nil {
 		return fmt.Sprintf("POST %s %x", callOf(q).URI, q.Posted.Sum)

@@ -2,7 +2,6 @@ package confluent
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -49,11 +48,13 @@ func holdersSnapshot(set *bundle.Set, q query.Query) (found *bundle.Snapshot) {
 	}
 	if found != nil && q.Resource == subjectsOfID {
 		var names []string
+		seen := map[string]bool{}
 		for _, subject := range gjson.Get(found.Body, "#.subject").Array() {
-			names = append(names, subject.Raw)
+			if !seen[subject.Raw] {
+				names, seen[subject.Raw] = append(names, subject.Raw), true
+			}
 		}
-		slices.Sort(names)
-		found.Body = "[" + strings.Join(slices.Compact(names), ",") + "]"
+		found.Body = "[" + strings.Join(names, ",") + "]"
 	}
 	return found
 }

@@ -77,6 +77,9 @@ type Query struct {
 	Properties map[string]string // of ByMetadata
 	Posted     *Posted           // of Lookup, Register and Check
 	Change     Change            // of Write and Register
+	// Elsewhere marks a read by number, with Deleted, that the registry answered from another
+	// context. Without Deleted its search may end sooner or later, so the two are kept apart.
+	Elsewhere bool
 	// Constant marks a List that no write changes.
 	Constant bool
 	// Unnamed marks a question whose answer may hold schemas that cannot be counted one by one.

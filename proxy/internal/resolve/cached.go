@@ -57,7 +57,7 @@ func (c cached) exact(q query.Query) (query.Answer, bool) {
 	}
 	// The registry went to another context because it found no such version in
 	// this one. It may have come since, or have been deleted and so left out.
-	if a.Context != q.Context && (book.At(facts.VersionsChanged, q.Subject) > a.At || q.Kind == query.ByNumber && q.Deleted && a.Live) {
+	if a.Context != q.Context && (book.At(facts.VersionsChanged, q.Subject) > a.At || q.Kind == query.ByNumber && q.Deleted && !q.Elsewhere && a.Live) {
 		return a, false
 	}
 	// A config decides where an alias points, and what a POSTed schema matches.
@@ -132,6 +132,7 @@ func (c cached) inFormat(q query.Query, format string) (query.Answer, bool) {
 // save keeps an answer, unless a later one is there, or with keep any that is not in doubt.
 // One from after now comes from a clock that has since been set back.
 func (c cached) save(q query.Query, a query.Answer, now int64, keep bool) {
+	q.Elsewhere = q.Kind == query.ByNumber && q.Deleted && isNamesake(q.Subject, a.Subject)
 	c.Save(q, a, func(old query.Answer) bool {
 		isLater := old.At > a.At && old.At <= now
 		return c.believes(q, old) && (isLater || keep && old.At > c.bundled.facts.At(facts.Rebuilt, ""))

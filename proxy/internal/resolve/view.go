@@ -67,6 +67,11 @@ func (v *View) currentSnapshot(q query.Query) (query.Answer, bool) {
 // remembered returns the registry's last answer that we know of, which for "latest" or a list may be a bundle's.
 func (v *View) remembered(q query.Query) (query.Answer, bool) {
 	a, ok := v.cached.exact(q)
+	if !ok && q.Kind == query.ByNumber && q.Deleted {
+		elsewhere := q
+		elsewhere.Elsewhere = true
+		a, ok = v.cached.exact(elsewhere)
+	}
 	if q.Fixed() {
 		return a, ok
 	}
