@@ -201,6 +201,17 @@ func TestDeadLetterConsumerStartsBesideOtherContexts(t *testing.T) {
 	s.expect(sidecar.Get("/schemas/ids/1?subject=s-dlq"), "Foreign")
 }
 
+func TestDeadLetterConsumerStartsOnRedpanda(t *testing.T) {
+	s := newIncidentAt(t, registrytest.Redpanda)
+	s.add("s", "Own")
+	s.add(":.eu:other", "Foreign")
+	s.release(nil, "--subject", "s")
+	s.Stop()
+	sidecar := s.serve()
+	s.expect(sidecar.Get("/schemas/ids/1?subject=s-dlq"), "Own")
+	s.expect(sidecar.Get("/schemas/ids/1?subject=other"), "503")
+}
+
 func TestApicuriosOneContextIsTheDefault(t *testing.T) {
 	s := newIncidentAt(t, registrytest.Apicurio)
 	s.add("s", "Own")

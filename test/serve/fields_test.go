@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/schemacar/schemacar/internal/registry/registryjson"
+	"github.com/schemacar/schemacar/internal/syntax/protofile"
 	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
@@ -39,9 +39,7 @@ func fieldsOnEachRoute(c harness.Client, headers ...string) string {
 		all = append(all, uri+" "+fieldsOf(c.Get(uri, headers...)))
 	}
 	for _, uri := range []string{"/subjects/s", "/subjects/s/versions"} {
-		found := c.Post(uri, lookupOf("A"), headers...)
-		found.Body = registryjson.Without(found.Body, "ts") // the registry gives it for some spellings of a schema only
-		all = append(all, uri+" "+fieldsOf(found))
+		all = append(all, uri+" "+fieldsOf(c.Post(uri, lookupOf("A"), headers...)))
 	}
 	return strings.Join(all, "\n")
 }
@@ -163,4 +161,39 @@ func TestWhatAServerLacksIsNoOutage(t *testing.T) {
 			harness.Expect(t, "refusing", sidecar.Metric("schemacar_upstream_refusing"), 0)
 		})
 	}
+}
+
+func TestRouteThatTheRegistryLacksDeletesNothing(t *testing.T) {
+	s := newIncidentAt(t, registrytest.Redpanda)
+	s.add(":.eu:s", "A")
+	sidecar := front(t, s.Server, with("--ttl", "0s", "--negative-ttl", "1h"))
+	for range 2 {
+		s.expect(sidecar.Get("/subjects/:.eu:s/versions/1"), "A")
+		sidecar.Get("/contexts/.eu/subjects/s/versions/1").Refused(t, http.StatusNotFound)
+	}
+	s.Stop()
+	s.expect(sidecar.Get("/subjects/:.eu:s/versions/1"), "A")
+}
+
+func TestReadByGUIDShowsWhatCloudWithholds(t *testing.T) {
+	for name, first := range map[string][]string{"strict": nil, "tolerant": tolerant} {
+		t.Run(name, func(t *testing.T) {
+			s := newIncidentAt(t, registrytest.Cloud)
+			uri := "/schemas/guids/" + s.Register("s", schema.Definition{Text: enumOf("A")}).GUID
+			both := func(c harness.Client) string { return fieldsOf(c.Get(uri)) + fieldsOf(c.Get(uri, tolerant...)) }
+			want, sidecar := both(harness.NewClient(t, s.URL)), s.serve()
+			sidecar.Get(uri, first...)
+			s.Stop()
+			harness.Expect(t, "the fields", both(sidecar.Client), want)
+		})
+	}
+}
+
+func TestTextNeverStandsForADescriptor(t *testing.T) {
+	s := newIncidentAt(t, registrytest.Karapace)
+	s.Register("s", schema.Definition{Type: schema.Protobuf, Text: `syntax = "proto3"; message A {}`})
+	sidecar := s.serve()
+	harness.Contains(t, sidecar.Get("/subjects/s/versions/1?format=serialized").Body, "message A")
+	s.Stop()
+	harness.Expect(t, "it is a descriptor", protofile.IsDescriptor(sidecar.Get("/schemas/ids/1?format=serialized").Version().Text), true)
 }

@@ -13,7 +13,7 @@ const (
 	pageSize      = 250
 	maxPages      = 10
 	listingBudget = 3 << 20 // bytes
-	maxAsked      = 6       // of those that the list leaves out
+	maxAsked      = 100     // of those that the list leaves out
 )
 
 // listLatest reports whether the limits have cut it short.

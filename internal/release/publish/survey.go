@@ -39,6 +39,10 @@ func (p *Publisher) survey(ctx context.Context) (s survey, err error) {
 	if s.highest, err = p.checkIDs(ctx, p.mirror.Set, s.contexts); err != nil {
 		return s, err
 	}
+	// What a restore has not written yet would pass for deleted.
+	if restoring, err := p.puller.Client.Restoring(ctx); err != nil || restoring {
+		return s, cmp.Or(err, fmt.Errorf("%w, and a restore is unfinished", errLost))
+	}
 	count, err := p.compareSubjects(ctx, &s)
 	if err != nil {
 		return s, err

@@ -25,8 +25,15 @@ func (p *Puller) pullSettings(ctx context.Context) error {
 
 // pullElsewhere leaves the names unknown if any list of them cannot be had.
 func (p *Puller) pullElsewhere(ctx context.Context) error {
-	listed := true
-	subjects, err := p.Client.SubjectsOfContexts(ctx, func(_ registry.Call, reply registry.Reply) { listed = listed && reply.OK() })
+	listed, lacksPath := true, true
+	subjects, err := p.Client.SubjectsOfContexts(ctx, func(_ registry.Call, reply registry.Reply) {
+		listed, lacksPath = listed && reply.OK(), lacksPath && reply.NoRoute()
+	})
+	if err == nil && !listed && lacksPath { // a server with no path for a context has them all in its one list
+		all, _, failure := registry.ReadAll[string](ctx, p.Client, registry.Subjects().Deleted(true).IfKnown())
+		subjects = slices.DeleteFunc(all, func(subject string) bool { return schema.Beside(subject, "") == "" })
+		listed, err = len(subjects) > 0, failure
+	}
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/registry/registryjson"
+	"github.com/schemacar/schemacar/internal/syntax/protofile"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -129,6 +131,10 @@ func (API) Decode(q query.Query, status int, text string, derived bool) query.An
 	case a.Outcome == query.Missing:
 		code := int(gjson.Get(text, "error_code").Int())
 		a.Reason, a.NoRoute = notFoundReason(code), code == http.StatusNotFound
+		// Every registry has these reads, so it lacks only this spelling of one, which says nothing of the subject.
+		if a.NoRoute && slices.Contains([]query.Kind{query.ByNumber, query.Latest, query.Lookup, query.Versions}, q.Kind) {
+			a.Outcome = query.Relayed
+		}
 	case a.Outcome != query.Found:
 	case q.Kind == query.Key:
 		a.Plain = hasPlainKey(text)
@@ -173,6 +179,7 @@ func decodeSchema(q query.Query, text string, a *query.Answer) {
 	if fields[1].Str != "" {
 		a.Subject = schema.Qualify(q.Context, strings.Clone(fields[1].Str)) // it may outlive the answer
 	}
+	a.Unformatted = q.Format == "serialized" && gjson.Get(text, "schemaType").Str == string(schema.Protobuf) && !protofile.IsDescriptor(gjson.Get(text, "schema").Str)
 	// Some registries do not mark a deleted version.
 	a.Live = !a.Deleted && (!q.Deleted || q.Kind == query.Latest || fields[4].Exists())
 	if fields[5].Exists() {

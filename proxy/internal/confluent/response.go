@@ -97,7 +97,9 @@ func reshaped(q query.Query, a query.Answer, b *body) string {
 	text := b.json
 	switch {
 	case q.Kind == query.Register && b.shape != query.Register:
-		text = registryjson.Without(text, "subject")
+		text = registryjson.Without(text, "subject", "ts", "deleted")
+	case q.Kind == query.Lookup && b.shape != query.Lookup:
+		text = registryjson.Without(text, "ts", "deleted", "compatibility")
 	case q.Kind == query.ByID && b.shape != query.ByID && a.GUID == "":
 		text = registryjson.Without(text, "id", "subject", "version", "deleted")
 	case q.Kind == query.ByID && a.Keeping == query.Derived && a.Subject == "", q.Kind == query.ByGUID && b.shape != query.ByGUID:
@@ -116,9 +118,18 @@ func reshaped(q query.Query, a query.Answer, b *body) string {
 func givesOnlyID(q query.Query, a query.Answer, b *body) bool {
 	terse := q.Kind == query.Register && (a.Abridged || a.GUID == "" && b.shape != query.Register)
 	return terse && !slices.ContainsFunc([]string{"metadata", "ruleSet"}, func(name string) bool {
-		held := gjson.Get(b.json, name)
-		return held.IsObject() && digestOf(held) != digestOf(gjson.Get(q.Posted.Body, name))
+		held := unnumbered(gjson.Get(b.json, name))
+		return held != [2]uint64{} && held != unnumbered(gjson.Get(q.Posted.Body, name))
 	})
+}
+
+// unnumbered is the digest of metadata or rules, less the version's number, which some registries add by themselves.
+func unnumbered(object gjson.Result) [2]uint64 {
+	if !object.IsObject() {
+		return [2]uint64{}
+	}
+	properties := registryjson.Without(object.Get("properties").Raw, "confluent:version")
+	return [2]uint64{digestOf(gjson.Parse(registryjson.Without(object.Raw, "properties"))), digestOf(gjson.Parse(properties))}
 }
 
 func headerOf(a query.Answer, b *body) http.Header {

@@ -96,11 +96,12 @@ type Answer struct {
 
 	// Of one schema:
 	Place
-	GUID       string
-	References []schema.Reference
-	Deleted    bool // the answer says so
-	Live       bool // it shows that the version is not deleted
-	Abridged   bool // the caller's registry would leave the newer fields out
+	GUID        string
+	References  []schema.Reference
+	Deleted     bool // the answer says so
+	Live        bool // it shows that the version is not deleted
+	Unformatted bool // the registry has ignored the format, which it may heed on another route
+	Abridged    bool // the caller's registry would leave the newer fields out
 	// Of a key:
 	Plain bool    // the registry gives it unwrapped too, which is never kept
 	Reads []Query // after a write, the questions that it now answers

@@ -78,7 +78,9 @@ func (l *learner) learnID(v *View, q query.Query, a query.Answer) {
 		l.log.Warn("the registry now binds a cached id to another schema; was it rebuilt?", "id", a.ID)
 		l.rebound(v, a)
 	}
-	byID.Format = q.Format
+	if byID.Format = q.Format; a.Unformatted && q.Kind != query.ByID {
+		byID.Format = ""
+	}
 	if a.Context == "" || len(v.Holders(a.Place)) > 0 || v.api.Key(byID) == v.api.Key(q) {
 		return
 	}
@@ -87,7 +89,7 @@ func (l *learner) learnID(v *View, q query.Query, a query.Answer) {
 	}
 	v.cached.save(byID, a, l.holdings.now(), true)
 	if a.GUID != "" && a.Keeping == query.Derived {
-		v.cached.save(query.Query{Kind: query.ByGUID, Place: query.Place{Context: schema.DefaultContext}, GUID: a.GUID, Format: q.Format}, a, l.holdings.now(), true)
+		v.cached.save(query.Query{Kind: query.ByGUID, Place: query.Place{Context: schema.DefaultContext}, GUID: a.GUID, Format: byID.Format}, a, l.holdings.now(), true)
 	}
 }
 

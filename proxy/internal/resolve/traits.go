@@ -38,7 +38,7 @@ func (l *learner) askWhole(q query.Query, how Asking, at int64) query.Answer {
 	withholds, known := v.withholds()
 	how.Tolerant = how.Tolerant || withholds
 	a := l.registry.Ask(l.ctx, q, how)
-	if known || a.Outcome != query.Found || q.Kind == query.ByGUID {
+	if known || a.Outcome != query.Found {
 		return a
 	}
 	if hasGUID := a.GUID != ""; hasGUID == how.Tolerant {
