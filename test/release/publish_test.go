@@ -50,9 +50,9 @@ func (m *mirrored) round(more ...string) harness.Result {
 	return harness.Run(m.t, append([]string{"bundle", "publish"}, m.flags(more...)...)...)
 }
 
-func (m *mirrored) keepFresh(more ...string) *harness.Sidecar {
+func (m *mirrored) keepFresh() *harness.Sidecar {
 	m.t.Helper()
-	return harness.With{}.Publish(m.t, m.flags(append(more, "--every", "30ms")...)...)
+	return harness.With{}.Publish(m.t, m.flags("--every", "30ms")...)
 }
 
 // awaitRounds waits until a round has both begun and ended.

@@ -243,7 +243,8 @@ func TestCheckThatPassesIsPredictedInAnOutage(t *testing.T) {
 	const check = "/compatibility" + orders + "/versions/latest"
 	registry := startOrders(t)
 	flags, fits := bundled(t, registry), harness.Body(harness.Order(t, 3))
-	front(t, registry, flags, with("--confirm-wait", "1m")).Post(check, fits).From(t, "upstream")
+	registry.Intercept(only(check, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { fmt.Fprint(w, `{"is_compatible":false}`) }))
+	harness.Contains(t, front(t, registry, flags, with("--confirm-wait", "1m")).Post(check, fits).From(t, "upstream").Body, "false")
 	registry.Intercept(registrytest.Hang)
 	front(t, registry, flags, with("--timeout", "1h", "--confirm-wait", "10ms")).Post(check, fits).From(t, "stale")
 	registry.Stop()

@@ -197,3 +197,19 @@ func TestTextNeverStandsForADescriptor(t *testing.T) {
 	s.Stop()
 	harness.Expect(t, "it is a descriptor", protofile.IsDescriptor(sidecar.Get("/schemas/ids/1?format=serialized").Version().Text), true)
 }
+
+func TestAnswerByIDThatLosesItsMetadataIsNoDrift(t *testing.T) {
+	s := newIncidentAt(t, registrytest.AxonOps)
+	s.add("s", "A")
+	byID := func(more string) {
+		s.Intercept(only("/schemas/ids/1", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			fmt.Fprintf(w, `{"schema":%q%s}`, enumOf("A"), more)
+		}))
+	}
+	byID(`,"metadata":{"properties":{"owner":"a"}}`)
+	s.release(nil)
+	byID("")
+	sidecar := s.serve()
+	s.expect(sidecar.Get("/schemas/ids/1"), "A")
+	harness.Expect(t, "drift", sidecar.Metric("schemacar_drift"), 0)
+}

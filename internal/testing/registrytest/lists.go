@@ -135,10 +135,11 @@ func (c call) listSubjectsOfID() ([]byte, error) {
 	}
 	var list []string
 	for _, v := range holders {
-		list = append(list, c.named(v))
+		if !slices.Contains(list, c.named(v)) {
+			list = append(list, c.named(v))
+		}
 	}
-	slices.Sort(list)
-	return page(c, slices.Compact(list), 0)
+	return page(c, list, 0)
 }
 
 func (c call) listIDsOfGUID() ([]byte, error) {

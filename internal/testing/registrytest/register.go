@@ -98,6 +98,11 @@ func (s *store) equivalent(asked schema.Definition, v *version) bool {
 		(bytes.Equal(asked.Metadata, v.Metadata) || bytes.Equal(asked.Metadata, unversioned(v.Metadata)))
 }
 
+func (s *store) configAdds(subject string) bool {
+	config := s.effective(s.configs, subject)
+	return config["defaultMetadata"] != nil || config["overrideMetadata"] != nil || config["defaultRuleSet"] != nil || config["overrideRuleSet"] != nil
+}
+
 func (s *store) register(subject string, d schema.Definition, normalize bool) (*version, error) {
 	if last := s.subjects[subject].newest(false); last != nil && d.Text == "" {
 		d.Type, d.Text, d.References = last.Type, last.Text, last.References
@@ -106,8 +111,8 @@ func (s *store) register(subject string, d schema.Definition, normalize bool) (*
 	if err != nil {
 		return nil, err
 	}
-	asked, config := d, s.effective(s.configs, subject)
-	if config["defaultMetadata"] != nil || config["overrideMetadata"] != nil || config["defaultRuleSet"] != nil || config["overrideRuleSet"] != nil {
+	asked := d
+	if s.configAdds(subject) {
 		asked = s.inherit(subject, d)
 	}
 	if v := s.lookup(subject, asked, false); v != nil {

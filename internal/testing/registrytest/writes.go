@@ -52,7 +52,7 @@ func (c call) postVersion() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.completed != "" && v.ts > before && (v.Metadata != nil || v.RuleSet != nil) {
+	if c.completed != "" && (v.ts > before || c.configAdds(c.subject())) && (v.Metadata != nil || v.RuleSet != nil) {
 		return c.answer(v, c.completed)
 	}
 	return c.answer(v, c.registered)

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
@@ -113,23 +112,16 @@ func reshaped(q query.Query, a query.Answer, b *body) string {
 	return text
 }
 
-// givesOnlyID reports whether a registration gets nothing else. So it is where there are no GUIDs, and
-// old clients fail on more. But a producer must hear of metadata or rules that it did not post.
+// givesOnlyID reports whether a registration gets nothing else. So it is where there are no GUIDs, and old clients
+// fail on more. But a producer must hear of rules that it did not post, and of the metadata that this registration adds.
 func givesOnlyID(q query.Query, a query.Answer, b *body) bool {
-	terse := q.Kind == query.Register && (a.Abridged || a.GUID == "" && b.shape != query.Register)
-	return terse && !slices.ContainsFunc([]string{"metadata", "ruleSet"}, func(name string) bool {
-		held := unnumbered(gjson.Get(b.json, name))
-		return held != [2]uint64{} && held != unnumbered(gjson.Get(q.Posted.Body, name))
-	})
-}
-
-// unnumbered is the digest of metadata or rules, less the version's number, which some registries add by themselves.
-func unnumbered(object gjson.Result) [2]uint64 {
-	if !object.IsObject() {
-		return [2]uint64{}
+	unposted := func(name string) bool {
+		held := gjson.Get(b.json, name)
+		return held.IsObject() && digestOf(held) != digestOf(gjson.Get(q.Posted.Body, name))
 	}
-	properties := registryjson.Without(object.Get("properties").Raw, "confluent:version")
-	return [2]uint64{digestOf(gjson.Parse(registryjson.Without(object.Raw, "properties"))), digestOf(gjson.Parse(properties))}
+	theirs := b.shape == query.Register
+	terse := q.Kind == query.Register && (a.Abridged || a.GUID == "" && !theirs)
+	return terse && !unposted("ruleSet") && (!unposted("metadata") || !theirs && !a.AddsRules)
 }
 
 func headerOf(a query.Answer, b *body) http.Header {

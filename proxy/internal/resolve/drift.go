@@ -17,7 +17,7 @@ func (l *learner) compareWithBundle(v *View, q query.Query, a query.Answer) (fai
 		return failure, true
 	}
 	ours := v.api.Bundled(holders[0], q.Kind, q.Format == "serialized" && holders[0].Serialized != "")
-	same := v.Parser.same(ours.Body, a.Body)
+	same := v.Parser.same(ours.Body, a.Body) || a.GUID == "" && v.Parser.sameByID(ours.Body, a.Body)
 	if isPlain(q) {
 		l.setDrift(v, a, !same)
 		return failure, true

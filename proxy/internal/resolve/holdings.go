@@ -117,3 +117,17 @@ func (p *Parser) same(a, b query.Body) (same bool) {
 	p.Run(func() { same = schema.Same(a.Definition(), b.Definition()) })
 	return same
 }
+
+// sameByID is same for a registry with no GUIDs, which may keep metadata with a version and
+// not with its ID. Its answer then has that of any holder, or has none and no rules either.
+func (p *Parser) sameByID(ours, theirs query.Body) (same bool) {
+	p.Run(func() {
+		was, is := ours.Definition(), theirs.Definition()
+		if is.Metadata == nil && is.RuleSet == nil {
+			was.RuleSet = nil
+		}
+		was.Metadata = is.Metadata
+		same = schema.Same(was, is)
+	})
+	return same
+}

@@ -37,6 +37,7 @@ func (m matcher) match(q query.Query) (query.Answer, bool) {
 	if !ok || a.Subject != subject || a.ID != query.Numbered(found.ID) {
 		return query.Answer{}, false // by that number the registry has since found another context's version
 	}
+	a.AddsRules = adds
 	// A field that we do not know may change the answer, unless the client only posts back what it has read.
 	if asked.Echoes != nil {
 		byID := query.Of(query.ByID, subject)
