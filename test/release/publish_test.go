@@ -377,3 +377,12 @@ func TestTeamsReleaseWorksBesideTheMirror(t *testing.T) {
 	pod.Get("/schemas/ids/2").From(t, "bundle")
 	pod.Get("/subjects/other/versions/latest").From(t, "stale")
 }
+
+func TestAliasThatIsNotListedIsMirroredByName(t *testing.T) {
+	m := newMirror(t, registrytest.Options{})
+	m.add("s", "A")
+	m.SetConfig("shortcut", `{"alias":"s"}`)
+	m.Intercept(registrytest.RefuseIf(http.StatusNotFound, func(req *http.Request) bool { return req.URL.Path == "/schemas" }))
+	m.round("--subject", "*", "--subject", "shortcut").Exits(t, 0)
+	harness.Expect(t, "the alias", m.set().Subject("shortcut").Alias, "s")
+}

@@ -93,6 +93,11 @@ func (p *Publisher) compareSubjects(ctx context.Context, s *survey) (int, error)
 			s.signs[subject] = fmt.Sprint("listed, live: ", live[subject])
 		}
 	}
+	for _, subject := range p.Selection.Literals() {
+		if !pull.Follows(set, subject) && !all[subject] {
+			s.signs[subject] = "named"
+		}
+	}
 	for _, subject := range set.Subjects() {
 		if pull.Follows(set, subject) && !all[subject] {
 			s.signs[subject] = "not listed"

@@ -96,10 +96,11 @@ func (p *Puller) Compare(ctx context.Context, b *release.Release) ([]Difference,
 	for _, d := range differences {
 		differing[d.Route] = true
 	}
-	// An effective config only repeats what differs in the subject's own, or in the global one.
+	// An effective config only repeats what differs in the subject's own, its context's or the global one.
 	differences = slices.DeleteFunc(differences, func(d Difference) bool {
 		return d.Subject != "" && d.Route == registry.Config(d.Subject, true).URI &&
-			(differing[registry.Config(d.Subject, false).URI] || differing[registry.Config("", false).URI])
+			(differing[registry.Config(d.Subject, false).URI] || differing[registry.Config("", false).URI] ||
+				differing[registry.Config(schema.Beside(d.Subject, ""), false).URI])
 	})
 	slices.SortFunc(differences, func(a, b Difference) int {
 		return cmp.Or(cmp.Compare(a.Subject, b.Subject), a.Version-b.Version, cmp.Compare(a.Route, b.Route))

@@ -49,6 +49,7 @@ func (b base) unsure(subject string, all, live []int, thorough bool) (numbers []
 		}
 		vouched = vouched || same
 	}
+	slices.Reverse(numbers)
 	return numbers
 }
 

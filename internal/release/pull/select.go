@@ -48,6 +48,11 @@ func (s Selection) Selects(subject string) bool {
 	return matchesAny(s.patterns(), subject) && !matchesAny(qualified(s.Exclude), subject)
 }
 
+// Literals returns the subjects that it names with no glob. A registry may not list them, as AxonOps does not an alias.
+func (s Selection) Literals() []string {
+	return slices.DeleteFunc(s.patterns(), func(pattern string) bool { return !glob.IsLiteral(pattern) || !s.Selects(pattern) })
+}
+
 // IsWhole reports whether it leaves no subject out. Otherwise a list of subjects would show a pod names that are not its business.
 func (s Selection) IsWhole() bool { return slices.Contains(s.patterns(), "*") && len(s.Exclude) == 0 }
 

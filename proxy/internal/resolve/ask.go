@@ -3,6 +3,7 @@ package resolve
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/schemacar/schemacar/proxy/internal/facts"
@@ -17,6 +18,7 @@ type learner struct {
 	loss      *loss
 	log       *slog.Logger
 	onRebound func()
+	givesAll  atomic.Bool // the registry was seen to treat all callers alike, which changes no answer and so is no fact
 }
 
 // ask puts a question to the registry. held is our own answer, or nil.

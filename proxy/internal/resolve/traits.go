@@ -38,7 +38,7 @@ func (l *learner) askWhole(q query.Query, how Asking, at int64) query.Answer {
 	withholds, known := v.withholds()
 	how.Tolerant = how.Tolerant || withholds
 	a := l.registry.Ask(l.ctx, q, how)
-	if known || a.Outcome != query.Found {
+	if known || l.givesAll.Load() || a.Outcome != query.Found {
 		return a
 	}
 	if hasGUID := a.GUID != ""; hasGUID == how.Tolerant {
@@ -54,7 +54,9 @@ func (l *learner) askWhole(q query.Query, how Asking, at int64) query.Answer {
 			a = other
 		}
 	}
-	v.sawTrait(facts.Withholds, withholds, at)
+	if l.givesAll.Store(!withholds); withholds {
+		v.sawTrait(facts.Withholds, true, at)
+	}
 	return a
 }
 
