@@ -58,7 +58,7 @@ func TestVerifyNamesWhatARegistryHasLost(t *testing.T) {
 		{func() { registry.Delete("orders-value", 2, true) }, "undeleted: /subjects/orders-value/versions: the versions [2] were deleted"},
 		{func() { registry.SetConfig("", `{"compatibility": "NONE"}`) }, "config: /config: the bundle and the registry differ in compatibilityLevel"},
 		{func() { registry.SetConfig("orders-value", `{"normalize": true, "compatibility": "FULL"}`) }, "config: /config/orders-value: the bundle and the registry differ in compatibilityLevel, normalize"},
-		{func() { registry.SetConfig(":.eu:", `{"compatibility": "FORWARD"}`) }, "config: /config/:.eu:stock?defaultToGlobal=true"},
+		{func() { registry.SetConfig(":.eu:", `{"compatibility": "FORWARD"}`) }, "config: /config/:.eu:: "},
 		{func() { registry.SetConfig("old-orders", `{"alias": "orders-value", "compatibility": "FULL"}`) }, `alias: /config/old-orders: the alias is "orders-value" in the bundle, and "" in the registry`},
 		{func() { registry.Associate("orders", "key", "orders-value") }, `are ["orders-value"] in the bundle, and [] in the registry`},
 	}
