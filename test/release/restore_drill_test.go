@@ -81,8 +81,12 @@ func referring(name, to, subject string) schema.Definition {
 	}
 }
 
+func (d *drill) publishFlags(more ...string) []string {
+	return append(more, "--upstream", d.URL, "--key", d.keys.Private, "--to", d.mirror, "--rate", "100000")
+}
+
 func (d *drill) publish() {
-	harness.MustRun(d.t, "bundle", "publish", "--upstream", d.URL, "--key", d.keys.Private, "--to", d.mirror, "--rate", "100000", "--sweep", "1ns")
+	harness.MustRun(d.t, d.publishFlags("bundle", "publish", "--sweep", "1ns")...)
 }
 
 // fill gives the registry some of all that it can hold, and publishes that. Then it hard-deletes, and publishes again.
@@ -120,7 +124,7 @@ func (d *drill) fill() {
 	d.register("gone", harness.Record("Gone"))
 	d.must(http.MethodPut, "/config/orders-value", `{"compatibility":"FULL","normalize":true}`)
 	d.must(http.MethodPut, "/config/old-orders", `{"compatibility":"NONE","alias":"orders-value"}`)
-	if d.Get("/subjects/old-orders/versions").Status == http.StatusOK { // not every server has aliases
+	if strings.Contains(d.Get("/schemas?aliases=true").Body, "old-orders") { // a mirror has only the aliases that are listed
 		d.subjects = append(d.subjects, "old-orders")
 	}
 	if d.Get("/associations/resources/-/orders").Status == http.StatusOK {
@@ -279,6 +283,7 @@ func runDrill(t *testing.T, start func() string, seed uint64) {
 	d.replaceWith(start())
 	register("fresh").Refused(t, schema.CodeUnavailable, "lost data")
 	harness.Expect(t, "the alarm", pod.Metric("schemacar_upstream_data_lost"), 1)
+	publisher := harness.With{}.Publish(t, d.publishFlags("--every", "50ms")...) // it must not take what is still lacking for deleted
 	d.must(http.MethodPut, "/config/:.eu:money", `{"compatibility":"FORWARD","normalize":true}`)
 	d.must(http.MethodPut, "/mode/money", `{"mode":"READONLY"}`)
 	d.must(http.MethodPut, "/mode", `{"mode":"READONLY"}`)
@@ -288,6 +293,7 @@ func runDrill(t *testing.T, start func() string, seed uint64) {
 	if random := rand.New(rand.NewPCG(seed, 0)); seed != 0 {
 		d.restore(atImport(1+random.IntN(3), os.Interrupt)).Exits(t, 1, "interrupted", "Run it again")
 		harness.Expect(t, "the settings after Ctrl-C", d.settings(), settings)
+		awaitRounds(t, publisher)
 		register("fresh").Refused(t, schema.CodeUnavailable, "lost data")
 		kills := 0
 		for ; ; kills++ {
@@ -325,9 +331,10 @@ func runDrill(t *testing.T, start func() string, seed uint64) {
 			t.Errorf("ids up to %d were given out in context %q, and a registration got %s", highest, prefix, got.Body)
 		}
 	}
-	d.publish()
-	_, set := openBundle(t, d.mirror, d.keys)
-	harness.Expect(t, "whether the mirror has gone on", set.Version("fresh", 1) != nil, true)
+	harness.Eventually(t, "the mirror is current again", func() bool {
+		_, set := openBundle(t, d.mirror, d.keys)
+		return set.Version("fresh", 1) != nil
+	})
 	harness.Expect(t, "drift", pod.Metric("schemacar_drift"), 0)
 }
 

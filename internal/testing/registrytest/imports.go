@@ -49,7 +49,7 @@ func (c call) importVersion(subject string, posted schema.Version) (*version, er
 		return c.add(subject, d, 0, 0)
 	case AxonOps:
 		d.Metadata, d.RuleSet = nil, nil
-		if twins := append(taken, all.where(func(v *version) bool { return !v.deleted && v.Text == d.Text })...); len(twins) > 0 {
+		if twins := slices.Concat(taken, all.where(func(v *version) bool { return !v.deleted && v.Text == d.Text })); len(twins) > 0 {
 			return twins[0], nil
 		}
 		for _, r := range d.References {
