@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/schemacar/schemacar/internal/text/terminal"
@@ -132,18 +133,18 @@ func (r *Report) Text() string {
 	for _, f := range r.Findings {
 		page.Line("%s: %s: %s", f.Problem, f.Item, f.Message)
 	}
-	switch r.Result {
+	switch present := humanize.Comma(int64(r.Present)); r.Result {
 	case Refused:
 		page.Line("Refused, and nothing was written.")
 	case Stopped:
 		page.Line("Stopped, since %s. Wrote %s.", r.Cause, r.counts())
 		page.Line("Run it again to finish. Until then, a registration may take an id that the bundles hold.")
 	case Planned:
-		page.Line("Would write %s. The registry has %d of the bundles' versions.", r.counts(), r.Present)
+		page.Line("Would write %s. The registry has %s of the bundles' versions.", r.counts(), present)
 	case Incomplete:
-		page.Line("Restored in part. Wrote %s, and read back %d of the bundles' versions.", r.counts(), r.Present)
+		page.Line("Restored in part. Wrote %s, and read back %s of the bundles' versions.", r.counts(), present)
 	case Restored:
-		page.Line("Restored. Wrote %s, and read back %d of the bundles' versions.", r.counts(), r.Present)
+		page.Line("Restored. Wrote %s, and read back %s of the bundles' versions.", r.counts(), present)
 	}
 	for _, context := range slices.Sorted(maps.Keys(r.Floors)) {
 		page.Line("In %s, new ids start above %d.", describe(scopeOf(context)), r.Floors[context])
