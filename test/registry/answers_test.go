@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/schemacar/schemacar/test/harness"
 )
 
@@ -24,7 +26,11 @@ func (s *seeds) interview(t testing.TB) (all []exchange) {
 	t.Helper()
 	for _, q := range s.questions() {
 		for _, current := range []bool{true, false} {
-			e := exchange{question: q, current: current, theirs: s.doAs(t, current, q.request)}
+			asked := q.request
+			if s.ignoresContextHint && strings.HasPrefix(q.uri, "/schemas/ids/") && strings.Contains(q.uri, "."+s.prefix) {
+				asked.uri = "/contexts/" + s.context + q.uri
+			}
+			e := exchange{question: q, current: current, theirs: s.doAs(t, current, asked)}
 			if found := e.theirs.Version(); q.isLookup() && succeeded(e.theirs) {
 				subject, _, _ := strings.Cut(q.uri, "?")
 				e.byNumber = s.doAs(t, current, request{http.MethodGet, fmt.Sprint(subject, "/versions/", found.Version, "?deleted=true"), ""}).Body
@@ -47,9 +53,9 @@ type comparison struct {
 }
 
 // compareAnswers seeds the registry, and fails for each kind of answer in which a sidecar differs from it.
-func compareAnswers(t *testing.T, r *scratch) {
+func compareAnswers(t *testing.T, r *scratch, known ...gap) {
 	harness.Binary(t)
-	c := comparison{sow(t, r), t, newFindings(t, "sidecar")}
+	c := comparison{sow(t, r), t, newFindings(t, "sidecar", known)}
 	all := c.interview(t)
 	t.Logf("%d versions, and %d questions from each of two callers.", len(c.versions), len(all)/2)
 	c.cached(all)
@@ -76,7 +82,7 @@ func (c comparison) cached(all []exchange) {
 	sidecar := c.serve(link, "--cache-dir", cache)
 	c.compare("up, a miss", state{}, sidecar, all)
 	c.compare("up, a hit", state{}, sidecar, all)
-	c.expectCalm("cached", sidecar)
+	c.expectCalm("cached", sidecar, all)
 	link.cut()
 	c.compare("down, from memory", state{down: true, holds: inCache}, sidecar, all)
 	sidecar.Stop()
@@ -89,7 +95,7 @@ func (c comparison) cached(all []exchange) {
 	slices.Reverse(reversed)
 	sidecar = c.serve(c.forward(c.t))
 	c.compare("up, in reverse", state{}, sidecar, reversed)
-	c.expectCalm("in reverse", sidecar)
+	c.expectCalm("in reverse", sidecar, all)
 	sidecar.Kill()
 }
 
@@ -115,14 +121,14 @@ func (c comparison) bundled(all []exchange) {
 	c.compare("up, bundled", state{}, running, all)
 	c.compare("up, confirmed", state{}, running, all)
 	c.compare("up, pinned", state{}, pinning, latest)
-	c.expectCalm("bundled", running)
+	c.expectCalm("bundled", running, all)
 	link.cut()
 	c.compare("down, bundled and cached", state{down: true, holds: inBoth}, running, all)
 	fresh, freshPinning := c.serve(link, bundle...), c.serve(link, pinned...)
 	c.compare("down, bundled", state{down: true, holds: inBundle}, fresh, all)
 	c.compare("down, pinned", state{down: true, holds: inBundle}, freshPinning, latest)
 	// With no upstream, what the bundle lacks does not exist.
-	alone := harness.Serve(c.t, bundle...)
+	alone := c.start(bundle...)
 	c.compare("no upstream", state{}, alone, where(all, func(e exchange) bool { return e.held&inBundle != 0 && e.seed != nil && succeeded(e.theirs) }))
 	for _, sidecar := range []*harness.Sidecar{running, pinning, fresh, freshPinning, alone} {
 		sidecar.Kill()
@@ -145,7 +151,22 @@ func (c comparison) afterOneRoute(name string, first, all []exchange) {
 func (c comparison) serve(link *forwarder, flags ...string) *harness.Sidecar {
 	c.goOn(c.t)
 	patience := harness.Patience.String()
-	return harness.Serve(c.t, slices.Concat(flags, []string{"--upstream", link.URL, "--registry", c.prefix, "--timeout", patience, "--confirm-wait", patience, "--ttl", "1h"})...)
+	return c.start(slices.Concat(flags, []string{"--upstream", link.URL, "--registry", c.prefix, "--timeout", patience, "--confirm-wait", patience, "--ttl", "1h"})...)
+}
+
+// A hushed test gets the log of a sidecar only if that did not start. Hundreds of lines would bury the findings.
+type hushed struct {
+	*testing.T
+	started bool
+}
+
+func (t *hushed) Failed() bool { return !t.started && t.T.Failed() }
+
+func (c comparison) start(flags ...string) *harness.Sidecar {
+	t := &hushed{T: c.t}
+	sidecar := harness.Serve(t, flags...)
+	t.started = true
+	return sidecar
 }
 
 func (c comparison) compare(name string, in state, sidecar *harness.Sidecar, all []exchange) {
@@ -159,15 +180,23 @@ func (c comparison) compare(name string, in state, sidecar *harness.Sidecar, all
 		if err != nil {
 			c.t.Fatalf("%s, %s: %v", name, e.request, err)
 		}
-		if differs := judge(e, in, ours); differs != "" {
+		if differs := judge(e, in, ours); differs == "" {
+			continue
+		} else if meant := c.departure(e, ours); meant != "" {
+			c.findings.depart(meant, e)
+		} else {
 			c.findings.add(differs, name, e, ours)
 		}
 	}
 }
 
 // expectCalm is for a sidecar whose registry has been up and unchanged. It may warn of the 404s that we ask for, and of having no cache folder.
-func (c comparison) expectCalm(name string, sidecar *harness.Sidecar) {
-	for _, metric := range []string{"schemacar_drift", "schemacar_upstream_data_lost", "schemacar_upstream_refusing", "schemacar_unconfirmed_total"} {
+func (c comparison) expectCalm(name string, sidecar *harness.Sidecar, all []exchange) {
+	metrics := []string{"schemacar_drift", "schemacar_upstream_data_lost", "schemacar_upstream_refusing"}
+	if !slices.ContainsFunc(all, func(e exchange) bool { return e.seed != nil && e.theirs.Status >= http.StatusInternalServerError }) {
+		metrics = append(metrics, "schemacar_unconfirmed_total")
+	}
+	for _, metric := range metrics {
 		if value := sidecar.Metric(metric); value != 0 {
 			c.findings.note("a false alarm in "+metric, name, fmt.Sprint("it is ", value))
 		}
@@ -175,7 +204,7 @@ func (c comparison) expectCalm(name string, sidecar *harness.Sidecar) {
 	for line := range strings.Lines(sidecar.Log()) {
 		expected := strings.Contains(line, `"msg":"answered"`) || strings.Contains(line, "no --cache-dir")
 		if strings.Contains(line, `"level":"ERROR"`) || strings.Contains(line, `"level":"WARN"`) && !expected {
-			c.findings.note("a false alarm in the log", name, strings.TrimSpace(line))
+			c.findings.note("a false alarm in the log: "+gjson.Get(line, "msg").Str, name, strings.TrimSpace(line))
 		}
 	}
 }

@@ -3,6 +3,7 @@ package registry_test
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -12,8 +13,9 @@ import (
 
 // findings gathers differences from the registry, so that each kind is reported once.
 type findings struct {
-	ours   string // what differs from it
-	byKind map[string]*finding
+	ours       string // what differs from it
+	byKind     map[string]*finding
+	departures map[string][]string // the routes of each
 }
 
 type finding struct {
@@ -22,13 +24,30 @@ type finding struct {
 	states, cases []string
 }
 
-// newFindings reports when the test ends. By then the sidecars are gone, so their logs do not bury the report.
-func newFindings(t testing.TB, ours string) *findings {
-	all := &findings{ours, map[string]*finding{}}
+// A gap is a difference that docs/servers.md admits, and that the sidecar should not have.
+// It has a pattern for its kinds, and one for the states that it may show in.
+type gap struct{ kinds, states string }
+
+func (g gap) covers(kind string, f *finding) bool {
+	matches := func(pattern, text string) bool { return regexp.MustCompile("^(" + pattern + ")$").MatchString(text) }
+	return matches(g.kinds, kind) && !slices.ContainsFunc(f.states, func(state string) bool { return !matches(g.states, state) })
+}
+
+// newFindings reports when the test ends.
+// It fails for each kind but the known ones.
+func newFindings(t testing.TB, ours string, known []gap) *findings {
+	all := &findings{ours, map[string]*finding{}, map[string][]string{}}
 	t.Cleanup(func() {
+		for _, kind := range slices.Sorted(maps.Keys(all.departures)) {
+			t.Logf("As docs/servers.md says, schemacar gives %s: %s", kind, some(all.departures[kind]))
+		}
 		for _, kind := range slices.Sorted(maps.Keys(all.byKind)) {
 			f := all.byKind[kind]
-			t.Errorf("%s (%d times)\nstates:   %s\ncases:    %s\n%s", kind, f.count, some(f.states), some(f.cases), f.example)
+			report := t.Errorf
+			if slices.ContainsFunc(known, func(g gap) bool { return g.covers(kind, f) }) {
+				report, kind = t.Logf, "A known gap: "+kind
+			}
+			report("%s (%d times)\nstates:   %s\ncases:    %s\n%s", kind, f.count, some(f.states), some(f.cases), f.example)
 		}
 	})
 	return all
@@ -51,6 +70,12 @@ func (all *findings) note(kind, state, example string) *finding {
 		f.states = append(f.states, state)
 	}
 	return f
+}
+
+func (all *findings) depart(kind string, e exchange) {
+	if route, _, _ := strings.Cut(e.route, "?"); !slices.Contains(all.departures[kind], route) {
+		all.departures[kind] = append(all.departures[kind], route)
+	}
 }
 
 func (all *findings) add(differs, state string, e exchange, ours harness.Response) {

@@ -2,7 +2,6 @@ package registry_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -22,41 +21,46 @@ type state struct {
 
 // judge says how the sidecar's answer differs from the registry's, or returns "".
 func judge(e exchange, in state, ours harness.Response) string {
-	theirs := e.theirs
-	if in.down && ours.Status == http.StatusServiceUnavailable && ours.ErrorCode() == schema.CodeUnavailable {
-		if e.held&in.holds != 0 && (theirs.Status == http.StatusOK || theirs.Status == http.StatusNotFound && e.evenMissing) {
+	if in.down && isUnavailable(ours) {
+		if e.held&in.holds != 0 && (e.theirs.Status == http.StatusOK || e.theirs.Status == http.StatusNotFound && e.evenMissing) {
 			return "503 for what should be held"
 		}
 		return ""
 	}
-	if ours.Status != theirs.Status {
-		return fmt.Sprintf("status %d in place of %d", ours.Status, theirs.Status)
+	if ours.Status != e.theirs.Status {
+		return fmt.Sprintf("status %d in place of %d", ours.Status, e.theirs.Status)
 	}
-	return difference(theirs.Body, withoutExtras(ours.Body, theirs.Body, e.byNumber))
+	return difference(e.theirs.Body, ours.Body)
 }
 
-// withoutExtras takes from a lookup's answer the members that the registry leaves out of its own, but
-// gives this caller by number, with the same value. docs/serving.md allows those.
-func withoutExtras(ours, theirs, byNumber string) string {
-	var got, want, whole map[string]json.RawMessage
-	if byNumber == "" || errors.Join(json.Unmarshal([]byte(ours), &got), json.Unmarshal([]byte(theirs), &want), json.Unmarshal([]byte(byNumber), &whole)) != nil {
-		return ours
+func isUnavailable(ours harness.Response) bool {
+	return ours.Status == http.StatusServiceUnavailable && ours.ErrorCode() == schema.CodeUnavailable
+}
+
+// members are those of a JSON object.
+type members map[string]json.RawMessage
+
+// membersOf returns nil for any other body.
+func membersOf(body string) (all members) {
+	if json.Unmarshal([]byte(body), &all) != nil {
+		return nil
 	}
-	maps.DeleteFunc(got, func(name string, value json.RawMessage) bool { return want[name] == nil && sameJSON(value, whole[name]) })
-	rest, _ := json.Marshal(got) // it has just been decoded
-	return string(rest)
+	return all
 }
 
 // difference ignores only the spacing of JSON, and the order of an object's members.
 func difference(theirs, ours string) string {
-	var want, got map[string]json.RawMessage
 	if sameJSON([]byte(theirs), []byte(ours)) {
 		return ""
 	}
-	if json.Unmarshal([]byte(theirs), &want) != nil || json.Unmarshal([]byte(ours), &got) != nil {
+	want, got := membersOf(theirs), membersOf(ours)
+	if want == nil || got == nil {
 		return "another body"
 	}
-	var found []string
+	return strings.Join(want.differences(got), ", ")
+}
+
+func (want members) differences(got members) (found []string) {
 	for _, name := range slices.Sorted(maps.Keys(want)) {
 		if got[name] == nil {
 			found = append(found, "lacks "+name)
@@ -69,7 +73,7 @@ func difference(theirs, ours string) string {
 			found = append(found, "adds "+name)
 		}
 	}
-	return strings.Join(found, ", ")
+	return found
 }
 
 func sameJSON(a, b []byte) bool {

@@ -18,7 +18,7 @@ func TestModelAnswers(t *testing.T) {
 	for _, brand := range registrytest.Makes() {
 		t.Run(brand.String(), func(t *testing.T) {
 			t.Parallel()
-			compareAnswers(t, open(t, model(t, registrytest.Options{Make: brand})))
+			compareAnswers(t, open(t, model(t, registrytest.Options{Make: brand})), gaps[brand]...)
 		})
 	}
 }
@@ -41,7 +41,7 @@ func TestLikeness(t *testing.T) {
 	for _, e := range sow(t, copied).interview(t) {
 		modelled[name(e)] = append(modelled[name(e)], e.theirs)
 	}
-	found := newFindings(t, "model")
+	found := newFindings(t, "model", nil)
 	for _, e := range where(original.interview(t), func(e exchange) bool { return e.held != nowhere }) {
 		answers := modelled[name(e)]
 		if len(answers) == 0 {

@@ -83,6 +83,9 @@ func (s *seeds) questions() []question {
 		if v.GUID != "" {
 			n.get(inCache, "/schemas/guids/{guid}/ids")
 		}
+		for i := first; i < len(n.all) && v.hidden; i++ {
+			n.all[i].held &^= inBundle
+		}
 		if v.latest {
 			n.get(inBoth, "/subjects/{S}/versions", "/subjects/{S}/versions?deleted=true", "/config/{S}?defaultToGlobal=true")
 			n.ask(inBoth, "GET /config/{S}", "").evenMissing = true
@@ -172,7 +175,11 @@ func (s *seeds) askAboutNames(n *questionnaire) {
 		for _, v := range s.versions {
 			if context, bare := schema.SplitSubject(v.Subject); context == s.context {
 				n.turnTo(v.label+", by its bare subject", schema.Version{Subject: bare, Version: v.Version.Version, ID: v.ID})
-				n.get(inBoth, "/subjects/{S}/versions/{N}?deleted=true")
+				held := inBoth
+				if len(v.References) > 0 { // a bundle knows the bare name only of what is referred to
+					held = inCache
+				}
+				n.get(held, "/subjects/{S}/versions/{N}?deleted=true")
 				n.get(inCache, "/subjects/{S}/versions/latest", "/schemas/ids/{id}?subject={s}")
 			}
 		}

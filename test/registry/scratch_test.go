@@ -136,13 +136,11 @@ func (r *scratch) get(t testing.TB, uri string) harness.Response {
 }
 
 // must is do for a call that has to succeed.
-func (r *scratch) must(t testing.TB, method, uri, body string) harness.Response {
+func (r *scratch) must(t testing.TB, method, uri, body string) {
 	t.Helper()
-	answer := r.do(t, method, uri, body)
-	if !succeeded(answer) {
+	if answer := r.do(t, method, uri, body); !succeeded(answer) {
 		t.Fatalf("the registry refused %s: %s", request{method, uri, body}, brief(answer))
 	}
-	return answer
 }
 
 // register returns the registry's answer, which may be a refusal.
@@ -151,10 +149,9 @@ func (r *scratch) register(t testing.TB, subject string, d schema.Definition) ha
 	return r.do(t, http.MethodPost, subjectURI(subject)+"/versions", harness.Body(d))
 }
 
-// mustRegister returns the schema's ID.
-func (r *scratch) mustRegister(t testing.TB, subject string, d schema.Definition) int {
+func (r *scratch) mustRegister(t testing.TB, subject string, d schema.Definition) {
 	t.Helper()
-	return r.must(t, http.MethodPost, subjectURI(subject)+"/versions", harness.Body(d)).Version().ID
+	r.must(t, http.MethodPost, subjectURI(subject)+"/versions", harness.Body(d))
 }
 
 // configure sets a subject's config, such as {"compatibility":"FULL"}, and returns the registry's answer.

@@ -18,6 +18,7 @@ type seed struct {
 	schema.Version                   // as the registry gives it, under the subject as we spell it
 	posted         schema.Definition // as it was registered
 	latest         bool
+	hidden         bool // it is deleted, and no longer given by number, so a pull cannot learn its ID
 }
 
 // kept reports whether the registry stores the metadata and rules that were posted. Some drop them.
@@ -30,6 +31,7 @@ type seeds struct {
 	*scratch
 	versions                   []seed
 	context, alias, topic, kek string
+	ignoresContextHint         bool // by ID, ?subject=:.context:name gives the schema of another context
 }
 
 // cluster is the Kafka cluster of the topic that has an association.
@@ -173,7 +175,8 @@ func (s *seeds) sowDeleted(t testing.TB) {
 func (s *seeds) softDelete(t testing.TB, subject, below string) {
 	t.Helper()
 	if has(t, "a soft delete", s.do(t, http.MethodDelete, subjectURI(subject)+below, "")) {
-		s.versions[slices.IndexFunc(s.versions, func(v seed) bool { return v.Subject == subject })].Deleted = true
+		v := &s.versions[slices.IndexFunc(s.versions, func(v seed) bool { return v.Subject == subject })]
+		v.Deleted, v.hidden = true, !has(t, v.label+" in a bundle", s.get(t, subjectURI(subject)+"/versions/1?deleted=true"))
 	}
 }
 
@@ -186,7 +189,13 @@ func (s *seeds) sowMetadata(t testing.TB) {
 	}
 	twin := s.record("Tagged", "id")
 	twin.Metadata = json.RawMessage(`{"properties":{"owner":"depot"}}`)
-	s.add(t, "the same text with other metadata", s.subject("twin-value"), twin)
+	if s.add(t, "the same text with other metadata", s.subject("twin-value"), twin) {
+		added := s.versions[len(s.versions)-1]
+		if added.kept() && slices.ContainsFunc(s.versions, func(v seed) bool { return v.ID == added.ID && v.Subject != added.Subject }) {
+			t.Logf("Left out: %s. The registry gives both one ID, so that ID has no one answer to compare with.", added.label)
+			s.withdraw(t)
+		}
+	}
 }
 
 // sowContext gives the context a namesake of a subject outside it, and IDs that are likely to be taken there too.
@@ -205,7 +214,11 @@ func (s *seeds) sowContext(t testing.TB) {
 		s.withdraw(t)
 		return
 	}
-	s.context = context
+	abroad := s.versions[len(s.versions)-1]
+	s.context, s.ignoresContextHint = context, s.get(t, fmt.Sprint("/schemas/ids/", abroad.ID, "?subject=", abroad.Subject)).Version().Text != abroad.Text
+	if s.ignoresContextHint {
+		t.Log("By ID, the registry ignores a context in ?subject=. The sidecar is compared with its answer under /contexts.")
+	}
 	s.addAvroPair(t, "a schema in a context", qualifier, "Crate")
 }
 

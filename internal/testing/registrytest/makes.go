@@ -63,7 +63,7 @@ type manner struct {
 	configsFallBack           bool // a subject with no config has the global one
 
 	refusesFormats   []string // these give 501
-	formatsByID      bool     // format counts only by ID, and gives 500 for a schema with references
+	formatsByID      bool     // format counts only by ID, and gives 500 for a schema with references, as does Protobuf's bare text
 	noJSONReferences bool
 	plainKeys        bool // a key has no empty kmsProps, and its version cannot be -1
 	listsFaults      bool // the message for a body that it cannot take is a list
@@ -141,7 +141,7 @@ var manners = [...]manner{
 			registered: "id version" + typed,
 		},
 		lacks:          []string{guids, associations, keys, byMetadata, "/schemas", "/v1/"},
-		noContextPaths: true, noPaging: true, refusesFormats: []string{"resolved", "ignore_extensions"},
+		noContextPaths: true, dropsRules: true, noPaging: true, refusesFormats: []string{"resolved", "ignore_extensions"},
 	},
 	AxonOps: { // of April 2026
 		name: "AxonOps",

@@ -70,6 +70,14 @@ func TestCloudGivesMoreToThoseWhoAsk(t *testing.T) {
 	harness.Contains(t, answer.Body, `"subject":"money"`, guid, `"ts":`)
 }
 
+func TestOneofsArePrintedLast(t *testing.T) {
+	r := registrytest.Start(t, registrytest.Options{})
+	id := func(fields string) int {
+		return r.Register("m", schema.Definition{Type: schema.Protobuf, Text: `syntax = "proto3"; message M { int32 a = 1; ` + fields + " }"}).ID
+	}
+	harness.Expect(t, "the ID", id("oneof o { int32 b = 2; } int32 c = 3;"), id("int32 c = 3; oneof o { int32 b = 2; }"))
+}
+
 func TestKeys(t *testing.T) {
 	const keks = " /dek-registry/v1/keks"
 	walk(t, registrytest.Start(t, registrytest.Options{}), []step{

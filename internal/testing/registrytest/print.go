@@ -69,11 +69,9 @@ func printProtobuf(source schema.Source, normalize bool) (string, error) {
 		return "", err
 	}
 	descriptor := protofile.Descriptor(file)
-	if normalize {
-		sortFields(descriptor.MessageType)
-		if len(descriptor.PublicDependency)+len(descriptor.WeakDependency) == 0 { // these are positions
-			slices.Sort(descriptor.Dependency)
-		}
+	sortFields(descriptor.MessageType, normalize)
+	if normalize && len(descriptor.PublicDependency)+len(descriptor.WeakDependency) == 0 { // these are positions
+		slices.Sort(descriptor.Dependency)
 	}
 	wire, err := proto.Marshal(descriptor)
 	if err != nil {
@@ -85,7 +83,8 @@ func printProtobuf(source schema.Source, normalize bool) (string, error) {
 	return protofile.Print(file)
 }
 
-func sortFields(messages []*descriptorpb.DescriptorProto) {
+// sortFields puts the oneofs last, as the registry always does.
+func sortFields(messages []*descriptorpb.DescriptorProto, byNumber bool) {
 	oneof := func(field *descriptorpb.FieldDescriptorProto) int32 {
 		if field.OneofIndex == nil || field.GetProto3Optional() {
 			return -1
@@ -93,10 +92,13 @@ func sortFields(messages []*descriptorpb.DescriptorProto) {
 		return field.GetOneofIndex()
 	}
 	for _, message := range messages {
-		slices.SortFunc(message.Field, func(a, b *descriptorpb.FieldDescriptorProto) int {
+		slices.SortStableFunc(message.Field, func(a, b *descriptorpb.FieldDescriptorProto) int {
+			if !byNumber {
+				return int(oneof(a) - oneof(b))
+			}
 			return slices.Compare([]int32{oneof(a), a.GetNumber()}, []int32{oneof(b), b.GetNumber()})
 		})
-		sortFields(message.NestedType)
+		sortFields(message.NestedType, byNumber)
 	}
 }
 

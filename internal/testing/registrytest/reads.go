@@ -9,6 +9,8 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
+var errCrash = rawRefusal{500, "Internal Server Error"}
+
 // named is a version's subject as answers spell it.
 func (c call) named(v *version) string {
 	if _, bare := c.split(v.subject); c.contextsApart {
@@ -30,7 +32,7 @@ func (c call) entity(v *version) (e entity, err error) {
 		return e, refusal(501, "Format value '%s' is not supported", format)
 	}
 	if c.formatsByID && c.query.Get("format") == "serialized" && len(v.References) > 0 {
-		return e, rawRefusal{500, "Internal Server Error"}
+		return e, errCrash
 	}
 	if !c.NoFormat {
 		e.Text, err = c.format(v, strings.ToLower(c.query.Get("format")))
@@ -143,6 +145,9 @@ func (c call) getVersionText() ([]byte, error) {
 	v, err := c.shownVersion()
 	if err != nil {
 		return nil, err
+	}
+	if c.formatsByID && v.Type == schema.Protobuf {
+		return nil, errCrash
 	}
 	e, err := c.entity(v)
 	return []byte(e.Text), err

@@ -201,6 +201,7 @@ func (s *store) byID(id int, hint string) (*version, error) {
 		}
 	}
 	if held := uses(context); len(held) > 0 && (name == "" || context == schema.DefaultContext) {
+		held = held.where(func(v *version) bool { return v.subject == held[0].subject }) // the first that the ID's list names
 		return cmp.Or(held.newest(false), held.newest(true)), nil
 	}
 	return nil, refusal(40403, "Schema %d not found", id)
