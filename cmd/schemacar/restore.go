@@ -12,7 +12,7 @@ import (
 )
 
 type restoreCmd struct {
-	Bundles []string `arg:"" name:"bundle" help:"All the bundles of one registry: files or oci://REF."`
+	Bundles []string `arg:"" name:"bundle" help:"All the bundles of one registry: files, oci://REF, https://URL or configmap:NAMESPACE/NAME."`
 	DryRun  bool     `help:"Show the plan, and write nothing."`
 	IDFloor int      `name:"id-floor" placeholder:"N" help:"Give out no id up to N again, in any of the bundles' contexts. For ids that are newer than the bundles."`
 	jsonFlag
