@@ -189,6 +189,7 @@ func (s scenario) trace(to string) string {
 	recorder := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, answer := must(io.ReadAll(r.Body)), httptest.NewRecorder()
 		r.Body = io.NopCloser(bytes.NewReader(body))
+		r.Header.Del("Accept-Encoding")
 		relay.ServeHTTP(answer, r)
 		mu.Lock()
 		defer mu.Unlock()
