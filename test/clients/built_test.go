@@ -27,7 +27,7 @@ func writeContracts(t *testing.T, scenarios []scenario) (folder string) {
 	subjects := map[string]map[string][]version{}
 	for _, c := range scenarios {
 		var references []schema.Reference
-		for _, d := range append(slices.Clone(c.fixture.imports), dependency{subject: c.job.Subject, file: c.fixture.file}) {
+		for _, d := range append(slices.Clone(c.job.fixture.imports), dependency{subject: c.job.Subject, file: c.job.fixture.file}) {
 			subjects[d.subject] = map[string][]version{"versions": {{1, d.file, references}}}
 			references = []schema.Reference{{Name: d.name, Subject: d.subject, Version: 1}}
 		}
@@ -46,9 +46,9 @@ func rewrites(c scenario) bool {
 	case "js": // infers it from the value
 		return c.job.Schema.Type != schema.Protobuf
 	case "go": // infers JSON, and drops Avro's docs and defaults
-		return c.job.Schema.Type == schema.JSON || c.fixture.name == "avro"
+		return c.job.Schema.Type == schema.JSON || c.job.fixture.name == "avro"
 	case "replayed": // adds avro.java.string
-		return c.fixture.name == "avro"
+		return c.job.fixture.name == "avro"
 	}
 	return false
 }
@@ -57,7 +57,7 @@ func rewrites(c scenario) bool {
 // the files' own text, and derives descriptors and GUIDs.
 func TestColdStartsWithABundleBuiltFromFiles(t *testing.T) {
 	s := seedFixtures(startModel(t, registrytest.Options{}), startClients(t)).where(func(c scenario) bool {
-		return c.fixture.context == "" && !c.fixture.associated && (!c.job.Mode.posts() || !rewrites(c))
+		return c.job.fixture.context == "" && !c.job.fixture.associated && (!c.job.Mode.posts() || !rewrites(c))
 	})
 	keys, bundle := harness.Keys(t), filepath.Join(t.TempDir(), "orders.tar.gz")
 	harness.MustRun(t, "bundle", "build", writeContracts(t, s.scenarios), "--key", keys.Private, "--out", bundle)

@@ -72,7 +72,7 @@ func TestColdStarts(t *testing.T) {
 	registry := startRegistry(t)
 	s := seedFixtures(registry, startClients(t)).where(func(c scenario) bool {
 		// Python caches an answer by ID that names its subject, and then misses the ID in it.
-		return registry.relayed || c.client.name != "python" || c.job.Mode != useID || c.fixture.context != ""
+		return registry.relayed || c.client.name != "python" || c.job.Mode != useID || c.job.fixture.context != ""
 	}).learn(registry)
 	passed := s.throughSidecars(t, registry)
 	if registry.relayed || *chosen != "" || passed.noBundle == nil || passed.down == nil || passed.hanging == nil { // not the table's run

@@ -84,7 +84,7 @@ func startDriver(t *testing.T, program string, args ...string) func(job) (outcom
 		if err := start(); err != nil {
 			return outcome{}, fmt.Errorf("%w: %w; docs/clients.md says what is needed", errDriver, err)
 		}
-		defer time.AfterFunc(harness.Patience, kill).Stop()
+		defer time.AfterFunc(3*harness.Patience, kill).Stop() // Java compiles its driver during the first job
 		var answer struct {
 			outcome
 			Error string `json:"error"`

@@ -208,7 +208,7 @@ func (f feature) scenarios(r *registry, c client) (scenarios []scenario) {
 		if j.Mode = mode; mode == consumeGUID {
 			j.Message = j.frame(0, j.guid)
 		}
-		scenarios = append(scenarios, scenario{c.name + "/" + f.name + "/" + string(mode), f.fixture, c, j, err})
+		scenarios = append(scenarios, scenario{c.name + "/" + f.name + "/" + string(mode), c, j, err})
 	}
 	return scenarios
 }

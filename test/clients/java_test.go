@@ -13,13 +13,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/schemacar/schemacar/internal/syntax/protofile"
 	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
 )
 
-// replayedJava is not the library. It makes the requests that Confluent's serializers 8.5
-// make by their source, with schemas respelled as they respell them.
+// replayedJava stands in for Confluent's serializers where their jars are not at hand. It makes the requests
+// that version 8.3 makes, and by their source those of Connect, generated Avro classes and record strategies.
 var replayedJava = client{
 	name: "replayed", title: "Java (replayed)", run: func(j job) (outcome, error) { return javaReplay{j}.run() },
 	cannot: func(fixture, mode) bool { return false },
@@ -41,7 +40,7 @@ func javaCall[Answer any](r javaReplay, uri string, posted *schema.Definition) (
 		return answer, err
 	}
 	request.Header.Set("Content-Type", "application/vnd.schemaregistry.v1+json")
-	request.Header.Set("Confluent-Client-Version", "java/8.5.0")
+	request.Header.Set("Confluent-Client-Version", "java/8.3.1")
 	request.Header.Set("Confluent-Accept-Unknown-Properties", "true")
 	response, err := (&http.Client{Timeout: harness.Patience}).Do(request)
 	if err != nil {
@@ -78,12 +77,7 @@ func (r javaReplay) run() (outcome, error) {
 	if r.Mode.consumes() {
 		return r.consume(subject)
 	}
-	v := schema.Version{ID: r.ID}
-	if r.Mode == useID {
-		v.Definition, err = javaCall[schema.Definition](r, fmt.Sprintf("/schemas/ids/%d?fetchMaxId=false&subject=%s", r.ID, subject), nil)
-	} else {
-		v, err = r.produce(subject)
-	}
+	v, err := r.produce(subject)
 	if err == nil {
 		// It parses any schema that it is given, even in the answer to a registration.
 		_, err = schema.Resolve("", v.Definition, r.find)
@@ -97,7 +91,7 @@ func (r javaReplay) produce(subject string) (v schema.Version, err error) {
 		switch {
 		case r.Mode.registers():
 			return r.subjectCall(subject, "/versions"+normalized, &d)
-		case r.Mode == lookUp:
+		case r.Mode == lookUp || r.Mode == useID:
 			return r.subjectCall(subject, normalized+"&deleted=false", &d)
 		}
 		return r.subjectCall(subject, "/versions/latest", nil)
@@ -106,11 +100,10 @@ func (r javaReplay) produce(subject string) (v schema.Version, err error) {
 	if own.Type == schema.Protobuf {
 		own.References = nil
 		for i, imported := range r.source.Imports {
-			imported.Type, imported.Imports = schema.Protobuf, r.source.Imports[:i]
-			if own.Text, err = javaSpelling(imported); err != nil {
+			if own.Text, err = r.spelling(r.fixture.imports[i].file); err != nil {
 				return v, err
 			}
-			if v, err = start(imported.Name, own); err == nil && r.Mode.posts() {
+			if v, err = start(imported.Name, own); err == nil && (r.Mode.posts() || r.Mode == useID) {
 				v, err = r.subjectCall(imported.Name, normalized+"&deleted=true", &own)
 			}
 			if err != nil {
@@ -119,7 +112,12 @@ func (r javaReplay) produce(subject string) (v schema.Version, err error) {
 			own.References = []schema.Reference{{Name: imported.Name, Subject: imported.Name, Version: v.Version}}
 		}
 	}
-	if own.Text, err = javaSpelling(r.source); err != nil {
+	if r.Mode == useID {
+		v = schema.Version{ID: r.ID}
+		v.Definition, err = javaCall[schema.Definition](r, fmt.Sprintf("/schemas/ids/%d?fetchMaxId=false&subject=%s", r.ID, subject), nil)
+		return v, err
+	}
+	if own.Text, err = r.spelling(r.fixture.file); err != nil {
 		return v, err
 	}
 	return start(subject, own)
@@ -148,21 +146,12 @@ func (r javaReplay) consume(subject string) (outcome, error) {
 	return consume(r.job, d, r.find)
 }
 
-// javaSpelling prints Protobuf from the descriptor and JSON compactly. Avro gets the property that generated classes have.
-func javaSpelling(source schema.Source) (string, error) {
-	if source.Type == schema.Protobuf {
-		descriptor, err := source.Format("serialized")
-		if err != nil {
-			return "", err
-		}
-		source.Text = descriptor
-		file, err := compile(source)
-		if err != nil {
-			return "", err
-		}
-		return protofile.Print(file)
+// spelling returns Protobuf as Java 8.3.1 was seen to post it, and JSON compactly. Avro gets the property that generated classes have.
+func (r javaReplay) spelling(file string) (string, error) {
+	if r.Schema.Type == schema.Protobuf {
+		return r.read("as-java/" + file), nil
 	}
 	var compact bytes.Buffer
-	err := json.Compact(&compact, []byte(source.Text))
+	err := json.Compact(&compact, []byte(r.Schema.Text))
 	return strings.ReplaceAll(compact.String(), `"type":{"type":"string"}`, `"type":{"type":"string","avro.java.string":"String"}`), err
 }

@@ -112,8 +112,10 @@ type job struct {
 	LogicalCluster string            `json:"logicalCluster,omitempty"`
 	Secret         string            `json:"secret,omitempty"` // of the local KMS
 
-	noAssociations bool   // the client is set not to ask for them
-	guid           string // of that copy
+	fixture        fixture
+	read           func(file string) string // one of testdata, as the application has it
+	noAssociations bool                     // the client is set not to ask for them
+	guid           string                   // of that copy
 	source         schema.Source
 	body           []byte // the order, encoded and not framed
 }
@@ -170,7 +172,6 @@ type client struct {
 
 type scenario struct {
 	name    string
-	fixture fixture
 	client  client
 	job     job   // its URL is only the path
 	refused error // why the registry does not hold what the job needs
@@ -225,14 +226,15 @@ func (f fixture) seed(r *registry, topic string) (j job, err error) {
 	j.noAssociations = r.refusesUnreadably()
 	j.URL, j.Schema.Type = contextPath(context), f.language()
 	// An import's path is its subject, so it needs the prefix too.
-	read := func(file string) string {
+	j.fixture = f
+	j.read = func(file string) string {
 		return strings.ReplaceAll(readFile(r.t, "testdata", file), `import "shop/`, `import "`+r.prefix+"shop/")
 	}
 	for _, d := range f.imports {
 		if f.language() == schema.Protobuf {
 			d.name = r.prefix + d.name
 		}
-		j.Schema.Text = read(d.file)
+		j.Schema.Text = j.read(d.file)
 		v, err := r.register(schema.Qualify(context, r.prefix+d.subject), j.Schema)
 		if err != nil {
 			return j, err
@@ -241,7 +243,7 @@ func (f fixture) seed(r *registry, topic string) (j job, err error) {
 		j.Schema.References = []schema.Reference{{Name: d.name, Subject: r.prefix + d.subject, Version: v.Version}}
 		j.Imports = append(j.Imports, imported{j.Schema.References[0], j.Schema.Text})
 	}
-	j.Schema.Text = read(f.file)
+	j.Schema.Text = j.read(f.file)
 	j.source.Text = j.Schema.Text
 	if j.body = must(encode(j.source, j.Order)); j.Schema.Type == schema.Protobuf {
 		j.Descriptors = must(descriptorSet(j.source))
@@ -267,7 +269,7 @@ func (f fixture) scenarios(r *registry, c client) (scenarios []scenario) {
 	j, err := f.seed(r, c.name+"-"+f.name)
 	for _, j.Mode = range possible {
 		j.Message = j.frame(j.ID, j.guid)
-		scenarios = append(scenarios, scenario{c.name + "/" + f.name + "/" + string(j.Mode), f, c, j, err})
+		scenarios = append(scenarios, scenario{c.name + "/" + f.name + "/" + string(j.Mode), c, j, err})
 	}
 	return scenarios
 }
