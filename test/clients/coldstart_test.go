@@ -56,8 +56,6 @@ func (s suite) throughSidecars(t *testing.T, registry *registry, registryFlags .
 		registry.Intercept(registrytest.Hang)
 		// A call that waited would not end in time, and nothing could fall back after it.
 		sidecar := serve(t, t.TempDir(), append(pinned, "--timeout", "1h")...)
-		// A compatibility check is the registry's to answer, so it gets the whole of --timeout.
-		s := s.where(func(c scenario) bool { return c.client.name != replayedDotnet.name })
 		passed.hanging = s.mustPass(t, sidecar.URL)
 		const requests = "schemacar_requests_total"
 		bundled := sidecar.Metric(requests, "source", "bundle") + sidecar.Metric(requests, "source", "stale") // the cache is empty

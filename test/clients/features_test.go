@@ -39,6 +39,7 @@ var (
 		{fixture{name: "dead-letters", file: "order.avsc"}, confluents, []mode{consumeID}, readDeadLetters},
 		{fixture{name: "metadata", file: "order.avsc"}, confluents, []mode{withMetadata, consumeID}, chooseByMetadata},
 		{fixture{name: "metadata-deleted", file: "order.avsc"}, confluents, []mode{withMetadata, consumeID}, chooseDeletedByMetadata},
+		{fixture{name: "unnamed-context", file: "order-importing.avsc", imports: euMoney, context: "eu"}, confluents, []mode{consumeID, consumeGUID}, dropContext},
 		{fixture{name: "context-strategy", file: "order-importing.avsc", imports: euMoney, context: "eu"}, []string{"java"}, modes, nameContext},
 		{fixture{name: "kafka-cluster", file: "order.avsc", associated: true}, confluents, []mode{useLatest, consumeID}, associateElsewhereToo},
 		{fixture{name: "association-under-context", file: "order.avsc", associated: true, context: "eu"}, confluents, []mode{useLatest, consumeID}, nil},

@@ -88,7 +88,7 @@ func restoreRecordings(t *testing.T, registry *registrytest.Server) (recordings 
 // stable returns an answer less the members that differ between two of the registry's own.
 func stable(t *testing.T, r recording, body string) (decoded any) {
 	if strings.HasPrefix(body, "{") && r.Method == http.MethodPost {
-		body = registryjson.Without(body, "ts", "deleted")
+		body = registryjson.Without(body, "ts")
 	} else if strings.HasPrefix(body, "{") && strings.HasPrefix(r.Path, "/schemas/") && !strings.Contains(r.Path, "subject=") {
 		body = registryjson.Without(body, "ts", "subject", "version")
 	}
