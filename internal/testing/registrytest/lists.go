@@ -72,6 +72,9 @@ func (l lazyEntity) MarshalJSON() ([]byte, error) {
 
 func (c call) listSchemas() ([]byte, error) {
 	c.query.Del("format")
+	if c.listsDeleted && !c.query.Has("deleted") {
+		c.query.Set("deleted", "true")
+	}
 	var list []lazyEntity
 	for _, subject := range c.prefixed(false) {
 		listed := c.listed(c.subjects[subject])

@@ -53,6 +53,7 @@ type manner struct {
 	noPrefixes     bool // subjectPrefix is ignored
 	listedVersions int  // how many of a subject's oldest versions it lists, or 0 for all
 	hidesDeleted   bool // a subject with no live version gives 40401 by number, even with deleted=true
+	listsDeleted   bool // /schemas has the soft-deleted versions too
 	liveReferees   bool // referencedby of a soft-deleted version gives 404
 
 	dropsMetadata, dropsRules bool // it takes them, and stores a version without them
@@ -116,7 +117,7 @@ var manners = [...]manner{
 		},
 		lacks:      []string{guids, associations, keys, byMetadata, "/contexts", "/v1/", "/schemas/ids/*/schema", "/schemas/ids/*/subjects"},
 		noRoute:    &rawRefusal{404, `"Not Found"`},
-		noContexts: true, ignoresHint: true, noPaging: true, noPrefixes: true, liveReferees: true, dropsMetadata: true, dropsRules: true,
+		noContexts: true, ignoresHint: true, noPaging: true, noPrefixes: true, listsDeleted: true, liveReferees: true, dropsMetadata: true, dropsRules: true,
 		noAliases: true, formatsByID: true, noJSONReferences: true, listsFaults: true,
 	},
 	Apicurio: { // 3.3
