@@ -15,7 +15,7 @@ var gaps = map[registrytest.Make][]gap{
 		{`a false alarm in the log: a version that was served is deleted in the registry`, ".*"},
 	},
 	registrytest.Redpanda: {
-		{`GET /schemas/ids/\{id\}: adds schemaType`, afterAnotherRoute},
+		{`GET /schemas/ids/\{id\}: (adds ruleSet, )?adds schemaType`, afterAnotherRoute},
 		{`GET /subjects/\{S\}/versions/\{N\}: lacks deleted`, "up, in reverse|down, after POST .*"},
 	},
 	registrytest.AxonOps: {

@@ -142,7 +142,7 @@ var manners = [...]manner{
 			registered: "id version" + typed,
 		},
 		lacks:          []string{guids, associations, keys, byMetadata, "/schemas", "/v1/"},
-		noContextPaths: true, dropsRules: true, noPaging: true, refusesFormats: []string{"resolved", "ignore_extensions"},
+		noContextPaths: true, noPaging: true, refusesFormats: []string{"resolved", "ignore_extensions"},
 	},
 	AxonOps: { // of April 2026
 		name: "AxonOps",
