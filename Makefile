@@ -101,7 +101,7 @@ ifeq ($(origin URL),command line)
 	@go test -tags external -c -o bin/test-registry ./test/registry
 	@exec bin/test-registry -test.v -test.run '^Test$(if $(LIKE),Likeness,Registry$(ONLY))' -like '$(LIKE)' -url "$$URL"
 else
-	go test -tags external -count=1 -run '^TestModel' ./test/registry
+	go test -tags external -count=1 -parallel 8 -run '^TestModel' ./test/registry
 endif
 
 .PHONY: test-restore
