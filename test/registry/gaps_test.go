@@ -8,7 +8,8 @@ const afterAnotherRoute = "down, after .*"
 
 // gaps do not fail a run against the models, so that any new difference stands out. Against a real registry they fail it.
 var gaps = map[registrytest.Make][]gap{
-	registrytest.Cloud: {{`GET .*: lacks deleted, lacks ts`, "down, after POST .* without the header"}},
+	registrytest.Confluent7: {{`GET /schemas/ids/\{id\}/(subjects|versions): 503 for what should be held`, "down, bundled and cached"}},
+	registrytest.Cloud:      {{`GET .*: lacks deleted, lacks ts`, "down, after POST .* without the header"}},
 	registrytest.Apicurio: {
 		{`GET .*/referencedby: 503 for what should be held`, "down, from .*|down, bundled and cached"},
 		{`GET /subjects/\{S\}/versions/\{N\}: status 200 in place of 404`, "down, from .*|down, bundled and cached|down, after POST .*"},
