@@ -97,7 +97,7 @@ func (b *Bundle) checkWhole() error {
 		if err != nil {
 			return err
 		}
-		// The numbers that a purged version refers to may have gone to other schemas.
+		// The numbers that a purged version refers to, directly or not, may have gone to other schemas.
 		if _, err := schema.Resolve(v.Subject, v.Definition, set.Find); err != nil && !b.Versions[i].Purged {
 			return fmt.Errorf("subject %q, version %d: %w", v.Subject, v.Version, err)
 		}

@@ -2,8 +2,12 @@ package bundle
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/schema"
@@ -33,6 +37,8 @@ type Subject struct {
 	AssertFormat  bool           `json:"assertFormat,omitempty"` // JSON Schema's "format" is a rule, not a note
 	Producers     map[string]int `json:"producers,omitempty"`    // the version that each workload is built against
 	Consumers     map[string]int `json:"consumers,omitempty"`
+	// Skipped marks a subject that a mirror follows, and could not read the last time.
+	Skipped bool `json:"skipped,omitempty"`
 	// Observed is copied from the bundle's header when it is read.
 	Observed time.Time `json:"-"`
 }
@@ -60,6 +66,8 @@ type Version struct {
 	Purged bool `json:"purged,omitempty"`
 	// Replaced marks a Purged one whose number now means another schema. Only its ID and GUID lead to it.
 	Replaced bool `json:"replaced,omitempty"`
+	// Dangling marks a version that refers to a Replaced one. Its readers would get another schema by that number.
+	Dangling bool `json:"dangling,omitempty"`
 	// Bare marks a version of another context that the registry also gives for its subject's
 	// bare name and its number, and BareID one that it gives for that name and its ID.
 	Bare   bool `json:"bare,omitempty"`
@@ -92,6 +100,21 @@ func (v *Version) Decode() (schema.Version, error) {
 	decoded.GUID, decoded.Deleted = v.GUID, v.Deleted
 	return decoded, nil
 }
+
+// Displace marks a version as Replaced. A state is about a number, so it ends.
+func (v *Version) Displace() {
+	v.Deleted, v.Purged, v.Replaced, v.Bare, v.State, v.Holders = true, true, true, false, "", ""
+}
+
+// RefersTo reports whether one of the version's own references names another.
+func (v *Version) RefersTo(other *Version) bool {
+	return slices.ContainsFunc(gjson.Get(v.Answer, "references").Array(), func(reference gjson.Result) bool {
+		return schema.Beside(v.Subject, reference.Get("subject").Str) == other.Subject && int(reference.Get("version").Int()) == other.Version
+	})
+}
+
+// ErrDangling is why a Dangling version is not given.
+var ErrDangling = errors.New("it refers to a version whose number the registry has since given to another schema")
 
 // SameSchema reports whether two versions stand for the same definition.
 func (v *Version) SameSchema(other *Version) bool {

@@ -96,7 +96,7 @@ func (c *Content) add(line string, members map[string]gjson.Result, observed tim
 			Subject: members["subject"].Str, Version: int(members["version"].Int()),
 			ID: int(members["id"].Int()), GUID: members["guid"].Str,
 			Deleted: members["deleted"].Bool(), State: State(members["state"].Str), Note: members["note"].Str,
-			Purged: members["purged"].Bool(), Replaced: members["replaced"].Bool(),
+			Purged: members["purged"].Bool(), Replaced: members["replaced"].Bool(), Dangling: members["dangling"].Bool(),
 			Bare: members["bare"].Bool(), BareID: members["bareId"].Bool(), Inferred: members["inferred"].Bool(),
 			Answer: cmp.Or(members["wholeAnswer"].Raw, members["answer"].Raw), ByID: cmp.Or(members["wholeById"].Raw, members["byId"].Raw),
 			Holders: members["holders"].Raw, Schema: members["schema"].Raw, Serialized: members["serialized"].Raw,

@@ -22,8 +22,7 @@ type Set struct {
 	holders   map[contextID][]*Version
 	snapshots map[string]*Snapshot
 	byGUID    func() map[string]*Version // built on first use: most clients never ask
-	replaced  map[subjectVersion]bool
-	namesakes map[subjectVersion]string // the subjects of the versions marked Bare
+	namesakes map[subjectVersion]string  // the subjects of the versions marked Bare
 	bareIDs   map[bareID]*Version
 
 	traits        Traits
@@ -57,7 +56,7 @@ func NewSet(bundles ...*Bundle) (*Set, error) {
 	s := &Set{
 		subjects: map[string]*Subject{}, versions: map[string][]*Version{},
 		holders: make(map[contextID][]*Version, size), snapshots: map[string]*Snapshot{},
-		namesakes: map[subjectVersion]string{}, replaced: map[subjectVersion]bool{}, bareIDs: map[bareID]*Version{},
+		namesakes: map[subjectVersion]string{}, bareIDs: map[bareID]*Version{},
 	}
 	s.byGUID = sync.OnceValue(s.indexGUIDs)
 	for _, b := range slices.SortedFunc(slices.Values(bundles), func(a, b *Bundle) int {
@@ -100,9 +99,14 @@ func (s *Set) add(b *Bundle) error {
 }
 
 func (s *Set) addContent(c *Content) error {
-	for i := range c.Versions {
-		if err := s.addVersion(&c.Versions[i]); err != nil {
-			return err
+	for _, replaced := range []bool{true, false} { // the first make room for the others
+		for i := range c.Versions {
+			if c.Versions[i].Replaced != replaced {
+				continue
+			}
+			if err := s.addVersion(&c.Versions[i]); err != nil {
+				return err
+			}
 		}
 	}
 	for i := range c.Subjects {
@@ -135,8 +139,7 @@ func (s *Set) addVersion(v *Version) error {
 		s.bareIDs[bareID{name, v.ID}] = v
 	}
 	if v.Replaced {
-		s.holders[key], s.replaced[subjectVersion{v.Subject, v.Version}] = append(holders, v), true
-		return nil
+		return s.addReplaced(v)
 	}
 	if v.Bare {
 		s.namesakes[subjectVersion{name, v.Version}] = v.Subject
@@ -158,6 +161,20 @@ func (s *Set) addVersion(v *Version) error {
 	merged.State, merged.Note = cmp.Or(v.State, earlier.State), cmp.Or(v.Note, earlier.Note)
 	merged.Serialized = cmp.Or(v.Serialized, earlier.Serialized)
 	versions[at], holders[slices.Index(holders, earlier)] = &merged, &merged
+	return nil
+}
+
+// addReplaced also takes the number from an earlier bundle's copy of the version, unless that is pinned.
+func (s *Set) addReplaced(v *Version) error {
+	key := v.contextID()
+	if earlier := s.Version(v.Subject, v.Version); earlier != nil && earlier.ID == v.ID {
+		if s.subjects[v.Subject].Active == v.Version {
+			return fmt.Errorf("subject %q is pinned to version %d, and the registry has given that number to another schema", v.Subject, v.Version)
+		}
+		isEarlier := func(other *Version) bool { return other == earlier }
+		s.versions[v.Subject], s.holders[key] = slices.DeleteFunc(s.versions[v.Subject], isEarlier), slices.DeleteFunc(s.holders[key], isEarlier)
+	}
+	s.holders[key] = append(s.holders[key], v)
 	return nil
 }
 
@@ -228,11 +245,6 @@ func (s *Set) Namesake(name string, number int) *Version {
 // NamesakeByID is Namesake for a bare name and an ID.
 func (s *Set) NamesakeByID(name string, id int) *Version { return s.bareIDs[bareID{name, id}] }
 
-// WasReplaced reports whether a version's number once meant another schema, which is still held by its ID.
-func (s *Set) WasReplaced(subject string, number int) bool {
-	return s.replaced[subjectVersion{subject, number}]
-}
-
 // Holders returns the versions that have an ID in a context, replaced ones too.
 func (s *Set) Holders(context string, id int) []*Version { return s.holders[contextID{context, id}] }
 
@@ -273,6 +285,9 @@ func (s *Set) Find(subject string, version int) (schema.Definition, error) {
 	v := s.Version(subject, version)
 	if v == nil {
 		return schema.Definition{}, errors.New("it is not bundled")
+	}
+	if v.Dangling {
+		return schema.Definition{}, ErrDangling
 	}
 	decoded, err := v.Decode()
 	return decoded.Definition, err

@@ -49,6 +49,20 @@ func (s search) spelledAsAsked(twins []candidate) []candidate {
 	return s.narrow(twins, signs...)
 }
 
+// withAskedValue narrows Avro twins to those that are the request as a JSON value. Karapace and
+// AxonOps sort a schema's keys, but unlike Confluent keep a short name apart from a full one.
+func (s search) withAskedValue(twins []candidate) []candidate {
+	if len(twins) == 1 || s.Asked.Language() != Avro {
+		return twins
+	}
+	asked := s.own.text(Definition{Type: JSON, Text: s.Asked.Text})
+	rest := slices.DeleteFunc(slices.Clone(twins), func(c candidate) bool { return !asked.sameForm(s.Prints.text(Definition{Type: JSON, Text: c.Text})) })
+	if len(rest) == 0 {
+		return twins
+	}
+	return rest
+}
+
 // normalizedTwin returns the version that a normalizing request has left
 // behind, which the registry prefers even to one with the request's exact text.
 func (s search) normalizedTwin(candidates []candidate) (Version, bool) {

@@ -50,7 +50,7 @@ func noSubject(subject string) error {
 
 func (b bundles) version(_ context.Context, subject string, number int) (schema.Version, error) {
 	if v := b.set.Version(b.target(subject), number); v != nil {
-		return v.Decode()
+		return decode(v)
 	}
 	if len(b.set.Versions(b.target(subject))) == 0 {
 		return schema.Version{}, noSubject(subject)
@@ -72,7 +72,7 @@ func (b bundles) byID(_ context.Context, id int, subject string) (schema.Version
 	}
 	for _, v := range slices.Concat(preferred, b.set.Holders(within, id)) {
 		if v.ID == id {
-			return v.Decode()
+			return decode(v)
 		}
 	}
 	return schema.Version{}, &schema.Error{Code: schema.CodeSchemaNotFound, Message: fmt.Sprintf("no bundle holds id %d", id)}
@@ -80,7 +80,7 @@ func (b bundles) byID(_ context.Context, id int, subject string) (schema.Version
 
 func (b bundles) byGUID(_ context.Context, guid string) (schema.Version, error) {
 	if v := b.set.ByGUID(guid); v != nil {
-		return v.Decode()
+		return decode(v)
 	}
 	return schema.Version{}, &schema.Error{Code: schema.CodeSchemaNotFound, Message: fmt.Sprintf("no bundle holds GUID %s", guid)}
 }
@@ -97,4 +97,11 @@ func (b bundles) settings(_ context.Context, subject string) (settings Settings,
 		settings.Level, settings.Dialect, settings.AssertFormat = s.Level, s.Dialect, s.AssertFormat
 	}
 	return settings, nil
+}
+
+func decode(v *bundle.Version) (schema.Version, error) {
+	if v.Dangling {
+		return schema.Version{}, fmt.Errorf("id %d cannot be read: %w", v.ID, bundle.ErrDangling)
+	}
+	return v.Decode()
 }

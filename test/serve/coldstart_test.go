@@ -287,3 +287,33 @@ func TestIDWithManyHoldersCostsFewCalls(t *testing.T) {
 	awaitRecovery(t, s.Server, sidecar)
 	harness.Contains(t, sidecar.Get("/subjects/topic9-key/versions/1").From(t, "upstream").Body, `"ts"`)
 }
+
+func TestHoldersOfAnIDInAnotherContext(t *testing.T) {
+	s := newIncident(t)
+	s.add("other", "A")
+	s.add(":.eu:s", "B")
+	s.release(nil)
+	const uri = "/schemas/ids/1/versions?subject=s"
+	want := harness.NewClient(t, s.URL).Get(uri).Body
+	s.Stop()
+	if got := s.serve().Get(uri); got.Status != http.StatusServiceUnavailable {
+		harness.Expect(t, uri, got.Body, want)
+	}
+}
+
+func TestPredictionUnderAPin(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "A")
+	s.release(nil, "--pin")
+	sidecar := s.serve()
+	s.add("s", "B")
+	s.expect(sidecar.Get("/subjects/s/versions/2"), "B")
+	const uri = "/compatibility/subjects/s/versions/latest"
+	s.ForgetRequests()
+	sidecar.Post(uri, lookupOf("A"))
+	asksLatest := s.Count("POST "+uri) > 0
+	s.Stop()
+	if got := sidecar.Post(uri, lookupOf("A")); asksLatest && got.Status == http.StatusOK {
+		t.Errorf("the registry is asked about version 2, which A cannot read, and the outage's answer is %s", got.Body)
+	}
+}

@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -212,4 +215,48 @@ func TestAnswerByIDThatLosesItsMetadataIsNoDrift(t *testing.T) {
 	sidecar := s.serve()
 	s.expect(sidecar.Get("/schemas/ids/1"), "A")
 	harness.Expect(t, "drift", sidecar.Metric("schemacar_drift"), 0)
+}
+
+func TestOldClientGetsNoNewFieldAfterOneFailedCall(t *testing.T) {
+	s := newIncidentAt(t, registrytest.Cloud)
+	s.add("s", "A")
+	var refuse atomic.Bool
+	refuse.Store(true)
+	s.Intercept(registrytest.RefuseIf(http.StatusTooManyRequests, func(req *http.Request) bool {
+		return refuse.Load() && strings.HasPrefix(req.URL.Path, "/subjects/s/") && req.Header.Get(registrytest.AcceptUnknown) == ""
+	}))
+	sidecar := s.serve()
+	const uri = "/subjects/s/versions/1"
+	req := harness.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, sidecar.URL+uri, nil))
+	req.Header.Set(registrytest.AcceptUnknown, "true")
+	harness.Must(http.DefaultClient.Do(req)).Body.Close()
+	refuse.Store(false)
+	for range 3 {
+		if got := sidecar.Get(uri); strings.Contains(got.Body, "guid") {
+			t.Errorf("from %s: %s; the registry says %s", got.Source, got.Body, harness.NewClient(t, s.URL).Get(uri).Body)
+		}
+	}
+}
+
+func TestAvroTwinsAreToldApartWhateverTheOrderOfKeys(t *testing.T) {
+	s := newIncidentAt(t, registrytest.Karapace)
+	const record = `{"type":"record","name":"R","fields":[{"name":"a","type":%s}]}`
+	types := []string{`{"type":"string"}`, `"string"`}
+	s.add("s", "A", "B")
+	s.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		answer := httptest.NewRecorder()
+		next.ServeHTTP(answer, req)
+		w.WriteHeader(answer.Code)
+		body := answer.Body.String()
+		for i, symbol := range []string{"A", "B"} {
+			body = strings.ReplaceAll(body, strconv.Quote(enumOf(symbol)), strconv.Quote(`{"fields":[{"name":"a","type":`+types[i]+`}],"name":"R","type":"record"}`))
+		}
+		fmt.Fprint(w, body)
+	})
+	sidecar := harness.Serve(t, bundled(t, s.Server)...)
+	for i, typ := range types {
+		for _, uri := range []string{"/subjects/s", "/subjects/s/versions?normalize=true"} {
+			harness.Expect(t, "the ID", sidecar.Post(uri, harness.Body(schema.Definition{Text: fmt.Sprintf(record, typ)})).Version().ID, i+1)
+		}
+	}
 }

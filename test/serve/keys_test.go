@@ -159,3 +159,73 @@ func TestNoKeyIsMissingWithoutARegistry(t *testing.T) {
 		sidecar.Get(uri).Refused(t, unavailable)
 	}
 }
+
+func TestDeletedKeyIsNotGivenInAnotherSpelling(t *testing.T) {
+	s := newIncident(t)
+	s.encrypt()
+	direct := harness.NewClient(t, s.URL)
+	s.makeKeys(direct, `"shared":false`, wrapped)
+	s.release(nil)
+	sidecar := s.serve()
+	direct.Do(http.MethodDelete, dataKey, "")
+	s.expect(sidecar.Get(keyReads[1]), "404")
+	s.Stop()
+	for _, uri := range []string{keyReads[2], dataKey + "/versions/1" + algorithm + "false"} {
+		if got := sidecar.Get(uri); got.Status == http.StatusOK {
+			t.Errorf("%s: %s from %s", uri, got.Body, got.Source)
+		}
+	}
+}
+
+func TestDeleteOfOneKeyLeavesTheOthers(t *testing.T) {
+	for _, deleter := range []string{"the application", "another"} {
+		t.Run(deleter, func(t *testing.T) {
+			s := newIncident(t)
+			s.encrypt()
+			direct := harness.NewClient(t, s.URL)
+			s.makeKeys(direct, `"shared":false`, wrapped)
+			s.expect(direct.Post(keks+"/k/deks/other", `{"subject":"other"`+wrapped+`}`), "200")
+			s.release(nil)
+			sidecar := s.serve()
+			if deleter == "another" {
+				direct.Do(http.MethodDelete, keks+"/k/deks/other", "")
+			} else {
+				sidecar.Do(http.MethodDelete, keks+"/k/deks/other", "")
+			}
+			s.Stop()
+			s.expect(sidecar.Get(keyReads[5]), "200")
+		})
+	}
+}
+
+func TestLatestKeyDoesNotMoveBack(t *testing.T) {
+	s := newIncident(t)
+	s.encrypt()
+	direct := harness.NewClient(t, s.URL)
+	s.makeKeys(direct, `"shared":false`, wrapped)
+	s.release(nil)
+	sidecar := s.serve()
+	s.expect(direct.Post(dataKey, `{"subject":"s","version":2,"encryptedKeyMaterial":"bmV3"}`), "200")
+	s.expect(sidecar.Get(dataKey+"/versions/2"+algorithm+"true"), "200")
+	s.Stop()
+	if got := sidecar.Get(keyReads[2]); gjson.Get(got.Body, "version").Int() == 1 {
+		t.Errorf("%s from %s", got.Body, got.Source)
+	}
+}
+
+func TestKeyThatWasMadeAgainIsNotGivenInItsOldForm(t *testing.T) {
+	s := newIncident(t)
+	s.encrypt()
+	direct := harness.NewClient(t, s.URL)
+	s.makeKeys(direct, `"shared":false`, wrapped)
+	s.release(nil)
+	sidecar := s.serve()
+	direct.Do(http.MethodDelete, dataKey, "")
+	direct.Do(http.MethodDelete, dataKey+"?permanent=true", "")
+	s.expect(direct.Post(dataKey, `{"subject":"s","encryptedKeyMaterial":"bmV3"}`), "200")
+	harness.Contains(t, sidecar.Get(keyReads[5]).Body, "bmV3")
+	s.Stop()
+	if got := sidecar.Get(keyReads[1]); got.Status == http.StatusOK && !strings.Contains(got.Body, "bmV3") {
+		t.Errorf("%s from %s", got.Body, got.Source)
+	}
+}

@@ -3,6 +3,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"errors"
@@ -84,35 +85,50 @@ func reasonOf(err error) Reason {
 // Once does one round, and the whole sweep if that is due. It fails, after it has published the rest, if a subject was skipped.
 func (p *Publisher) Once(ctx context.Context) (last bundle.Header, published bool, err error) {
 	published, err = p.round(ctx, 1)
-	if err == nil && len(p.skipped) > 0 {
-		err = fmt.Errorf("the mirror lacks the present state of %q", slices.Sorted(maps.Keys(p.skipped)))
-	}
-	return p.last.header, published, err
+	return p.last.header, published, cmp.Or(err, p.incomplete())
 }
 
-// Supersede gives up all that was published, and publishes the registry as it is now. The pins and states stay.
+func (p *Publisher) incomplete() error {
+	if len(p.skipped) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the mirror lacks the present state of %q", slices.Sorted(maps.Keys(p.skipped)))
+}
+
+// Supersede gives up the IDs that were published, and publishes the registry as it is now. The pins, states and keys stay.
 func (p *Publisher) Supersede(ctx context.Context) (bundle.Header, error) {
-	if err := p.adopt(ctx, &p.places[0]); err != nil {
+	if err := p.adoptAny(ctx); err != nil {
 		return bundle.Header{}, err
 	}
-	began, before := time.Now(), p.mirror.Content
-	if err := p.hold(bundle.Content{Traits: bundle.Traits{Superseded: began.UTC()}}); err != nil {
+	began, before := time.Now(), p.mirror
+	if err := p.hold(bundle.Content{Snapshots: keysOf(before.Content), Traits: bundle.Traits{Superseded: began.UTC()}}); err != nil {
 		return bundle.Header{}, err
 	}
 	if err := p.read(ctx, 0); err != nil {
 		return bundle.Header{}, err
 	}
-	content, err := release.Keep(before, p.mirror.Content).Apply(p.mirror.Content)
-	if err != nil {
+	if err := p.keepSteering(before); err != nil {
 		return bundle.Header{}, fmt.Errorf("the pins and states cannot be kept, so lift them with `schemacar bundle reissue`: %w", err)
-	}
-	if err := p.hold(content); err != nil {
-		return bundle.Header{}, err
 	}
 	if _, err := p.release(ctx, began); err != nil {
 		return bundle.Header{}, err
 	}
-	return p.last.header, p.copyOut(ctx)
+	return p.last.header, cmp.Or(p.copyOut(ctx), p.incomplete())
+}
+
+// keepSteering gives the mirror the pins and states of one from another registry, where a number may mean another schema.
+func (p *Publisher) keepSteering(before *release.Release) error {
+	kept := release.Keep(before.Content, p.mirror.Content)
+	for _, ref := range slices.Concat(kept.Activate, kept.Candidate, kept.Retire) {
+		if now := p.mirror.Set.Version(ref.Subject, ref.Version); now != nil && !now.SameSchema(before.Set.Version(ref.Subject, ref.Version)) {
+			return fmt.Errorf("version %d of subject %q is now another schema", ref.Version, ref.Subject)
+		}
+	}
+	content, err := kept.Apply(p.mirror.Content)
+	if err != nil {
+		return err
+	}
+	return p.hold(content)
 }
 
 // round starts again whenever someone else has published meanwhile, so that their pins and states are never overwritten.
@@ -136,14 +152,20 @@ func (p *Publisher) round(ctx context.Context, sweepShare float64) (published bo
 	return published, p.copyOut(ctx)
 }
 
-// adoptAny takes a copy where the first place has lost the mirror.
-func (p *Publisher) adoptAny(ctx context.Context) error {
-	for i := range p.places {
-		if err := p.adopt(ctx, &p.places[i]); err != nil || p.file != nil {
-			return err
-		}
+// adoptAny looks at the copies too at the start, since the first place may have lost the mirror, or been put back from a backup.
+// One that cannot be read is passed over, unless that would begin the mirror anew.
+func (p *Publisher) adoptAny(ctx context.Context) (unread error) {
+	starts := p.file == nil
+	if err := p.adopt(ctx, &p.places[0]); err != nil || !starts {
+		return err
 	}
-	return nil
+	for i := range p.places[1:] {
+		unread = errors.Join(unread, p.adopt(ctx, &p.places[i+1]))
+	}
+	if p.file != nil {
+		return nil
+	}
+	return unread
 }
 
 // read brings the mirror up to date with the registry.

@@ -115,9 +115,11 @@ func spansContexts(subjects map[string]bool) bool {
 	return false
 }
 
-func latestOf(set *bundle.Set, subject string) int {
-	return cmp.Or(set.Subject(subject), &bundle.Subject{}).Latest
+func recordOf(set *bundle.Set, subject string) *bundle.Subject {
+	return cmp.Or(set.Subject(subject), &bundle.Subject{})
 }
+
+func latestOf(set *bundle.Set, subject string) int { return recordOf(set, subject).Latest }
 
 // compareLatest finds a new version that has an old ID, a latest version that was deleted, and a new alias.
 func (p *Publisher) compareLatest(ctx context.Context, s *survey, subjects int) error {
@@ -137,7 +139,7 @@ func (p *Publisher) compareLatest(ctx context.Context, s *survey, subjects int) 
 		for _, alias := range v.Aliases {
 			_, name := schema.SplitSubject(alias)
 			s.elsewhere = append(s.elsewhere, bundle.NameDigest(name))
-			if record := cmp.Or(set.Subject(alias), &bundle.Subject{}); p.wants(alias) && schema.Beside(alias, record.Alias) != subject {
+			if p.wants(alias) && schema.Beside(alias, recordOf(set, alias).Alias) != subject {
 				s.signs[alias] = "alias of " + subject
 			}
 		}

@@ -67,7 +67,7 @@ func (p *Publisher) load(ctx context.Context, at *place) (b *bundle.Bundle, file
 }
 
 // adopt starts from the release in a place, if that is newer than ours: the one from before a restart, another
-// replica's, or one that was reissued. Its pins and states stand. The IDs that only we have are added to it.
+// replica's, or one that was reissued. Its pins and states stand. The IDs and keys that only we have are added to it.
 func (p *Publisher) adopt(ctx context.Context, at *place) error {
 	theirs, file, err := p.load(ctx, at)
 	if theirs == nil || theirs.Sequence < p.last.header.Sequence {
@@ -76,6 +76,11 @@ func (p *Publisher) adopt(ctx context.Context, at *place) error {
 	content := theirs.Content
 	if !theirs.Traits.Superseded.After(p.mirror.Traits.Superseded) {
 		content.Versions = slices.Concat(content.Versions, p.lackedBy(theirs))
+	}
+	for _, key := range keysOf(p.mirror.Content) {
+		if !slices.ContainsFunc(theirs.Snapshots, func(s bundle.Snapshot) bool { return s.URI == key.URI }) {
+			content.Snapshots = append(slices.Clip(content.Snapshots), key)
+		}
 	}
 	if err := p.hold(content); err != nil {
 		at.revision = "unread"
@@ -96,13 +101,28 @@ func (p *Publisher) lackedBy(theirs *bundle.Bundle) (lacked []bundle.Version) {
 			continue
 		}
 		if set.Version(v.Subject, v.Version) != nil {
-			v.Deleted, v.Purged, v.Replaced = true, true, true
+			v.Displace()
 		}
 		if lacked = append(lacked, v); pull.Follows(p.mirror.Set, v.Subject) {
 			p.unsure = append(p.unsure, v.Subject)
 		}
 	}
+	for _, displaced := range lacked {
+		for i := 0; i < len(lacked) && displaced.Replaced && !p.isReplaced(displaced); i++ {
+			lacked[i].Dangling = lacked[i].Dangling || lacked[i].RefersTo(&displaced)
+		}
+	}
 	return lacked
+}
+
+// isReplaced reports whether the mirror has known that, and so has marked the versions that refer to it.
+func (p *Publisher) isReplaced(v bundle.Version) bool {
+	ours := p.mirror.Set.Version(v.Subject, v.Version)
+	return ours == nil || ours.ID != v.ID
+}
+
+func keysOf(content bundle.Content) []bundle.Snapshot {
+	return slices.DeleteFunc(slices.Clone(content.Snapshots), func(s bundle.Snapshot) bool { return !pull.IsKey(s) })
 }
 
 // release signs the mirror and stores it in the first place, unless that has it, and not for too long.

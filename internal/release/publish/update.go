@@ -21,11 +21,20 @@ func (p *Publisher) update(ctx context.Context) error {
 		return err
 	}
 	changed := slices.Concat(p.unsure, slices.Collect(maps.Keys(p.skipped)))
+	for _, record := range p.mirror.Subjects {
+		if record.Skipped {
+			changed = append(changed, record.Name)
+		}
+	}
 	for subject, sign := range s.signs {
 		if p.misleading[subject] != sign {
 			changed = append(changed, subject)
 		}
 	}
+	// The user gives up on a subject that cannot be read by excluding it.
+	changed = slices.DeleteFunc(changed, func(subject string) bool {
+		return p.Selection.Excludes(subject) && recordOf(p.mirror.Set, subject).Skipped
+	})
 	before := p.mirror.Digest
 	if err := p.refresh(ctx, pull.Change{Subjects: changed, Settings: s.contextsMoved || !p.hasSettings}); err != nil {
 		return err
@@ -98,16 +107,20 @@ func (p *Publisher) hold(content bundle.Content) error {
 }
 
 // refresh reads a part of the registry again. One subject that cannot be read
-// must not stop the mirror, so a part that fails is halved until that one is found.
-func (p *Publisher) refresh(ctx context.Context, change pull.Change) error {
+// must not stop the mirror, so a part that fails is halved until that one is found. It goes on to the
+// subjects that these lead to, unless they were tried on the way here.
+func (p *Publisher) refresh(ctx context.Context, change pull.Change, tried ...string) error {
 	change.Subjects = slices.Compact(slices.Sorted(slices.Values(change.Subjects)))
 	if len(change.Subjects) == 0 && !change.Settings {
 		return nil
 	}
-	err := p.tryRefresh(ctx, change)
+	found, err := p.tryRefresh(ctx, change)
 	if err == nil {
 		maps.DeleteFunc(p.skipped, func(subject string, _ error) bool { return slices.Contains(change.Subjects, subject) })
-		return nil
+		found = slices.DeleteFunc(found, func(subject string) bool {
+			return slices.Contains(change.Subjects, subject) || slices.Contains(tried, subject)
+		})
+		return p.refresh(ctx, pull.Change{Subjects: found}, slices.Concat(tried, change.Subjects)...)
 	}
 	if len(change.Subjects) == 0 || reasonOf(err) != Unavailable {
 		return err
@@ -122,27 +135,25 @@ func (p *Publisher) refresh(ctx context.Context, change pull.Change) error {
 	for _, part := range []pull.Change{
 		{Subjects: change.Subjects[:half], Thorough: change.Thorough}, {Subjects: change.Subjects[half:], Thorough: change.Thorough}, {Settings: change.Settings},
 	} {
-		if err := p.refresh(ctx, part); err != nil {
+		if err := p.refresh(ctx, part, tried...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *Publisher) tryRefresh(ctx context.Context, change pull.Change) error {
-	content, err := p.puller.Refresh(ctx, p.mirror, p.Selection, change)
-	if err != nil {
-		return err
+func (p *Publisher) tryRefresh(ctx context.Context, change pull.Change) (found []string, err error) {
+	content, found, err := p.puller.Refresh(ctx, p.mirror, p.Selection, change)
+	if err == nil && purged(content.Versions) > purged(p.mirror.Versions) { // the registry may have lost its data since the round began
+		_, err = p.checkIDs(ctx, p.mirror.Set, nil)
 	}
-	if purged(content.Versions) > purged(p.mirror.Versions) { // the registry may have lost its data since the round began
-		if _, err := p.checkIDs(ctx, p.mirror.Set, nil); err != nil {
-			return err
-		}
+	if err == nil {
+		err = p.repin(&content)
 	}
-	if err := p.repin(&content); err != nil {
-		return err
+	if err == nil {
+		err = p.hold(content)
 	}
-	return p.hold(content)
+	return found, err
 }
 
 func purged(versions []bundle.Version) (count int) {
@@ -186,7 +197,7 @@ func (p *Publisher) skip(subject string, cause error) error {
 	content := p.mirror.Content
 	content.Subjects = slices.Clone(content.Subjects)
 	if at := slices.IndexFunc(content.Subjects, func(s bundle.Subject) bool { return s.Name == subject }); at >= 0 {
-		content.Subjects[at].Latest = 0
+		content.Subjects[at].Latest, content.Subjects[at].Skipped = 0, true
 	}
 	content.Snapshots = withoutSnapshots(content.Snapshots, registry.Versions(subject).URI, registry.Versions(subject).Deleted(true).URI)
 	return p.hold(content)

@@ -11,7 +11,18 @@ import (
 
 // A client may not know a schema's context, and then the registry searches them all for the bare name. This file records where that ends.
 
-// bareName queues what the registry gives for a reference in a context.
+// bareNames queues the searches for a version's references, and one that the version may now end sooner.
+func (p *Puller) bareNames(v schema.Version) {
+	for _, reference := range v.References {
+		if schema.Beside(v.Subject, reference.Subject) != reference.Subject {
+			p.bareName(reference.Subject, reference.Version)
+		}
+	}
+	if _, name := schema.SplitSubject(v.Subject); p.base.Namesake(name, v.Version) != nil {
+		p.bareName(name, v.Version)
+	}
+}
+
 func (p *Puller) bareName(name string, number int) {
 	p.enqueue(fmt.Sprintf("subject %q, version %d, in any context", name, number), func(ctx context.Context) error {
 		reply, err := p.Client.Read(ctx, registry.ByNumber(name, number).Deleted(true).IfKnown())

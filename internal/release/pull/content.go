@@ -49,10 +49,16 @@ func (p *Puller) assemble(replaced []bundle.Version) (bundle.Content, error) {
 			content.Snapshots = append(content.Snapshots, snapshot)
 		}
 	}
+	taken := map[sharedID]bool{} // the bare names and IDs that are now known to lead to one version
+	for ref, found := range p.bareIDs {
+		if _, name := schema.SplitSubject(ref.Subject); found {
+			taken[sharedID{name, p.versions[ref].ID}] = true
+		}
+	}
 	for _, v := range p.withHolders(p.sortedVersions()) {
 		_, name := schema.SplitSubject(v.Subject)
 		v.Bare = v.Subject != name && p.bare[catalog.Ref{Subject: name, Version: v.Version}] == v.Subject
-		if found, asked := p.bareIDs[refOf(v)]; asked {
+		if found, asked := p.bareIDs[refOf(v)]; asked || taken[sharedID{name, v.ID}] {
 			v.BareID = found
 		}
 		subject := p.subjects[v.Subject]

@@ -25,8 +25,9 @@ type sharedID struct {
 }
 
 type holders struct {
-	list     string // as the registry gave it
-	versions []catalog.Ref
+	list     string               // as the registry gave it
+	versions []catalog.Ref        // those in it that the base lacks
+	listed   map[catalog.Ref]bool // all in it; nil unless it was just read
 }
 
 // holdersOf queues the list of the versions that have an ID. franz-go reads them all after it registers.
@@ -34,10 +35,11 @@ func (p *Puller) holdersOf(v bundle.Version) {
 	shared := sharedID{schema.Beside(v.Subject, ""), v.ID}
 	p.enqueue(fmt.Sprintf("the versions of id %s%d", shared.prefix, shared.id), func(ctx context.Context) error {
 		listed, reply, err := list[schema.Version](ctx, p, registry.Holders(shared.id, shared.prefix))
-		var found holders
+		found := holders{listed: map[catalog.Ref]bool{}}
 		for _, holder := range listed {
 			ref := catalog.Ref{Subject: schema.Beside(v.Subject, holder.Subject), Version: holder.Version}
-			if known := p.base.Version(ref.Subject, ref.Version); p.excludes(ref.Subject) || known != nil && known.ID == v.ID {
+			found.listed[ref] = true
+			if known := p.base.Version(ref.Subject, ref.Version); p.excludes(ref.Subject) || known != nil && known.ID == v.ID && !known.Deleted {
 				continue
 			} else if found.versions = append(found.versions, ref); len(listed) <= fewHolders || known != nil {
 				p.Version(ref.Subject, ref.Version)
@@ -45,6 +47,8 @@ func (p *Puller) holdersOf(v bundle.Version) {
 		}
 		if reply.OK() {
 			found.list = string(reply.Body)
+		} else {
+			found.listed = nil
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()

@@ -54,6 +54,8 @@ type Puller struct {
 	numbers   map[string][]int           // all that each subject has, deleted or not
 	bare      map[catalog.Ref]string     // the subject that the registry gives for a bare name and a number
 	bareIDs   map[catalog.Ref]bool       // as in bundle.Version, where it was asked
+	keyLists  []keyList                  // those that were read
+	found     []string                   // the subjects that a topic or an application has led to, if those are left to the caller
 	snapshots map[string]bundle.Snapshot // with no status where the registry gave none
 	traits    bundle.Traits
 }

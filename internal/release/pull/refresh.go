@@ -21,12 +21,16 @@ var ErrRebound = errors.New("the registry binds an id to another schema than bef
 type base struct {
 	*bundle.Set
 	versions []bundle.Version
+	isMirror bool
 }
+
+// onlyShares reports whether a version is there only because it has the ID of one in a subject that is followed.
+func (b base) onlyShares(v *bundle.Version) bool { return !v.Purged && !Follows(b.Set, v.Subject) }
 
 // Follows reports whether a set has a subject as a whole, and not just some versions that share their IDs with another's.
 func Follows(set *bundle.Set, subject string) bool {
 	record := set.Subject(subject)
-	return record != nil && record.Alias != "" || set.Snapshot(registry.Versions(subject).Deleted(true).URI) != nil
+	return record != nil && (record.Alias != "" || record.Skipped) || set.Snapshot(registry.Versions(subject).Deleted(true).URI) != nil
 }
 
 // stored returns a version that was read, and that the registry is thought to have, or nil.
@@ -64,11 +68,12 @@ type Change struct {
 
 // Refresh returns a release's content, with a part of it read again. It keeps the pins and
 // states, and every ID and key: a version that the registry no longer has stays as a purged one.
-func (p *Puller) Refresh(ctx context.Context, before *release.Release, s Selection, change Change) (content bundle.Content, err error) {
+// found is the subjects that topics and applications have led to. They are not read, so that they cannot fail the rest.
+func (p *Puller) Refresh(ctx context.Context, before *release.Release, s Selection, change Change) (content bundle.Content, found []string, err error) {
 	traits := before.Traits
 	traits.Cluster = cmp.Or(p.traits.Cluster, traits.Cluster)
 	next := newPuller(p.Client, p.options, traits)
-	next.base, next.exclude = base{before.Set, before.Versions}, qualified(s.Exclude)
+	next.base, next.exclude = base{before.Set, before.Versions, true}, qualified(s.Exclude)
 	for _, subject := range change.Subjects {
 		next.subjectAgain(subject, change.Thorough || !Follows(before.Set, subject))
 	}
@@ -80,16 +85,16 @@ func (p *Puller) Refresh(ctx context.Context, before *release.Release, s Selecti
 		err = next.drain(ctx)
 	}
 	if err != nil {
-		return content, err
+		return content, nil, err
 	}
 	replaced, err := next.addVersionsOf(before)
 	if err != nil {
-		return content, err
+		return content, nil, err
 	}
 	next.addRecordsOf(before)
 	content, err = next.assemble(replaced)
 	dropEmpty(&content)
-	return content, err
+	return content, next.found, err
 }
 
 // addVersionsOf adds those that were not read again, and returns those whose numbers have gone to other schemas.
@@ -100,7 +105,12 @@ func (p *Puller) addVersionsOf(before *release.Release) (replaced []bundle.Versi
 			return nil, fmt.Errorf("%w: id %d was version %d of subject %q, and is now version %d of %q", ErrRebound, v.ID, holders[0].Version, holders[0].Subject, v.Version, v.Subject)
 		}
 	}
+	displaced := slices.DeleteFunc(slices.Clone(before.Versions), func(old bundle.Version) bool {
+		now, read := p.versions[refOf(old)]
+		return old.Replaced || !read || now.ID == old.ID
+	})
 	for _, old := range before.Versions {
+		old.Dangling = old.Dangling || slices.ContainsFunc(displaced, func(other bundle.Version) bool { return old.RefersTo(&other) })
 		shared := sharedID{schema.Beside(old.Subject, ""), old.ID}
 		if _, listed := p.holders[shared]; !listed && old.Holders != "" {
 			p.holders[shared] = holders{list: old.Holders}
@@ -117,8 +127,11 @@ func (p *Puller) addVersionsOf(before *release.Release) (replaced []bundle.Versi
 			now.State, now.Note = old.State, old.Note
 			p.versions[refOf(old)] = now
 		case read || old.Replaced:
-			old.Deleted, old.Purged, old.Replaced, old.Bare, old.Holders = true, true, true, false, ""
+			old.Displace()
 			replaced = append(replaced, old)
+		case p.holders[shared].listed != nil && !p.holders[shared].listed[refOf(old)] && p.base.onlyShares(&old):
+			old.Deleted, old.Purged = true, true // all we know is that it is not live, and nothing will tell us more
+			p.versions[refOf(old)] = old
 		case listed && p.subjects[old.Subject].Alias == "" && !slices.Contains(numbers, old.Version):
 			old.Deleted, old.Purged = true, true
 			fallthrough
@@ -133,12 +146,14 @@ func (p *Puller) addVersionsOf(before *release.Release) (replaced []bundle.Versi
 func (p *Puller) addRecordsOf(before *release.Release) {
 	for _, old := range before.Subjects {
 		if now, read := p.subjects[old.Name]; read {
-			old.Alias, old.Compatibility, old.Latest = now.Alias, now.Compatibility, now.Latest
+			old.Alias, old.Compatibility, old.Latest, old.Skipped = now.Alias, now.Compatibility, now.Latest, false
 		}
 		p.subjects[old.Name] = old
 	}
 	for _, old := range before.Snapshots {
-		if _, read := p.snapshots[old.URI]; !read {
+		if _, read := p.snapshots[old.URI]; IsKey(old) {
+			p.keepOldKey(old)
+		} else if !read {
 			p.snapshots[old.URI] = old
 		}
 	}

@@ -45,8 +45,11 @@ func matchesAny(patterns []string, subject string) bool {
 
 // Selects reports whether the globs choose a subject.
 func (s Selection) Selects(subject string) bool {
-	return matchesAny(s.patterns(), subject) && !matchesAny(qualified(s.Exclude), subject)
+	return matchesAny(s.patterns(), subject) && !s.Excludes(subject)
 }
+
+// Excludes reports whether one of those globs matches a subject.
+func (s Selection) Excludes(subject string) bool { return matchesAny(qualified(s.Exclude), subject) }
 
 // Literals returns the subjects that it names with no glob. A registry may not list them, as AxonOps does not an alias.
 func (s Selection) Literals() []string {
@@ -73,7 +76,13 @@ func (p *Puller) excludes(subject string) bool { return matchesAny(p.exclude, su
 
 // selected is subject, for one that the selection may exclude.
 func (p *Puller) selected(name string) {
-	if !p.excludes(name) {
+	switch {
+	case p.excludes(name) || Follows(p.base.Set, name):
+	case p.base.isMirror:
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.found = append(p.found, name)
+	default:
 		p.subject(name)
 	}
 }

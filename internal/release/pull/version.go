@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/registry"
@@ -39,11 +40,15 @@ func (p *Puller) Version(subject string, number int) {
 			Answer: registryjson.Without(string(reply.Body), "schema"), Schema: reply.QuotedText(),
 		}
 		p.bareID(got)
+		p.bareNames(got)
 		if known != nil && known.ID != v.ID { // the numbers below it may have been used again too
 			p.subjectAgain(subject, true)
 		}
 		if known != nil && known.Schema == v.Schema && known.Deleted == v.Deleted && len(registryjson.Changed(known.Answer, v.Answer)) == 0 {
 			p.keysOf(v)
+			if context, _ := schema.SplitSubject(subject); slices.ContainsFunc(p.base.Holders(context, v.ID), p.base.onlyShares) {
+				p.holdersOf(v)
+			}
 			return nil
 		}
 		if err := p.addByID(ctx, &v, got.Definition); err != nil {
@@ -60,9 +65,6 @@ func (p *Puller) Version(subject string, number int) {
 		for _, reference := range got.References {
 			p.Version(schema.Beside(subject, reference.Subject), reference.Version)
 			p.subject(schema.Beside(subject, reference.Subject)) // Java's serializer asks for the latest version of each import
-			if schema.Beside(subject, reference.Subject) != reference.Subject {
-				p.bareName(reference.Subject, reference.Version)
-			}
 		}
 		p.holdersOf(v)
 		p.keysOf(v)

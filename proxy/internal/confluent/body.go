@@ -137,7 +137,7 @@ func (API) Decode(q query.Query, status int, text string, derived bool) query.An
 		}
 	case a.Outcome != query.Found:
 	case q.Kind == query.Key:
-		a.Plain = hasPlainKey(text)
+		a.Plain, a.Version, a.Deleted = hasPlainKey(text), int(gjson.Get(text, "version").Int()), gjson.Get(text, "deleted").Bool()
 	case q.Change.AddsKey:
 		a.Reads = readsOfKey(text)
 	case q.Kind.GivesSchema() || q.Change.Adds:

@@ -3,6 +3,7 @@ package confluent
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -30,9 +31,12 @@ func (p Predicting) Answer(v *resolve.View, q query.Query, patience *time.Durati
 	if named.Version == registry.Latest {
 		read.Kind = query.Latest
 	}
-	var older query.Answer
-	if _, held := v.Find(read); held {
-		older = p.Source.Answer(v, read, patience)
+	older := p.held(v, read, patience)
+	if read.Kind == query.Latest && older.Outcome == query.Found && older.Keeping == query.Firm { // a pin, of which the registry knows nothing
+		list := p.held(v, query.Of(query.Versions, older.Subject).For(q), patience)
+		if len(list.Numbers) == 0 || slices.Max(list.Numbers) != older.Version {
+			older = query.Answer{}
+		}
 	}
 	if older.Doubt == query.Slow || older.Doubt == query.Down {
 		if yes, ok := passes(v, q, older); ok {
@@ -44,6 +48,14 @@ func (p Predicting) Answer(v *resolve.View, q query.Query, patience *time.Durati
 		if yes, ok := passes(v, q, older); ok {
 			return yes
 		}
+	}
+	return a
+}
+
+// held answers only what does not have to wait for the registry.
+func (p Predicting) held(v *resolve.View, q query.Query, patience *time.Duration) (a query.Answer) {
+	if _, held := v.Find(q); held {
+		a = p.Source.Answer(v, q, patience)
 	}
 	return a
 }

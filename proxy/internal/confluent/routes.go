@@ -76,6 +76,7 @@ var routes = []route{
 	{method: http.MethodPost, pattern: keks, kind: query.Write, change: query.Change{AddsKey: true}},
 	{method: http.MethodPost, pattern: keks + "/{resource}/deks/…", kind: query.Write, change: query.Change{AddsKey: true}},
 	{method: http.MethodPost, pattern: keks + "/{resource}/test", kind: query.Write},
+	{pattern: keks + "/{resource}/deks/{subject}/…", kind: query.Write, change: query.Change{AltersKey: true}},
 	{pattern: keks + "/{resource}/…", kind: query.Write, change: query.Change{AltersKey: true}},
 	{pattern: "contexts/…", kind: query.Write, change: query.Change{Lists: true}},
 	{pattern: "…", kind: query.Write},

@@ -52,8 +52,8 @@ const (
 	CacheDoubted        Kind = "doubt"        // nothing cached earlier can be believed
 	Superseded          Kind = "superseded"   // all earlier facts are of another registry
 	Loaded              Kind = "loaded"       // the bundle that Name identifies was first served
-	KeyAdded            Kind = "key added"    // under the key Name
-	KeyAltered          Kind = "key altered"  // the key Name, or one under it
+	KeyAdded            Kind = "key added"    // a version of the key Name
+	KeyAltered          Kind = "key altered"  // any version of it
 	// Traits of the registry, whose Value is "true" or "false". See bundle.Traits.
 	Withholds      Kind = "withholds"
 	NoAssociations Kind = "no associations"

@@ -113,7 +113,7 @@ type Change struct {
 	Configures            bool // the subject, or with none all of them
 	AddsRules, Aliases    bool // by that config
 	Associates, Lists     bool // a topic's subjects; only what lists show
-	AddsKey, AltersKey    bool // under the key that Resource names
+	AddsKey, AltersKey    bool // the one that a Key question would name
 }
 
 // Fixed reports whether the answer changes only by a delete, an import or a config.

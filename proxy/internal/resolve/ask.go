@@ -35,6 +35,11 @@ func (l *learner) ask(q query.Query, held *query.Answer, yield bool) verdict {
 		return failed(theirs)
 	}
 	defer q.Caller.Insist()()
+	if held != nil && held.GUID != "" && theirs.Outcome == query.Found && theirs.GUID == "" && !q.Caller.IsTolerant() {
+		if _, known := v.withholds(); !known {
+			v.sawTrait(facts.Withholds, true, theirs.At)
+		}
+	}
 	if failure, doubted := l.loss.doubts(v, q, held, theirs); doubted {
 		if refusal, refused := l.secure(v, q, held); refused {
 			return verdict{theirs: refusal}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -30,8 +31,9 @@ func newBundled(set *bundle.Set, api API, book *facts.Book, parser *Parser) *Bun
 	b := &Bundled{Set: set, Parser: parser, api: api, facts: book, loaded: map[int64]int64{}}
 	b.referenced = sync.OnceValue(func() map[query.Place]bool {
 		all := map[query.Place]bool{}
-		for _, subject := range set.Subjects() {
-			for _, held := range set.Versions(subject) {
+		for _, release := range set.Bundles() {
+			for i := range release.Versions {
+				held := &release.Versions[i]
 				for _, ref := range referencesOf(api.Bundled(held, query.ByNumber, false), placeOf(held).Context) {
 					all[query.Place{Subject: ref.Subject, Version: ref.Version}] = true
 				}
@@ -220,7 +222,8 @@ func (b *Bundled) snapshot(q query.Query) (a query.Answer, ok bool) {
 		a.Subject = q.Subject
 	case query.Holders:
 		a, ok = b.api.Snapshot(b.Set, q)
-		ok = ok && b.Holder(q) != nil
+		holder := b.Holder(q)
+		ok = ok && holder != nil && placeOf(holder).Context == q.Context
 	case query.List, query.Config, query.Associations, query.Key:
 		a, ok = b.api.Snapshot(b.Set, q)
 	}
@@ -253,7 +256,8 @@ func (b *Bundled) needs(f facts.Fact) bool {
 	case facts.Refuted:
 		return b.Set.Snapshot(f.Name) != nil
 	case facts.KeyAdded, facts.KeyAltered:
-		_, has := b.api.Snapshot(b.Set, query.Query{Kind: query.Key, Resource: f.Name, Deleted: true})
+		kek, _, _ := strings.Cut(f.Name, "\n")
+		_, has := b.api.Snapshot(b.Set, query.Query{Kind: query.Key, Resource: kek, Deleted: true})
 		return has
 	}
 	return b.Set.Subject(f.Name) != nil && (f.Number == 0 || b.Set.Version(f.Name, f.Number) != nil)

@@ -82,9 +82,9 @@ func changedAt(book *facts.Book, q query.Query, a query.Answer) int64 {
 		return book.At(facts.AssociationsChanged, "")
 	case query.Key:
 		if q.NamesKey() {
-			return book.At(facts.KeyAltered, q.Resource)
+			return book.At(facts.KeyAltered, keyName(q))
 		}
-		return max(book.At(facts.KeyAltered, q.Resource), book.At(facts.KeyAdded, q.Resource))
+		return max(book.At(facts.KeyAltered, keyName(q)), book.At(facts.KeyAdded, keyName(q)))
 	case query.Config:
 		if !q.Inherited {
 			return book.At(facts.ConfigChanged, q.Subject)

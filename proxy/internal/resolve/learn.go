@@ -22,6 +22,8 @@ func (l *learner) learn(v *View, q query.Query, a query.Answer, known bool) quer
 		v.facts.Record(facts.Of(facts.RulesConfigured, q.Subject, a.At-1))
 	case q.Kind == query.Associations && a.NoRoute != v.lacksAssociations():
 		v.sawTrait(facts.NoAssociations, a.NoRoute, a.At)
+	case q.Kind == query.Key:
+		learnKey(v, q, a)
 	case q.Kind == query.Holders:
 		a.Context, a.ID = q.Context, q.ID
 	case tellsLatest(q):

@@ -54,14 +54,15 @@ func (v *View) isReferenced(subject string, number int) bool {
 
 // BrokenReference refuses a held schema if the number of one of its references has since been given to another schema.
 func (v *View) BrokenReference(a query.Answer) (refusal query.Answer, refused bool) {
+	if holders := v.Holders(a.Place); len(a.References) > 0 && len(holders) > 0 && !slices.ContainsFunc(holders, isWhole) {
+		return query.Refusal(a.Source, query.Drift, "This schema is not given: %v.", bundle.ErrDangling), true
+	}
 	for _, ref := range referencesOf(a, a.Context) {
 		how := v.facts.DeletedSince(ref.Subject, ref.Version, a.At)
 		if held := v.Set.Version(ref.Subject, ref.Version); held != nil && a.Source == query.FromBundle {
 			how = v.deletionOf(held)
 		}
-		// We cannot tell which of the schemas that have had the number a purged one means.
-		inDoubt := v.Set.WasReplaced(ref.Subject, ref.Version) && len(v.Holders(a.Place)) > 0 && !slices.ContainsFunc(v.Holders(a.Place), isStored)
-		if how == facts.Replaced || inDoubt {
+		if how == facts.Replaced {
 			return query.Refusal(a.Source, query.Drift,
 				"This schema refers to version %d of subject %q, and the registry has given that number to another schema.", ref.Version, ref.Subject), true
 		}
@@ -69,7 +70,7 @@ func (v *View) BrokenReference(a query.Answer) (refusal query.Answer, refused bo
 	return refusal, false
 }
 
-func isStored(held *bundle.Version) bool { return !held.Purged }
+func isWhole(held *bundle.Version) bool { return !held.Dangling }
 
 // referencesOf returns the questions that a client asks next about a schema of a context.
 func referencesOf(a query.Answer, context string) (questions []query.Query) {

@@ -93,11 +93,11 @@ func consequences(v *View, q query.Query, a query.Answer, now int64) (news []fac
 			news = append(news, facts.Deleted(subject, 0, facts.Hard, now)...) // its numbers now mean the target's versions
 		}
 	}
-	if change.AddsKey {
-		news = append(news, facts.Of(facts.KeyAdded, q.Resource, now))
+	for _, read := range a.Reads {
+		news = append(news, facts.Of(facts.KeyAdded, keyName(read), now))
 	}
 	if change.AltersKey {
-		news = append(news, facts.Of(facts.KeyAltered, q.Resource, now))
+		news = append(news, facts.Of(facts.KeyAltered, keyName(q), now))
 	}
 	if change.Associates {
 		news = append(news, facts.Of(facts.AssociationsChanged, "", now))
