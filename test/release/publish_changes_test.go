@@ -12,8 +12,8 @@ import (
 	"github.com/schemacar/schemacar/test/harness"
 )
 
-func (m *mirrored) refer(subject string) schema.Version {
-	return m.Import(schema.Version{Subject: subject, Definition: schema.Definition{Text: `["null","Part"]`, References: schema.References{{Name: "Part", Subject: "part", Version: 1}}}})
+func (m *mirrored) refer(subject string) {
+	m.Import(schema.Version{Subject: subject, Definition: schema.Definition{Text: `["null","Part"]`, References: schema.References{{Name: "Part", Subject: "part", Version: 1}}}})
 }
 
 // sameOrRefused wants the registry's schema from a pod, or 503.

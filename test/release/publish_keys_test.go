@@ -36,9 +36,9 @@ func (m *mirrored) makeKey(wrapped string) {
 	m.do("POST", reviewDEK, `{"subject":"s","encryptedKeyMaterial":"`+wrapped+`"}`)
 }
 
-func (m *mirrored) hasKey(wrapped string) bool {
+func (m *mirrored) hasOldKey() bool {
 	b, _ := openBundle(m.t, m.path, m.keys)
-	return slices.ContainsFunc(b.Snapshots, func(s bundle.Snapshot) bool { return strings.Contains(s.Body, wrapped) })
+	return slices.ContainsFunc(b.Snapshots, func(s bundle.Snapshot) bool { return strings.Contains(s.Body, oldKey) })
 }
 
 func (m *mirrored) sweep(more ...string) { m.round(append(more, "--sweep", "1ms")...).Exits(m.t, 0) }
@@ -48,12 +48,12 @@ func TestKeyThatIsMadeAgainKeepsTheOldOne(t *testing.T) {
 	m.encrypted()
 	m.makeKey(oldKey)
 	m.round().Exits(t, 0)
-	harness.Expect(t, "the key at first", m.hasKey(oldKey), true)
+	harness.Expect(t, "the key at first", m.hasOldKey(), true)
 	m.do("DELETE", reviewDEK, "")
 	m.do("DELETE", reviewDEK+"?permanent=true", "")
 	m.makeKey("bmV3IGtleQ==")
 	m.round("--sweep", "1ms")
-	harness.Expect(t, "the old wrapped key is in the mirror", m.hasKey(oldKey), true)
+	harness.Expect(t, "the old wrapped key is in the mirror", m.hasOldKey(), true)
 }
 
 func TestDeletedKeyIsNotGivenToProducers(t *testing.T) {
@@ -85,7 +85,7 @@ func TestSupersedeKeepsWrappedKeys(t *testing.T) {
 	m.add("other", "Other")
 	m.encrypted()
 	m.round("--supersede").Exits(t, 0)
-	harness.Expect(t, "the wrapped key is in the mirror", m.hasKey(oldKey), true)
+	harness.Expect(t, "the wrapped key is in the mirror", m.hasOldKey(), true)
 }
 
 func TestReissueOfAnOlderReleaseLosesNoKey(t *testing.T) {
@@ -98,10 +98,10 @@ func TestReissueOfAnOlderReleaseLosesNoKey(t *testing.T) {
 	m.sweep()
 	publisher := m.keepFresh()
 	awaitRounds(t, publisher)
-	harness.Expect(t, "the key at first", m.hasKey(oldKey), true)
+	harness.Expect(t, "the key at first", m.hasOldKey(), true)
 	harness.MustRun(t, "bundle", "reissue", older, "--trust", m.keys.Public, "--key", m.keys.Private, "--out", m.path, "--active", "s:1")
 	awaitRounds(t, publisher)
-	harness.Expect(t, "the wrapped key is in the mirror", m.hasKey(oldKey), true)
+	harness.Expect(t, "the wrapped key is in the mirror", m.hasOldKey(), true)
 }
 
 func TestKeyThatABackupLacksIsNotOverwritten(t *testing.T) {
@@ -113,5 +113,5 @@ func TestKeyThatABackupLacksIsNotOverwritten(t *testing.T) {
 	m.encrypted()
 	m.makeKey("bmV3IGtleQ==")
 	t.Log(m.round("--sweep", "1ms"))
-	harness.Expect(t, "the old wrapped key is in the mirror", m.hasKey(oldKey), true)
+	harness.Expect(t, "the old wrapped key is in the mirror", m.hasOldKey(), true)
 }

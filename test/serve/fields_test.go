@@ -83,8 +83,8 @@ func TestCallerGetsTheFieldsOfItsOwnRegistry(t *testing.T) {
 // payloadOf returns the records of a bundle's file.
 func payloadOf(t *testing.T, path string) string {
 	archive := tar.NewReader(harness.Must(gzip.NewReader(strings.NewReader(harness.ReadFile(t, path)))))
-	for harness.Must(archive.Next()).Name != "schemas.jsonl" {
-	}
+	harness.Must(archive.Next()) // the envelope
+	harness.Must(archive.Next())
 	return string(harness.Must(io.ReadAll(archive)))
 }
 
