@@ -77,7 +77,7 @@ func (s search) match(held []Version) (Version, bool) {
 			}
 		}
 		if len(same) > 0 {
-			return s.onlyOne(s.withAskedValue(s.spelledAsAsked(same)))
+			return s.onlyOne(s.spelledAsAsked(same))
 		}
 	}
 	return Version{}, false

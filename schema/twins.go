@@ -39,6 +39,7 @@ func (s search) spelledAsAsked(twins []candidate) []candidate {
 		func(t canon.Traits) bool { return t.Syntax == asked.Syntax },
 	}
 	switch {
+	case s.Asked.Language() == Avro: // only Karapace and AxonOps have such twins, and normalizing leaves them apart
 	case s.Normalize:
 		signs = signs[:1] // it undoes the others
 	case asked.Descriptor: // which the registry prints in its own style
@@ -47,20 +48,6 @@ func (s search) spelledAsAsked(twins []candidate) []candidate {
 		signs = append(signs, func(t canon.Traits) bool { return t.Statements == asked.Statements })
 	}
 	return s.narrow(twins, signs...)
-}
-
-// withAskedValue narrows Avro twins to those that are the request as a JSON value. Karapace and
-// AxonOps sort a schema's keys, but unlike Confluent keep a short name apart from a full one.
-func (s search) withAskedValue(twins []candidate) []candidate {
-	if len(twins) == 1 || s.Asked.Language() != Avro {
-		return twins
-	}
-	asked := s.own.text(Definition{Type: JSON, Text: s.Asked.Text})
-	rest := slices.DeleteFunc(slices.Clone(twins), func(c candidate) bool { return !asked.sameForm(s.Prints.text(Definition{Type: JSON, Text: c.Text})) })
-	if len(rest) == 0 {
-		return twins
-	}
-	return rest
 }
 
 // normalizedTwin returns the version that a normalizing request has left

@@ -227,9 +227,7 @@ func TestOldClientGetsNoNewFieldAfterOneFailedCall(t *testing.T) {
 	}))
 	sidecar := s.serve()
 	const uri = "/subjects/s/versions/1"
-	req := harness.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, sidecar.URL+uri, nil))
-	req.Header.Set(registrytest.AcceptUnknown, "true")
-	harness.Must(http.DefaultClient.Do(req)).Body.Close()
+	s.expect(sidecar.Get(uri, tolerant...), "A")
 	refuse.Store(false)
 	for range 3 {
 		if got := sidecar.Get(uri); strings.Contains(got.Body, "guid") {

@@ -1,6 +1,7 @@
 package canon
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,7 @@ func Avro(text string, normalize bool) (traits Traits, err error) {
 	if traits.Form, err = walk.document(v); !walk.wholeDefaults {
 		traits.Normal = InOrder
 	}
+	traits.Spelling = walk.spelling
 	return traits, err
 }
 
@@ -60,6 +62,7 @@ type avroWalk struct {
 	depth   int
 	err     error
 
+	spelling      Print // of the types that are given as a bare name
 	normalize     bool
 	wholeDefaults bool // a float or a double has a default that is written as an integer
 }
@@ -85,6 +88,7 @@ func (w *avroWalk) schema(v value, namespace string) {
 	case w.depth > maxInlinedDepth:
 		w.fail(v, "past the limit of %d levels of types", maxInlinedDepth)
 	case v.Shape == jsontree.String:
+		w.spelling = sha256.Sum256(append(w.spelling[:], v.Text...))
 		w.name(v, namespace)
 	case v.Shape == jsontree.Array:
 		w.items(v, func(branch value) { w.schema(branch, namespace) })

@@ -19,7 +19,7 @@ type Print [sha256.Size]byte
 type Traits struct {
 	Form Print
 	// Spelling covers what the registry keeps of a spelling when it prints a schema: a
-	// JSON Schema's key order, or a Protobuf file's type names as written.
+	// JSON Schema's key order, or the type names in Protobuf or Avro as written.
 	Spelling Print
 	Normal   Normal
 
