@@ -16,6 +16,8 @@ type Traits struct {
 	Withholds *bool `json:"withholds,omitempty"`
 	// NoAssociations says that it lacks that route, so no topic has any.
 	NoAssociations bool `json:"noAssociations,omitempty"`
+	// OwnRules says that it has neither an ID nor contexts, as Karapace, and so may tell schemas apart otherwise than Confluent.
+	OwnRules bool `json:"ownRules,omitempty"`
 	// Elsewhere has, sorted, the NameDigest of each name by which the registry may
 	// leave the default context: its aliases, and the subjects of its other contexts.
 	Elsewhere []string `json:"elsewhere,omitzero"`

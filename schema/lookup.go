@@ -16,6 +16,8 @@ type Lookup struct {
 	Normalize bool
 	// Register marks a registration, which matches only with what Config adds to it.
 	Register bool
+	// OwnRules marks a registry that may not be Confluent's, and so may choose otherwise between twins.
+	OwnRules bool
 	// Config is the subject's effective config as the registry gives it, or nil if unknown.
 	Config json.RawMessage
 	// Latest is the subject's latest version, or nil if unknown.
@@ -58,6 +60,9 @@ func (s search) match(held []Version) (Version, bool) {
 		case len(asked) == 0 && !slices.ContainsFunc(v.References, floating):
 			moreReferences = append(moreReferences, c)
 		}
+	}
+	if s.OwnRules && s.choiceIsUnknown(sameReferences) {
+		return Version{}, false
 	}
 	if v, ok := s.normalizedTwin(sameReferences); ok {
 		return v, true

@@ -195,3 +195,35 @@ func TestQualify(t *testing.T) {
 		}
 	}
 }
+
+func TestTwinsThatAnotherRegistryChoosesBetweenAreRefused(t *testing.T) {
+	file := func(id int, fields string) schema.Version {
+		return schema.Version{Version: id, ID: id, Definition: schema.Definition{Type: schema.Protobuf, Text: `syntax = "proto3"; package p; message M { ` + fields + ` }`}}
+	}
+	short, full := file(1, `M next = 1;`), file(2, `.p.M next = 1;`)
+	withMap := file(1, `map<string, string> labels = 1;`)
+	withList := file(2, `repeated .p.M.LabelsEntry labels = 1; message LabelsEntry { string key = 1; string value = 2; }`)
+	descriptor, err := schema.Source{Type: schema.Protobuf, Text: withMap.Text}.Format("serialized")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, c := range map[string]struct {
+		asked             string
+		normalize         bool
+		held              []schema.Version
+		confluent, others int // the ID, or 0 for no match
+	}{
+		"normalized twins":              {full.Text, true, []schema.Version{short, full}, 2, 0},
+		"the same, as they are":         {full.Text, false, []schema.Version{short, full}, 2, 2},
+		"normalized, with no twin":      {full.Text, true, []schema.Version{short, withList}, 1, 1},
+		"a descriptor beside its lists": {descriptor, false, []schema.Version{withMap, withList}, 1, 0},
+		"a descriptor beside another":   {descriptor, false, []schema.Version{withMap, full}, 1, 1},
+	} {
+		for ownRules, want := range map[bool]int{false: c.confluent, true: c.others} {
+			got, _ := schema.Lookup{Asked: schema.Definition{Type: schema.Protobuf, Text: c.asked}, Normalize: c.normalize, OwnRules: ownRules}.Match(c.held)
+			if got.ID != want {
+				t.Errorf("%s, with own rules %t: id %d, want %d", name, ownRules, got.ID, want)
+			}
+		}
+	}
+}

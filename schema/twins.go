@@ -1,7 +1,9 @@
 package schema
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/schemacar/schemacar/internal/syntax/canon"
 )
@@ -73,4 +75,30 @@ func (s search) normalizedTwin(candidates []candidate) (Version, bool) {
 		return Version{}, false
 	}
 	return s.onlyOne(best)
+}
+
+// choiceIsUnknown reports the Protobuf versions between which Karapace does not choose as Confluent does. It normalizes names
+// to short ones. And it stores a descriptor without its custom options and with its maps as lists, which to us is another schema.
+func (s search) choiceIsUnknown(candidates []candidate) bool {
+	if s.Asked.Language() != Protobuf || len(candidates) < 2 || !s.Normalize && !s.asked().Descriptor {
+		return false
+	}
+	twins, matching, others := map[int]bool{}, map[string]bool{}, []string{}
+	for _, c := range candidates {
+		if s.compare(c.Version) == alike {
+			twins[c.ID], matching[numberedNames(c.Text)] = true, true
+		} else {
+			others = append(others, numberedNames(c.Text))
+		}
+	}
+	return s.Normalize && len(twins) > 1 || s.asked().Descriptor && slices.ContainsFunc(others, func(names string) bool { return matching[names] })
+}
+
+var numberedName = regexp.MustCompile(`\w+ = \d+`)
+
+// numberedNames returns the fields and enum values in a file that Karapace has printed, but for those of a map's entry.
+func numberedNames(text string) string {
+	names := slices.DeleteFunc(numberedName.FindAllString(text, -1), func(name string) bool { return name == "key = 1" || name == "value = 2" })
+	slices.Sort(names)
+	return strings.Join(names, ";")
 }

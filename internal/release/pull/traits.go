@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
@@ -65,6 +66,7 @@ func (p *Puller) findTraits(ctx context.Context) (err error) {
 		reply, _ := p.Client.Do(ctx, registry.Cluster()) // without it, only the sidecar's flag names the registry
 		p.traits.Cluster = reply.Cluster()
 	}
+	p.traits.OwnRules = p.traits.Cluster == "" && p.snapshots[registry.Contexts().URI].Status == http.StatusNotFound
 	withholds, versions := false, slices.Concat(p.sortedVersions(), p.base.versions)
 	if at := slices.IndexFunc(versions, func(v bundle.Version) bool { return v.GUID != "" && !v.Purged }); at >= 0 {
 		withholds, err = p.Client.Withholds(ctx, versions[at].Subject, versions[at].Version)

@@ -61,12 +61,18 @@ func (m matcher) matching(q query.Query, config query.Answer, withRules bool) (f
 		}
 		// Deleted versions take part, so that one of them is never taken for its live lookalike.
 		held, newest := m.heldVersions(subject), m.latestNumber(subject)
+		lookup.OwnRules = m.hasOwnRules(held)
 		for i := range held {
 			if held[i].Version == newest {
 				lookup.Latest = &held[i].Definition
 			}
 		}
 		found, ok = lookup.Match(held)
+		// The registry's own answer may be a version that we would not have taken for this schema.
+		if ok && lookup.OwnRules {
+			said, asked := m.cached.exact(q)
+			ok = !asked || said.ID.Number() == found.ID
+		}
 		// The registry prefers a version that fits as it was posted to one that fits with what it would inherit.
 		inherits := len(found.Metadata) > 0 && len(q.Posted.Metadata) == 0 || len(found.RuleSet) > 0 && len(q.Posted.RuleSet) == 0
 		ok = ok && (!inherits || withRules || m.holdsAllBelow(subject, found.Version, held))
@@ -110,7 +116,7 @@ func (m matcher) holdsAllBelow(subject string, number int, held []schema.Version
 func (m matcher) heldVersions(subject string) (held []schema.Version) {
 	for _, number := range m.heldNumbers(subject) {
 		if a, ok := m.heldVersion(subject, number); ok {
-			held = append(held, schema.Version{Subject: a.Subject, Version: number, ID: a.ID.Number(), Definition: a.Body.Definition()})
+			held = append(held, schema.Version{Subject: a.Subject, Version: number, ID: a.ID.Number(), GUID: a.GUID, Definition: a.Body.Definition()})
 		}
 	}
 	return held

@@ -1,10 +1,12 @@
 package resolve
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/schemacar/schemacar/proxy/internal/facts"
 	"github.com/schemacar/schemacar/proxy/internal/query"
+	"github.com/schemacar/schemacar/schema"
 )
 
 // trait returns what we last saw of one of the registry's traits, unless a later bundle says. bundled may be nil.
@@ -86,4 +88,9 @@ func (v *View) unassociated(q query.Query) (a query.Answer, ok bool) {
 		a.Source = query.FromBundle
 	}
 	return a, true
+}
+
+// hasOwnRules is schema.Lookup.OwnRules for the registry of some versions. With no bundle to tell, only GUIDs show that it is Confluent's.
+func (b *Bundled) hasOwnRules(held []schema.Version) bool {
+	return b.Set.Traits().OwnRules || len(b.Set.Bundles()) == 0 && !slices.ContainsFunc(held, func(v schema.Version) bool { return v.GUID != "" })
 }
