@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"regexp"
@@ -42,8 +43,11 @@ func (c *Client) Complete(ctx context.Context, asked schema.Definition, found Re
 		return found, nil
 	}
 	whole, err := c.Do(ctx, byNumber(got))
-	if err == nil && (!whole.OK() || whole.Schema().ID != got.ID) {
-		err = &upstream.Outage{Cause: "it found the schema, and then did not give that version by its number"}
+	switch {
+	case err == nil && whole.OK() && whole.Schema().ID == got.ID:
+		return whole, nil
+	case got.GUID != "": // what it lacks is not worth a failure
+		return found, nil
 	}
-	return whole, err
+	return whole, cmp.Or[error](err, &upstream.Outage{Cause: "it found the schema, and then did not give that version by its number"})
 }

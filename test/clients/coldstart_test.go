@@ -111,7 +111,18 @@ func TestColdStartsWithOtherMakes(t *testing.T) {
 			})).learn(registry)
 			bundle := registry.pull(keys, append(s.topics(), "--pin")...)
 			registry.Stop()
-			s.mustPass(t, harness.Serve(t, "--upstream", registry.URL, "--bundle", bundle, "--trust", keys.Public).URL)
+			sidecar := harness.Serve(t, "--upstream", registry.URL, "--bundle", bundle, "--trust", keys.Public)
+			if brand == registrytest.Karapace { // normalizing has given these a twin, and only Karapace knows which it would take
+				s.scenarios = slices.DeleteFunc(s.scenarios, func(c scenario) bool {
+					hasTwin := strings.HasSuffix(c.name, "/protobuf/normalize") || strings.HasSuffix(c.name, "/protobuf-built-in-imports/normalize")
+					if hasTwin {
+						_, err := c.run(sidecar.URL)
+						harness.Contains(t, fmt.Sprint(err), "holds no answer")
+					}
+					return hasTwin
+				})
+			}
+			s.mustPass(t, sidecar.URL)
 		})
 	}
 }

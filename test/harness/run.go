@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/schemacar/schemacar/bundle"
 )
 
 // With says how the binary is started. The zero value is what Run, MustRun and Serve use.
@@ -110,7 +113,10 @@ type KeyPair struct{ Private, Public string }
 func Keys(t testing.TB) KeyPair {
 	t.Helper()
 	name := filepath.Join(t.TempDir(), "release")
-	MustRun(t, "keygen", "--out", name)
+	private, public, err := bundle.GenerateKey() // as keygen does, without the cost of a process
+	if err = errors.Join(err, os.WriteFile(name+".key", private, 0o600), os.WriteFile(name+".pub", public, 0o644)); err != nil {
+		t.Fatal(err)
+	}
 	return KeyPair{name + ".key", name + ".pub"}
 }
 
