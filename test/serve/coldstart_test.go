@@ -51,7 +51,7 @@ func TestLatestWithMetadataUnderAPinOutlastsAnyOutage(t *testing.T) {
 	s.release(nil, "--pin")
 	s.Stop()
 	sidecar := s.serve("--max-stale", "1ns")
-	s.expect(sidecar.Get(byMajor+"1&deleted=true").From(t, "bundle"), "V2")
+	s.expect(sidecar.Get(byMajor+"1&deleted=true").From(t, "stale"), "V2")
 	s.expect(sidecar.Get(byMajor+"3"), "503")
 }
 
@@ -316,4 +316,25 @@ func TestPredictionUnderAPin(t *testing.T) {
 	if got := sidecar.Post(uri, lookupOf("A")); asksLatest && got.Status == http.StatusOK {
 		t.Errorf("the registry is asked about version 2, which A cannot read, and the outage's answer is %s", got.Body)
 	}
+}
+
+func TestGateways404IsNoAnswerAboutMetadata(t *testing.T) {
+	s := newIncident(t)
+	s.addMajors("1")
+	s.release(nil)
+	s.Intercept(only("/subjects/s/metadata", func(w http.ResponseWriter, req *http.Request, _ http.Handler) { http.NotFound(w, req) }))
+	sidecar := s.serve()
+	s.expect(sidecar.Get(byMajor+"1"), "V1")
+	s.expect(sidecar.Get(byMajor+"2"), "503")
+}
+
+func TestOwnVersionEndsItsNamesakeInEverySpelling(t *testing.T) {
+	s := newIncident(t)
+	s.add(":.eu:s", "Foreign")
+	sidecar := s.serve()
+	s.expect(sidecar.Get("/subjects/s/versions/1?format=serialized"), "Foreign")
+	s.add("s", "Own")
+	s.expect(sidecar.Get("/subjects/s/versions/1"), "Own")
+	s.Stop()
+	s.expect(sidecar.Get("/subjects/s/versions/1?format=serialized"), "Own", "503")
 }

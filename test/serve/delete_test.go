@@ -13,6 +13,7 @@ import (
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/testing/registrytest"
 
+	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
 )
 
@@ -160,4 +161,31 @@ func TestSoftDeletedVersionStaysReadableFromTheBundle(t *testing.T) {
 	harness.Expect(t, "the registry's mark", sidecar.Get(uri).Version().Deleted, true)
 	s.Stop()
 	s.expect(sidecar.Get(uri).From(t, "bundle"), "Doomed")
+}
+
+func TestOwnDeleteHoldsAgainstABundleThatCameLate(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "A", "B")
+	s.release(nil)
+	late := filepath.Join(t.TempDir(), "late.tar.gz")
+	sidecar := front(t, s.Server, with("--optional-bundle", late, "--trust", s.keys.Public))
+	s.expect(sidecar.Do(http.MethodDelete, "/subjects/s/versions/2", ""), "200")
+	s.Stop()
+	harness.Must(0, os.Rename(s.bundle, late))
+	harness.Eventually(t, "the bundle is served", func() bool { return len(sidecar.Status().Bundles) == 1 })
+	s.expect(sidecar.Get("/subjects/s/versions/1"), "A")
+	s.expect(sidecar.Get("/subjects/s/versions/2"), "503")
+}
+
+func TestSupersededLatestDecidesNoLookup(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "A", "B", "C")
+	s.release(nil)
+	sidecar := s.serve()
+	s.expect(sidecar.Get("/subjects/s/versions/latest"), "C")
+	s.Reset()
+	s.Register("s", schema.Definition{Text: enumOf("D"), Metadata: []byte(`{"properties":{"owner":"a"}}`)})
+	s.release(sidecar, "--supersede")
+	s.Stop()
+	s.expect(sidecar.Post("/subjects/s", lookupOf("D")), "D") // by the metadata that it inherits from the latest
 }

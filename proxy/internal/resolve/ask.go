@@ -18,6 +18,7 @@ type learner struct {
 	loss      *loss
 	log       *slog.Logger
 	onRebound func()
+	sawGUID   atomic.Bool
 	givesAll  atomic.Bool // the registry was seen to treat all callers alike, which changes no answer and so is no fact
 }
 
@@ -29,6 +30,10 @@ func (l *learner) ask(q query.Query, held *query.Answer, yield bool) verdict {
 	theirs := l.put(q, Asking{Yield: yield, Lags: lags(l.holdings.View(), q)})
 	v := l.holdings.View()
 	switch {
+	case theirs.NoRoute && q.Kind == query.ByMetadata && (l.sawGUID.Load() || v.hasGUIDs()): // such a registry has the route, so this is a gateway's
+		theirs = query.Refusal(query.FromUpstream, query.Unavailable, "Something before the registry answered 404, and not in the registry's words.")
+		theirs.Outcome = query.Failed
+		return failed(theirs)
 	case theirs.Outcome == query.Relayed:
 		return verdict{theirs: theirs}
 	case theirs.Outcome != query.Found && theirs.Outcome != query.Missing:
@@ -79,6 +84,9 @@ func (l *learner) put(q query.Query, how Asking) query.Answer {
 		a = l.askWhole(q, how, asked)
 	} else {
 		a = l.registry.Ask(l.ctx, q, how)
+	}
+	if a.GUID != "" {
+		l.sawGUID.Store(true)
 	}
 	a.At, a.Observed = asked, time.Unix(0, asked)
 	if a.Outcome == query.Found && q.Kind.GivesSchema() {

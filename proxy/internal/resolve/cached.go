@@ -145,3 +145,17 @@ func isNamesake(asked, found string) bool {
 	_, name := schema.SplitSubject(found)
 	return asked == name && found != name
 }
+
+// hasNamesake reports whether another context's version is cached for a subject and a number, in any spelling.
+func (v *View) hasNamesake(subject string, number int) bool {
+	for _, format := range formats {
+		for _, deleted := range []bool{false, true} {
+			q := query.Version(subject, number, format, deleted)
+			q.Elsewhere = deleted
+			if a, ok := v.cached.exact(q); ok && isNamesake(subject, a.Subject) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -23,6 +23,8 @@ type Holdings struct {
 	parser   *Parser
 	onChange func()
 
+	lackingSince int64 // when Release began to lack a bundle, or 0
+
 	view    atomic.Pointer[View]
 	clock   atomic.Int64
 	changes atomic.Uint64 // counts the times that an answer may have changed
@@ -54,7 +56,7 @@ func (h *Holdings) changed() {
 func (h *Holdings) Release(set *bundle.Set, incomplete bool) {
 	bundled := newBundled(set, h.api, h.facts, h.parser)
 	isFirst := h.View() == nil
-	var news []facts.Fact
+	var news, deleted []facts.Fact
 	for _, b := range set.Bundles() {
 		identity := b.Observed.UnixNano() // a reissue keeps it
 		loaded := facts.Of(facts.Loaded, strconv.FormatInt(identity, 10), 0)
@@ -64,6 +66,12 @@ func (h *Holdings) Release(set *bundle.Set, incomplete bool) {
 				loaded.At = max(1, min(identity, loaded.At)) // format 1 placed it so among its facts
 			}
 			news = append(news, loaded)
+			for i := 0; i < len(b.Versions) && h.lackingSince != 0 && !b.Supersede; i++ {
+				// A delete that we saw while we waited for this bundle could not name the version's ID.
+				if how := h.facts.BundledDeletion(placeOf(&b.Versions[i]), h.lackingSince); how != facts.Live {
+					deleted = append(deleted, facts.State(placeOf(&b.Versions[i]), how, loaded.At))
+				}
+			}
 			if b.Supersede { // what was learned before came from another registry
 				news = append(news, facts.Of(facts.Superseded, "", loaded.At), facts.Of(facts.CacheDoubted, "", loaded.At))
 			}
@@ -71,6 +79,12 @@ func (h *Holdings) Release(set *bundle.Set, incomplete bool) {
 		bundled.loaded[identity] = loaded.At
 	}
 	h.facts.Keep(bundled.needs)
+	h.facts.Record(deleted...)
+	if !incomplete && len(set.Bundles()) > 0 {
+		h.lackingSince = 0
+	} else if h.lackingSince == 0 {
+		h.lackingSince = h.now()
+	}
 	h.view.Store(&View{Bundled: bundled, Incomplete: incomplete, cached: cached{h.store, bundled}})
 	h.facts.Record(news...)
 	h.changed()

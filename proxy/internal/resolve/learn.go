@@ -128,6 +128,9 @@ func (l *learner) learnVersion(v *View, q query.Query, a query.Answer) {
 func (l *learner) learnSubject(v *View, q query.Query, a query.Answer) {
 	byNumber := query.Version(a.Subject, a.Version, q.Format, !a.Live)
 	_, bundled := v.read(byNumber)
+	if v.hasNamesake(a.Subject, a.Version) && a.Live {
+		v.facts.Record(facts.Of(facts.VersionsChanged, a.Subject, l.holdings.now()))
+	}
 	l.sawVersion(v, a.Subject, sighting{number: a.Version, id: a.ID, at: a.At, isLatest: q.Kind == query.Latest, cached: !bundled || q.Kind == query.Latest, deleted: !a.Live})
 	switch namesake := isNamesake(q.Subject, a.Subject); {
 	case namesake && q.Kind == query.Latest:

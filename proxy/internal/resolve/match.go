@@ -126,7 +126,7 @@ func (m matcher) heldVersions(subject string) (held []schema.Version) {
 // POSTed schema inherits metadata and rules, or 0.
 func (m matcher) latestNumber(subject string) int {
 	changed := m.facts.At(facts.VersionsChanged, subject)
-	if known := m.cached.Subject(subject); known.LatestAt > changed {
+	if known := m.cached.Subject(subject); known.LatestAt > max(changed, m.facts.At(facts.CacheDoubted, "")) {
 		return known.Latest
 	}
 	if record := m.Set.Subject(subject); record != nil && m.since(record.Observed) > changed {

@@ -67,7 +67,12 @@ func (t task) byMetadata(q query.Query) query.Answer {
 			break // it may be the one
 		}
 		if held != nil && t.view.mayChoose(held, q) {
-			return t.answer(query.Version(pin.Subject, number, q.Format, q.Deleted).For(q))
+			a := t.answer(query.Version(pin.Subject, number, q.Format, q.Deleted).For(q))
+			if a.Outcome != query.Found {
+				break
+			}
+			a.Source, a.Lifetime = query.FromStale, 0
+			return a
 		}
 	}
 	return found

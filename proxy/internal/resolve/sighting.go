@@ -35,8 +35,11 @@ func (x *Subject) see(seen sighting, now int64) {
 			x.Changed = max(x.Heard, now)
 		}
 	}
-	if !seen.deleted {
-		x.Highest = max(x.Highest, seen.number)
+	switch {
+	case !seen.deleted && seen.number > x.Highest:
+		x.Highest, x.HighestAt = seen.number, now
+	case seen.isLatest && seen.number < x.Highest && seen.at < x.HighestAt: // a higher one was seen while this was on its way
+		x.Changed = max(x.Changed, now)
 	}
 	if seen.isLatest && seen.at > x.Changed {
 		x.Latest, x.LatestID, x.LatestAt, x.Heard, x.Highest = seen.number, cmp.Or(seen.id, x.LatestID), max(seen.at, x.LatestAt), now, seen.number

@@ -72,8 +72,9 @@ type Subject struct {
 	Latest     int   `json:"latest,omitempty"`     // as the registry last gave it
 	LatestAt   int64 `json:"latestAt,omitempty"`
 
-	LatestID query.ID `json:"latestId,omitempty"` // if that answer gave it
-	Highest  int      `json:"highest,omitempty"`  // the highest live version seen in that answer or since
+	LatestID  query.ID `json:"latestId,omitempty"`  // if that answer gave it
+	Highest   int      `json:"highest,omitempty"`   // the highest live version seen in that answer or since
+	HighestAt int64    `json:"highestAt,omitempty"` // when that last rose
 	// Heard is when the last answer about the latest version came. One that was
 	// asked for before then may be either the older or the newer.
 	Heard int64 `json:"heard,omitempty"`
