@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
 )
@@ -76,4 +77,13 @@ func TestPinHoldsThroughAnAliasWhenItsSubjectIsDeleted(t *testing.T) {
 	s.expect(sidecar.Get("/subjects/alias/versions/latest"), "Pinned")
 	s.SetConfig("alias", `{"alias":":.eu:s"}`)
 	s.expect(sidecar.Get("/subjects/alias/versions/latest"), "Foreign")
+}
+
+func TestListThatVanishesIsNo404ForLatest(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "A", "B")
+	s.release(nil)
+	harness.MustRun(t, "bundle", "reissue", s.bundle, "--trust", s.keys.Public, "--key", s.keys.Private, "--out", s.bundle, "--candidate", "s:2")
+	s.Intercept(only("/subjects/s/versions", registrytest.Refuse(40401)))
+	s.expect(s.serve().Get("/subjects/s/versions/latest"), "503")
 }

@@ -120,7 +120,9 @@ func (t task) writable(q query.Query, found query.Answer) query.Answer {
 	}
 	versions := versionsFor(q, found.Subject)
 	list := t.answer(versions)
-	if list.Outcome != query.Found {
+	if list.Outcome == query.Missing { // which is no answer to the caller's question: that may now lead to another context
+		return query.Refusal(list.Source, query.Unavailable, "Subject %q was deleted while a version of it was being chosen; ask again.", found.Subject)
+	} else if list.Outcome != query.Found {
 		return list
 	}
 	for _, number := range slices.Backward(slices.Sorted(slices.Values(list.Numbers))) {
