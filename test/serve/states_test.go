@@ -2,7 +2,9 @@ package serve_test
 
 import (
 	"fmt"
+	"net/http"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/schemacar/schemacar/internal/testing/registrytest"
@@ -86,4 +88,24 @@ func TestListThatVanishesIsNo404ForLatest(t *testing.T) {
 	harness.MustRun(t, "bundle", "reissue", s.bundle, "--trust", s.keys.Public, "--key", s.keys.Private, "--out", s.bundle, "--candidate", "s:2")
 	s.Intercept(only("/subjects/s/versions", registrytest.Refuse(40401)))
 	s.expect(s.serve().Get("/subjects/s/versions/latest"), "503")
+}
+
+// The registry fails the caller's own question, and has been rebuilt by the time that a lower version is read.
+func TestChosenVersionNeverMixesTwoRegistries(t *testing.T) {
+	for uri, amendment := range map[string][]string{"/subjects/s/versions/latest": {"--candidate", "s:2"}, byMajor + "1": {"--active", "s:2"}} {
+		t.Run(amendment[0], func(t *testing.T) {
+			s := newIncident(t)
+			s.addMajors("1", "2")
+			s.release(nil)
+			harness.MustRun(t, append([]string{"bundle", "reissue", s.bundle, "--trust", s.keys.Public, "--key", s.keys.Private, "--out", s.bundle}, amendment...)...)
+			s.Delete("s", 0, false)
+			s.Delete("s", 0, true)
+			s.add("s", "Other")
+			s.Intercept(registrytest.RefuseIf(500, func(req *http.Request) bool {
+				return strings.HasPrefix(req.URL.Path, "/subjects/s/") && req.URL.Path != "/subjects/s/versions/1"
+			}))
+			maxStale := map[string]string{"--candidate": "1h", "--active": "1ns"}[amendment[0]]
+			s.expect(s.serve("--max-stale", maxStale, "--confirm-wait", "1m").Get(uri), "503")
+		})
+	}
 }

@@ -68,7 +68,7 @@ func (t task) byMetadata(q query.Query) query.Answer {
 		}
 		if held != nil && t.view.mayChoose(held, q) {
 			a := t.answer(query.Version(pin.Subject, number, q.Format, q.Deleted).For(q))
-			if a.Outcome != query.Found {
+			if a.Outcome != query.Found || a.Place != placeOf(held) { // the registry may be back, with another schema there
 				break
 			}
 			a.Source, a.Lifetime = query.FromStale, 0

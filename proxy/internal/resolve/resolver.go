@@ -121,7 +121,7 @@ func (t task) writable(q query.Query, found query.Answer) query.Answer {
 	versions := versionsFor(q, found.Subject)
 	list := t.answer(versions)
 	if list.Outcome == query.Missing { // which is no answer to the caller's question: that may now lead to another context
-		return query.Refusal(list.Source, query.Unavailable, "Subject %q was deleted while a version of it was being chosen; ask again.", found.Subject)
+		return askAgain(found.Subject)
 	} else if list.Outcome != query.Found {
 		return list
 	}
@@ -133,6 +133,9 @@ func (t task) writable(q query.Query, found query.Answer) query.Answer {
 		if a.Outcome != query.Found && a.Outcome != query.Missing {
 			return a
 		}
+		if a.Source == query.FromUpstream && found.Source == query.FromStale { // the two may be from before and after a rebuild
+			return askAgain(found.Subject)
+		}
 		if a.Outcome == query.Found && a.Subject == found.Subject && allowed(a.Place) && HasProperties(a, q.Properties) {
 			return joined(joined(a, list), found)
 		}
@@ -143,6 +146,10 @@ func (t task) writable(q query.Query, found query.Answer) query.Answer {
 	}
 	return query.Refusal(query.FromBundle, reason,
 		"Version %d of subject %q may not be written with in this release, or is above its pin, and no lower version can take its place.", found.Version, found.Subject)
+}
+
+func askAgain(subject string) query.Answer {
+	return query.Refusal(query.FromUpstream, query.Unavailable, "Subject %q may have changed while a version of it was being chosen; ask again.", subject)
 }
 
 // joined returns an answer that is no surer, and lasts no longer, than another that it rests on.
