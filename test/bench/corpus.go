@@ -2,39 +2,65 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/schema"
 )
 
 const (
 	registryName       = "bench"
-	versionsPerSubject = 10
+	versionsPerSubject = 5
+	versionsPerTeam    = 1000
 	schemaSize         = 1500 // bytes of text; as a JSON string it is about 1.8 KB
 )
 
 type version = schema.Version
 
-var words = strings.Fields(`account address amount balance batch carrier channel city code country created currency customer
-	delivery discount email event invoice item language line method name number order origin parcel payment phone price
-	product quantity reason refund region session shipment source status store tax time total unit updated user weight zone`)
+// words are common ones, and many made-up ones, as each team has its own.
+var words = func() []string {
+	all := strings.Fields(`account address amount balance batch carrier channel city code country created currency customer
+		delivery discount email event invoice item language line method name number order origin parcel payment phone price
+		product quantity reason refund region session shipment source status store tax time total unit updated user weight zone`)
+	random := rand.New(rand.NewPCG(0, 0))
+	for len(all) < 4000 {
+		var word []byte
+		for range 2 + random.IntN(3) {
+			word = append(word, "bcdfghklmnprstvwz"[random.IntN(17)], "aeiou"[random.IntN(5)])
+		}
+		all = append(all, string(word))
+	}
+	return all
+}()
 
-// schemaText is an Avro record that differs from every other, so that a bundle
-// compresses no better than a real one.
+// anyWord prefers the first words, as a language does.
+func anyWord(random *rand.Rand) string {
+	return words[int(math.Pow(float64(len(words)), random.Float64()))-1]
+}
+
+// schemaText is an Avro record. The versions of a subject share most of their fields, as
+// real ones do, and each has two of its own. IDs count from 1, in the order of corpus.
 func schemaText(id int) string {
-	random := rand.New(rand.NewPCG(1, uint64(id)))
-	word := func() string { return words[random.IntN(len(words))] }
+	subject := (id - 1) / versionsPerSubject
+	random := rand.New(rand.NewPCG(1, uint64(subject)))
 	types := []string{`"string"`, `"long"`, `"int"`, `"boolean"`, `"double"`, `["null","string"]`}
 	var text strings.Builder
-	fmt.Fprintf(&text, `{"type":"record","name":"Event%d","namespace":"com.example.%s","fields":[{"name":"id","type":"string"}`, id, word())
-	for i := 0; text.Len() < schemaSize-50; i++ {
-		fmt.Fprintf(&text, `,{"name":"%s_%s_%d","type":%s,"doc":"The %s of the %s %s."}`, word(), word(), i, types[random.IntN(len(types))], word(), word(), word())
+	fmt.Fprintf(&text, `{"type":"record","name":"Event%d","namespace":"com.example.%s","fields":[{"name":"id","type":"string"}`, subject, anyWord(random))
+	field := func(number int, kind string) {
+		fmt.Fprintf(&text, `,{"name":"%s_%s_%d","type":%s,"doc":"The %s of the %s %s."}`, anyWord(random), anyWord(random), number, kind, anyWord(random), anyWord(random), anyWord(random))
+	}
+	for i := 0; text.Len() < schemaSize-230; i++ {
+		field(i, types[random.IntN(len(types))])
+	}
+	random = rand.New(rand.NewPCG(3, uint64(id)))
+	for i := range 2 {
+		field(100+2*id+i, `["null","long"],"default":null`)
 	}
 	return text.String() + "]}"
 }
@@ -43,7 +69,7 @@ func schemaText(id int) string {
 func (l *lab) corpus(n int) []version {
 	for i := len(l.versions); i < n; i++ {
 		l.versions = append(l.versions, l.registry.Import(version{
-			Subject: fmt.Sprintf("topic-%05d-value", i/versionsPerSubject), Definition: schema.Definition{Text: schemaText(i + 1)},
+			Subject: fmt.Sprintf("team-%03d.topic-%05d-value", i/versionsPerTeam, i/versionsPerSubject), Definition: schema.Definition{Text: schemaText(i + 1)},
 		}))
 	}
 	versions := slices.Clone(l.versions[:n])
@@ -51,20 +77,27 @@ func (l *lab) corpus(n int) []version {
 	return versions
 }
 
-// bundle pulls the first n versions, where n is a power of ten, and returns the file.
+// bundle pulls the first n versions, where n is a multiple of versionsPerTeam, and returns the file.
 func (l *lab) bundle(n int) (string, error) {
 	if path, ok := l.bundles[n]; ok {
 		return path, nil
 	}
 	l.corpus(n)
-	digits := len(strconv.Itoa(n/versionsPerSubject - 1))
-	subjects := "topic-" + strings.Repeat("0", 5-digits) + strings.Repeat("?", digits) + "-value"
-	path := l.path(fmt.Sprintf("%d.tar.gz", n))
-	l.bundles[n] = path
-	_, err := l.output(l.binary, "bundle", "pull", "--upstream", l.listen(l.registry).url, "--registry", registryName,
-		"--subject", subjects, "--rate", "1000000", "--key", l.path("release.key"), "--out", path)
-	l.registry.ForgetRequests()
-	return path, err
+	var teams []string
+	for team := range n / versionsPerTeam {
+		teams = append(teams, "--subject", fmt.Sprintf("team-%03d.*", team))
+	}
+	l.bundles[n] = l.path(fmt.Sprintf("%d.tar.gz", n))
+	return l.bundles[n], l.pull(l.registry, l.bundles[n], teams...)
+}
+
+func (l *lab) pull(from *registrytest.Registry, file string, flags ...string) error {
+	defer from.ForgetRequests()
+	_, err := l.output(append([]string{
+		l.binary, "bundle", "pull", "--upstream", l.listen(from).url, "--registry", registryName,
+		"--rate", "1000000", "--key", l.path("release.key"), "--out", file,
+	}, flags...)...)
+	return err
 }
 
 // An origin is one address of the registry, which counts its own requests.
