@@ -24,10 +24,18 @@ type Options struct {
 	RegistryOnly bool
 	// Level is for Protobuf: wire, wire-json, package or file. Empty is wire.
 	Level string
+
 	// The rest are for JSON Schema.
-	Lenient      bool   // the registry's compatibilityPolicy is LENIENT
-	Dialect      string // of a schema that has no $schema; empty is draft-07
-	AssertFormat bool   // "format" is a rule, not a note
+
+	// Lenient lets the candidate add optional properties to open objects. The data
+	// verdict is then Unknown, with a finding for each that is Excused, unless the data breaks
+	// in another way. The registry is taken to have the compatibilityPolicy LENIENT.
+	Lenient bool
+	// StrictRegistry says that the registry is known not to have that policy, so
+	// that its verdict is the usual one even under Lenient.
+	StrictRegistry bool
+	Dialect        string // of a schema whose $schema names no draft; empty is draft-07
+	AssertFormat   bool   // "format" is a rule, not a note
 }
 
 // Check compares a candidate with the versions that the mode selects from
@@ -144,7 +152,7 @@ func (c *comparison[S]) against(i int) error {
 			refusals, backwardFails = append(refusals, found...), readers == NewReaders && len(found) > 0
 		}
 		if c.data != nil {
-			data := c.data(reader, writer)
+			data := c.data(reader, writer, readers)
 			c.result.Data.add(Outcome(data.Outcome), c.findings(i, readers, data.Findings...))
 		}
 	}

@@ -48,6 +48,9 @@ func newFinding(f verdict.Finding, readers Readers) Finding {
 // Stopped reports whether the finding says that a check ended at a limit on its work.
 func (f Finding) Stopped() bool { return f.Type == verdict.TooComplex }
 
+// Excused reports whether the finding is only a note, on a change that Options.Lenient allows.
+func (f Finding) Excused() bool { return f.Type == verdict.Excused }
+
 // String returns one line that is safe to print: where, who breaks, what, the witness and the fix.
 func (f Finding) String() string {
 	var line strings.Builder

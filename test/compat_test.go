@@ -131,7 +131,7 @@ func TestCompatGatesLevelsAndOptions(t *testing.T) {
 		{"later.proto a.proto", 0, "edition 2024"},
 		{"a.proto a.json", 1, "SCHEMA_TYPE_CHANGED"},
 		{"b.json a.json --gate registry", 1, "ADDED_TO_OPEN_CONTENT_MODEL"},
-		{"b.json a.json --gate registry --lenient", 0, "Data: breaks"},
+		{"b.json a.json --lenient", 0, "is added to an open object, which lenient allows"},
 		{"email.json text.json", 0, "Registry: accepts"},
 		{"email.json text.json --assert-format", 1, "Data: breaks"},
 		{"draft4.json draft4.json --dialect draft-04", 0, "Data: safe"},

@@ -20,8 +20,11 @@ const (
 )
 
 // Data says whether every document that is valid under writer is valid under reader.
-func Data(reader, writer *Schema) verdict.Data {
-	c := dataCheck{reader: reader, writer: writer, budget: reader.budgets.solver, validations: reader.budgets.validation, reported: map[string]bool{}}
+func Data(reader, writer *Schema) verdict.Data { return dataWithout(nil, reader, writer) }
+
+// dataWithout leaves out the documents that hold a property which is added at the spot, or further in.
+func dataWithout(added *spot, reader, writer *Schema) verdict.Data {
+	c := dataCheck{reader: reader, writer: writer, added: added, budget: reader.budgets.solver, validations: reader.budgets.validation, reported: map[string]bool{}}
 	if reader.loop != nil || writer.loop != nil {
 		return c.loop()
 	}
@@ -54,6 +57,7 @@ func Data(reader, writer *Schema) verdict.Data {
 
 type dataCheck struct {
 	reader, writer      *Schema
+	added               *spot // nil if every document counts
 	budget, validations work.Budget
 	breaks              []verdict.Finding
 	reported            map[string]bool
@@ -89,6 +93,7 @@ func (s *Schema) hints() []string {
 // search looks for a document that the writer takes and the reader refuses, and then for others that show other causes.
 func (c *dataCheck) search(formats bool) solver.Result {
 	q := translate(c.reader, c.writer, formats, &c.budget)
+	q.writer = q.And(q.writer, q.lacking(c.added, map[*spot]bool{}))
 	if c.budget.Spent() {
 		return solver.Result{}
 	}

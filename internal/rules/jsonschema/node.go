@@ -19,6 +19,7 @@ type node struct {
 	lib.Schema // a copy, which the meter leaves alone
 
 	owner    *Schema
+	number   int // its index in owner.ordered
 	file     *file
 	at       *jsontree.Value
 	keywords map[string]any // as written; nil in a boolean schema or a built-in metaschema
@@ -40,7 +41,7 @@ func (s *Schema) adopt(start *lib.Schema) *node {
 			compiled.Const, compiled.Contains, compiled.PropertyNames = nil, nil, nil
 			compiled.If, compiled.Then, compiled.Else = nil, nil, nil
 		}
-		n := &node{Schema: *compiled, owner: s, file: s.files.root, at: &jsontree.Value{}}
+		n := &node{Schema: *compiled, owner: s, number: len(s.ordered), file: s.files.root, at: &jsontree.Value{}}
 		if f, tokens := s.files.locate(compiled.Location); f != nil {
 			if at, whole := nearest(f.tree, tokens); whole {
 				n.file, n.at, s.nodeAt[at] = f, at, n

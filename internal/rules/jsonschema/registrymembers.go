@@ -138,16 +138,18 @@ func (d *diff) propertyAdded(name string, property *node, required bool) {
 	}
 	m, path := d.modelFor(d.writer, name), []string{"properties", name}
 	if m.open() {
-		kind := "OPTIONAL_PROPERTY"
+		kind, fix := "OPTIONAL_PROPERTY", "close objects with additionalProperties: false from their first version, or start a new subject"
 		if required && property.has("default") {
 			kind = "REQUIRED_PROPERTY_WITH_DEFAULT"
 		} else if required {
 			kind = "REQUIRED_PROPERTY"
+		} else {
+			fix += ", or give the subject the compatibilityPolicy LENIENT and check with lenient"
 		}
 		if d.shapes.of(property).family != anything {
 			d.report(kind+"_ADDED_TO_OPEN_CONTENT_MODEL",
 				fmt.Sprintf("only the reader declares %s, and the writer's object is open, so it may hold any value under that name", brief(name)),
-				"close objects with additionalProperties: false from their first version, or start a new subject", path...)
+				fix, path...)
 		}
 		return
 	}

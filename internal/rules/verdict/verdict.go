@@ -44,6 +44,9 @@ type Data struct {
 // TooComplex is the type of the finding of a check that stopped at a limit on its work.
 const TooComplex = "TOO_COMPLEX"
 
+// Excused is the type of the note for an optional property that a lenient check lets an open object gain.
+const Excused = "OPTIONAL_PROPERTY_ADDED"
+
 // UpTo83 ends the message of a finding for a change that later registries accept.
 const UpTo83 = "; registries up to 8.3 refuse that"
 
