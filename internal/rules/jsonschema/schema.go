@@ -10,6 +10,7 @@ import (
 
 	lib "github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/schemacar/schemacar/internal/rules/jsonschema/formats"
 	"github.com/schemacar/schemacar/internal/rules/verdict"
 	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 	"github.com/schemacar/schemacar/internal/syntax/work"
@@ -61,6 +62,7 @@ func Parse(source schema.Source, o Options) (*Schema, error) {
 	compiler.DefaultDraft(draft)
 	compiler.UseLoader(s.files)
 	compiler.UseRegexpEngine(patterns.compile)
+	formats.Register(compiler)
 	if o.AssertFormat {
 		compiler.AssertFormat()
 	}

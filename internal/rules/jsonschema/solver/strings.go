@@ -14,8 +14,10 @@ var samples = map[string][]sample{
 	"time":                  {{head: "00:00:00Z"}, {head: "12:30:00+01:00"}, {"00:00:00.0", "0", "Z"}},
 	"duration":              {{"P1", "0", "D"}, {head: "PT1S"}},
 	"period":                {{"2020-01-01T00:00:00Z/P1", "0", "D"}},
-	"email":                 {{"a", "a", "@example.com"}, {"a@", "a.", "example.com"}, {head: "a@b"}},
-	"hostname":              {{"", "a.", "example.com"}, {"a", "a", ""}},
+	"email":                 emails,
+	"idn-email":             emails,
+	"hostname":              hosts,
+	"idn-hostname":          hosts,
 	"ipv4":                  {{head: "192.0.2.1"}, {head: "198.151.100.200"}},
 	"ipv6":                  {{head: "::1"}, {head: "2001:0db8:0000:0000:0000:0000:0000:0001"}},
 	"uuid":                  {{head: "123e4567-e89b-42d3-a456-426614174000"}, {head: "123E4567-E89B-12D3-A456-426614174000"}},
@@ -30,7 +32,9 @@ var samples = map[string][]sample{
 }
 
 var (
-	uris = []sample{{"https://example.com/", "a", ""}, {"http://example.com/", "a", ""}, {"a:b", "b", ""}}
+	emails = []sample{{"a", "a", "@example.com"}, {"a@", "a.", "example.com"}, {head: "a@b"}}
+	hosts  = []sample{{"", "a.", "example.com"}, {"a", "a", ""}}
+	uris   = []sample{{"https://example.com/", "a", ""}, {"http://example.com/", "a", ""}, {"a:b", "b", ""}}
 	// plain holds a string with no format, and one that breaks them all.
 	plain = []sample{{"a", "a", ""}, {`(%\{`, "a", ""}}
 )
