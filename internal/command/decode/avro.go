@@ -201,7 +201,7 @@ func (d *avroDecoder) item(r, w *avrofile.Type, depth int) error {
 
 func (d *avroDecoder) text(data []byte) string {
 	if !utf8.Valid(data) {
-		d.note(Replaced, "bytes that are not UTF-8 are shown as U+FFFD")
+		d.note(Replaced, notUTF8)
 	}
 	return string(data)
 }

@@ -111,6 +111,10 @@ func shown(t *avrotest.Type, v any) any {
 		}
 		return time.Time{}.Add(v).Format("15:04:05.999999")
 	case time.Time:
+		if v.Year() < 0 || v.Year() > 9999 {
+			_, unit, _ := strings.Cut(strings.TrimPrefix(t.Logical, "local-"), "-")
+			return json.Number(fmt.Sprint(map[string]int64{"": v.Unix() / 86400, "millis": v.UnixMilli(), "micros": v.UnixMicro()}[unit]))
+		}
 		switch t.Logical {
 		case "date":
 			return v.Format(time.DateOnly)

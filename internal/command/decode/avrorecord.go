@@ -104,13 +104,13 @@ func (d *avroDecoder) datum(v avrofile.Datum) error {
 		d.out = append(d.out, brackets(t)[1])
 	case avrofile.Int, avrofile.Long:
 		n, _ := avrofile.Whole(v.Scalar)
-		d.out = appendWhole(d.out, t, n)
+		d.whole(t, n)
 	case avrofile.Float, avrofile.Double:
 		f, _ := strconv.ParseFloat(v.Scalar.Text, t.Kind.Bits())
 		d.out = appendFloat(d.out, t, f)
 	case avrofile.Bytes, avrofile.Fixed:
 		data, _ := avrofile.ByteString(v.Scalar)
-		d.out = appendBytes(d.out, t, data)
+		d.bytes(t, data)
 	default:
 		d.out = v.Scalar.Append(d.out)
 	}

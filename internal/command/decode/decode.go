@@ -66,9 +66,12 @@ const (
 	Dropped   NoteKind = "dropped"   // the schema does not declare a field of the message
 	Defaulted NoteKind = "defaulted" // the message lacks a field, which got its default
 	Replaced  NoteKind = "replaced"  // another value is shown in its place
+	Raw       NoteKind = "raw"       // a value has no readable form, and is shown as it is stored
 	Invalid   NoteKind = "invalid"   // a JSON document fails its schema
 	Unchecked NoteKind = "unchecked" // a schema could not be followed
 )
+
+const notUTF8 = "bytes that are not UTF-8 are shown as U+FFFD"
 
 // Valid reports whether the message passes the JSON Schemas that it was read by, if any.
 func (r *Result) Valid() bool {

@@ -79,6 +79,9 @@ var (
 
 	parcel = avroRecord(`{'name':'id','type':'int'},{'name':'note','type':['null','string']},
 		{'name':'state','type':{'type':'enum','name':'State','symbols':['NEW','LOST']}}`)
+	bigDecimal = logicalType("bytes", "big-decimal")
+	known      = protoFile(`import 'google/protobuf/duration.proto'; import 'google/protobuf/struct.proto'; import 'google/protobuf/field_mask.proto';
+		message K { repeated google.protobuf.Duration d = 1; google.protobuf.Struct s = 2; google.protobuf.FieldMask f = 3; }`)
 	longs = avroSchema("{'type':'array','items':'long'}")
 	order = protoFile("message Order { string id = 1; int64 total_cents = 2; repeated Line lines = 3; message Line { int32 n = 1; string sku = 2; } } message Other { bool b = 1; }")
 	boxed = protoFile("import 'google/protobuf/any.proto'; import 'google/protobuf/timestamp.proto'; message Box { google.protobuf.Any any = 1; google.protobuf.Timestamp at = 2; repeated int32 n = 3; repeated Box more = 4; }")
@@ -101,7 +104,22 @@ var examples = []example{
 	{"infinity", avroSchema("'double'"), none, "000000000000f0ff", `"-Infinity"`},
 	{"date", logicalType("int", "date"), none, "01", `"1969-12-31"`},
 	{"time", logicalType("int", "time-millis"), none, "d20f", `"00:00:01.001"`},
-	{"time that no clock shows", logicalType("long", "time-micros"), none, "01", "-1"},
+	{"time that no clock shows", logicalType("long", "time-micros"), none, "01", "-1; raw the value ×1"},
+	{"a timestamp past the year 9999", avroRecord("{'name':'at','type':{'type':'long','logicalType':'timestamp-millis'}},{'name':'n','type':'int'}"), none,
+		"feffffffffffffffff01 02", `{"at":9223372036854775807,"n":1}; raw R.at ×1`},
+	{"a date before the year 0", logicalType("int", "date"), none, "ffffffff0f", "-2147483648; raw the value ×1"},
+	{"timestamp before 1970", logicalType("long", "timestamp-nanos"), none, "01", `"1969-12-31T23:59:59.999999999Z"`},
+	// Apache Avro's Java library wrote the next eight. A schema that is just bytes has no length.
+	{"big-decimal", bigDecimal, none, "04cfcc06", `"-12.340"`},
+	{"big-decimal with a negative scale", bigDecimal, none, "020c07", `"12E+4"`},
+	{"big-decimal with a long scale", bigDecimal, none, "0201a006", `"1E-400"`},
+	{"big-decimal past 64 bits", bigDecimal, none, "1a0f951a9fa3a286c94f0e766c3902", `"123456789012345678901234567890.5"`},
+	{"fixed decimal", avroSchema("{'type':'fixed','name':'D','size':4,'logicalType':'decimal','precision':9,'scale':2}"), none, "fffffffb", `"-0.05"`},
+	{"fixed uuid", avroSchema("{'type':'fixed','name':'U','size':16,'logicalType':'uuid'}"), none, "123e4567e89b42d3a456426614174000", `"123e4567-e89b-42d3-a456-426614174000"`},
+	{"nanoseconds", logicalType("long", "timestamp-nanos"), none, "aab4aed8c7bfce972f", `"2023-11-14T22:13:20.123456789Z"`},
+	{"local microseconds", logicalType("long", "local-timestamp-micros"), none, "bf8db701", `"1969-12-31T23:59:58.5"`},
+	{"big-decimal with no scale", bigDecimal, none, "0241", `"\u0002A"; raw the value ×1`},
+	{"big-decimal with more after it", bigDecimal, none, "02410041", `"\u0002A\u0000A"; raw the value ×1`},
 	{"local timestamp", logicalType("long", "local-timestamp-nanos"), none, "02", `"1970-01-01T00:00:00.000000001"`},
 	{"decimal", avroSchema("{'type':'bytes','logicalType':'decimal','precision':5,'scale':2}"), none, "fb2e", `"-12.34"`},
 	{"duration", avroSchema("{'type':'fixed','name':'D','size':12,'logicalType':'duration'}"), none, "010000000200000003000000", `{"months":1,"days":2,"milliseconds":3}`},
@@ -137,8 +155,9 @@ var examples = []example{
 	{"index past a map, counted in the descriptor", maps, none, "04 00 04 0801", `p.M.B {"b":true}`},
 	{"index past a map, either way", maps, none, "04 00 02 0801", "malformed: …p.M.B or p.M.A, depending on the client"},
 	{"no such message", order, none, "02 04", "malformed: the schema has no message at the indexes [2]…"},
-	{"no indexes", order, none, "", "malformed: the message indexes are unreadable: it is cut off…"},
-	{"huge count of indexes", order, none, "feffffff0f", "malformed: …their count is 2147483647"},
+	{"no indexes", order, none, "", "malformed: no message indexes follow the id…--message"},
+	{"indexes cut off", order, none, "04 00", "malformed: the message indexes are unreadable: it is cut off…"},
+	{"huge count of indexes", order, none, "feffffff0f", "malformed: no message indexes…"},
 	{"field cut off", order, none, "00 1a02 1205", "malformed: in p.Order.Line field 2 (sku): it is cut off…"},
 	{"stray zero", order, none, "00 1007 00", "malformed: in p.Order: invalid field number"},
 	{"string that is not UTF-8", order, none, "00 0a01ff", "malformed: …invalid UTF-8"},
@@ -146,6 +165,15 @@ var examples = []example{
 	{"Any and Timestamp", boxed, none, "00 0a0f 0a07" + textHex("a/p.Box") + "1204 18017801 1202 0801",
 		`p.Box {"any":{"@type":"a/p.Box","n":[1]},"at":"1970-01-01T00:00:01Z"}; dropped p.Box field 15 ×1`},
 	{"Any of an unknown type", boxed, none, "00 0a09 0a03" + textHex("a/X") + "1202 0801", `p.Box {"any":{"@type":"a/X"…dropped the value of an Any of type "a/X" ×1`},
+	{"a Timestamp in milliseconds", boxed, none, "00 1207 0880d095ffbc31 1801", `p.Box {"at":{"seconds":"1700000000000"},"n":[1]}; raw p.Box field 2 (at) ×1`},
+	{"a Timestamp out of range in an Any", boxed, none, "00 0a2a 0a1b" + textHex("a/google.protobuf.Timestamp") + "120b 10ffffffffffffffffff01",
+		`p.Box {"any":{"type_url":"a/google.protobuf.Timestamp","value":"EP///////////wE="}}; raw p.Box field 1 (any) ×1`},
+	{"and in a field of what an Any holds", boxed, none, "00 0a14 0a07" + textHex("a/p.Box") + "1209 1207 0880d095ffbc31",
+		`p.Box {"any":{"@type":"a/p.Box","at":{"seconds":"1700000000000"}}}; raw p.Box field 2 (at) ×1`},
+	{"an Any with no type", boxed, none, "00 0a03 120161", `p.Box {"any":{"value":"YQ=="}}; raw p.Box field 1 (any) ×1`},
+	{"other values with no ProtoJSON", known, none, "00 0a020801 0a07 088080808080 40 1207 0a05 0a016b 1200 1a03 0a0141",
+		`p.K {"d":["1s",{"seconds":"2199023255552"}],"s":{"k":{}},"f":{"paths":["A"]}}; raw p.K field 1 (d) ×1; raw google.protobuf.Struct field 1 (fields) ×1; raw p.K field 3 (f) ×1`},
+	{"proto2 text that is not UTF-8", source(schema.Protobuf, "syntax = 'proto2'; message M { optional string s = 1; }"), none, "00 0a0261ff", "M {\"s\":\"a\ufffd\"}; replaced M field 1 (s) ×1"},
 	{"an older reader", order, protoFile("message First {} message Order { string total_cents = 2; repeated Line lines = 3; message Line { int32 n = 1; } }"),
 		"00 0a0141 1007 1a05 0801 120178 1a03 120179",
 		`p.Order {"lines":[{"n":1},{}]}; dropped p.Order field 1 (id) ×1; dropped p.Order field 2 (total_cents) ×1; dropped p.Order.Line field 2 (sku) ×2`},
@@ -198,6 +226,29 @@ func TestTheMessageOfADetachedFrame(t *testing.T) {
 	}
 }
 
+func TestMessageNamesWhatHasNoIndexes(t *testing.T) {
+	deep := protoFile("message A { int32 n = 1; message B { message C { message D { int32 n = 1; } } } }")
+	for _, c := range []struct {
+		writer              schema.Source
+		rest, message, want string
+	}{
+		{order, "0a0141 1007", "Order", `p.Order {"id":"A","total_cents":"7"}`},
+		{order, "0a03412d31 1007", "Order", `p.Order {"id":"A-1","total_cents":"7"}`}, // long enough to be five indexes
+		{order, "0801", "Other", `p.Other {"b":true}`},
+		{order, "", "Other", "p.Other {}"},
+		{order, "0202 0801", "Other", `p.Other {"b":true}`},
+		{order, "0202 0801", "Order", "malformed: the indexes [1] name p.Other, not p.Order"},
+		{order, "0204 0801", "Other", "malformed: the schema has no message at the indexes [2]"},
+		{order, "0a03412d31 1007", "", "malformed: no message indexes…--message"},
+		{deep, "0800000000 0801", "A.B.C.D", `p.A.B.C.D {"n":1}`},
+		{deep, "0800000000 0801", "A", "malformed: …name p.A.B.C.D, not p.A"},
+	} {
+		if got := outcome(Decode(Request{Frame: Frame{Rest: unhex(c.rest)}, Writer: c.writer, Message: c.message})); !matches(got, c.want) {
+			t.Errorf("got  %s\nwant %s", got, c.want)
+		}
+	}
+}
+
 func nested(depth int, wrap func(inner []byte) []byte) string {
 	var data []byte
 	for range depth {
@@ -218,7 +269,7 @@ func TestSmallMessagesCannotExplode(t *testing.T) {
 		{"huge count", longs, none, huge, "malformed: …cut off"},
 		{"huge length", avroSchema("'string'"), none, huge, "malformed: …cut off"},
 		{"huge fixed", avroSchema("{'type':'fixed','name':'F','size':2147483647}"), none, "00", "malformed: …cut off"},
-		{"huge scale", avroSchema("{'type':'bytes','logicalType':'decimal','precision':2147483647,'scale':2147483647}"), none, "41", `"A"`},
+		{"huge scale", avroSchema("{'type':'bytes','logicalType':'decimal','precision':2147483647,'scale':2147483647}"), none, "41", `"65E-2147483647"`},
 		{"records of no bytes", avroSchema(doubling), none, "", tooMany},
 		{"defaults that double", avroRecord(""), avroRecord("{'name':'t','default':{},'type':" + doubling + "}"), "", "failed: …its default cannot be used"},
 		{"a record that holds itself", avroRecord("{'name':'r','type':'R'}"), none, "", tooDeep},

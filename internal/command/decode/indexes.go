@@ -10,47 +10,72 @@ import (
 
 // choose returns the message that a frame holds, and its bytes. The name, if
 // given, decides what the frame leaves open.
-func (s *protoSchema) choose(frame Frame, name string) (_ protoreflect.MessageDescriptor, payload []byte, err error) {
-	var indexes []int64
-	if payload = frame.Rest; !frame.Detached {
-		indexes, payload, err = readIndexes(payload)
-	} else if len(frame.Indexes) > 0 {
-		var rest []byte
-		if indexes, rest, err = readIndexes(frame.Indexes); len(rest) > 0 {
-			err = errors.New("the header goes on after them")
+func (s *protoSchema) choose(frame Frame, name string) (m protoreflect.MessageDescriptor, payload []byte, err error) {
+	named := s.parsed.Message(name)
+	if name != "" && named == nil {
+		return nil, nil, fmt.Errorf("the schema has no message %q", name)
+	}
+	if frame.Detached {
+		m, err = s.inHeader(frame.Indexes, named)
+		return m, frame.Rest, err
+	}
+	indexes, payload, err := readIndexes(frame.Rest)
+	meant := s.meant(indexes)
+	// A field starts with a byte from 8 up, and indexes only if they lead four messages deep.
+	if len(meant) == 0 && (len(frame.Rest) == 0 || frame.Rest[0] >= 8) {
+		if named == nil {
+			return nil, nil, errors.New("no message indexes follow the id, as some clients write none; say which message it is with --message")
 		}
+		return named, frame.Rest, nil
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("the message indexes are unreadable: %w", err)
 	}
-	named := s.message(name)
-	if name != "" && named == nil {
-		return nil, nil, fmt.Errorf("the schema has no message %q", name)
+	m, err = settle(indexes, meant, named)
+	return m, payload, err
+}
+
+// inHeader returns the message that is meant by what follows the id in a header.
+func (s *protoSchema) inHeader(data []byte, named protoreflect.MessageDescriptor) (protoreflect.MessageDescriptor, error) {
+	switch all := s.parsed.File().Messages(); {
+	case len(data) > 0:
+	case named != nil:
+		return named, nil
+	case all.Len() == 1:
+		return all.Get(0), nil
+	default:
+		return nil, fmt.Errorf("the schema has %d messages, and nothing says which this is: give the whole --id-header, or --message", all.Len())
 	}
-	if indexes == nil {
-		if all := s.file.Messages(); named == nil && all.Len() != 1 {
-			return nil, nil, fmt.Errorf("the schema has %d messages, and nothing says which this is: give the whole --id-header, or --message", all.Len())
-		} else if named == nil {
-			named = all.Get(0)
-		}
-		return named, payload, nil
+	indexes, rest, err := readIndexes(data)
+	if len(rest) > 0 {
+		err = errors.New("the header goes on after them")
 	}
-	// A client that counts in a descriptor counts the entry of each map as a
-	// nested message. One that counts in the schema's text does not.
-	meant := slices.Compact(slices.DeleteFunc(
+	if err != nil {
+		return nil, fmt.Errorf("the message indexes are unreadable: %w", err)
+	}
+	return settle(indexes, s.meant(indexes), named)
+}
+
+// meant returns the messages that indexes can stand for. A client that counts in a descriptor
+// counts the entry of each map as a nested message. One that counts in the schema's text does not.
+func (s *protoSchema) meant(indexes []int64) []protoreflect.MessageDescriptor {
+	return slices.Compact(slices.DeleteFunc(
 		[]protoreflect.MessageDescriptor{s.messageAt(indexes, false), s.messageAt(indexes, true)},
 		func(m protoreflect.MessageDescriptor) bool { return m == nil || m.IsMapEntry() }))
+}
+
+func settle(indexes []int64, meant []protoreflect.MessageDescriptor, named protoreflect.MessageDescriptor) (protoreflect.MessageDescriptor, error) {
 	switch {
 	case len(meant) == 0:
-		return nil, nil, fmt.Errorf("the schema has no message at the indexes %d; some clients wrongly write none", indexes)
+		return nil, fmt.Errorf("the schema has no message at the indexes %d", indexes)
 	case slices.Contains(meant, named):
-		return named, payload, nil
+		return named, nil
 	case named != nil:
-		return nil, nil, fmt.Errorf("the indexes %d name %s, not %s", indexes, meant[0].FullName(), named.FullName())
+		return nil, fmt.Errorf("the indexes %d name %s, not %s", indexes, meant[0].FullName(), named.FullName())
 	case len(meant) > 1:
-		return nil, nil, fmt.Errorf("the indexes %d name %s or %s, depending on the client; say which with --message", indexes, meant[0].FullName(), meant[1].FullName())
+		return nil, fmt.Errorf("the indexes %d name %s or %s, depending on the client; say which with --message", indexes, meant[0].FullName(), meant[1].FullName())
 	}
-	return meant[0], payload, nil
+	return meant[0], nil
 }
 
 // readIndexes reads the path to a message: a count and that many indexes.
@@ -75,7 +100,7 @@ func readIndexes(data []byte) (indexes []int64, rest []byte, err error) {
 }
 
 func (s *protoSchema) messageAt(indexes []int64, countEntries bool) (m protoreflect.MessageDescriptor) {
-	within := s.file.Messages()
+	within := s.parsed.File().Messages()
 	for _, index := range indexes {
 		var counted []protoreflect.MessageDescriptor
 		for i := range within.Len() {

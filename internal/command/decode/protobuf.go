@@ -36,8 +36,8 @@ func decodeProtobuf(r Request) (*Result, error) {
 		return nil, unparsable("reader's", err)
 	}
 	// Versions are paired by the names of their messages, not by indexes, which a new message shifts.
-	name := strings.TrimPrefix(string(written.FullName()), string(writer.file.Package())+".")
-	read := reader.message(name)
+	name := strings.TrimPrefix(string(written.FullName()), string(writer.parsed.File().Package())+".")
+	read := reader.parsed.Message(name)
 	if read == nil {
 		return nil, refused(fmt.Errorf("it has no message %s", name))
 	}
@@ -50,7 +50,7 @@ func decodeProtobuf(r Request) (*Result, error) {
 // A protoSchema is a file, and the resolver for its extensions and for what an Any holds.
 type protoSchema struct {
 	*protoregistry.Types
-	file protoreflect.FileDescriptor
+	parsed *protobuf.Schema
 }
 
 func compileProto(source schema.Source) (*protoSchema, error) {
@@ -58,26 +58,16 @@ func compileProto(source schema.Source) (*protoSchema, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &protoSchema{parsed.Types(), parsed.File()}, nil
+	return &protoSchema{parsed.Types(), parsed}, nil
 }
 
 // FindMessageByURL reads a type that the schema lacks as a message with no
 // fields, so that one Any does not hide all the rest.
 func (s *protoSchema) FindMessageByURL(url string) (protoreflect.MessageType, error) {
 	if found, err := s.Types.FindMessageByURL(url); err == nil {
-		return found, nil
+		return typeView{found}, nil
 	}
 	return new(emptypb.Empty).ProtoReflect().Type(), nil
-}
-
-// message finds one by its name, with or without the package.
-func (s *protoSchema) message(name string) protoreflect.MessageDescriptor {
-	for _, full := range []string{string(s.file.Package()) + "." + name, name} {
-		if found, err := s.FindMessageByName(protoreflect.FullName(strings.TrimPrefix(full, "."))); err == nil {
-			return found.Descriptor()
-		}
-	}
-	return nil
 }
 
 // read decodes a payload as m. If written is not nil, it lends its names to the fields that m lacks.
@@ -89,7 +79,8 @@ func (s *protoSchema) read(payload []byte, m, written protoreflect.MessageDescri
 	if err != nil {
 		return nil, err
 	}
-	text, err := protojson.MarshalOptions{UseProtoNames: true, Resolver: s}.Marshal(message)
+	// Required fields were checked as it was read.
+	text, err := protojson.MarshalOptions{UseProtoNames: true, AllowPartial: true, Resolver: s}.Marshal(protoView{message})
 	if err != nil {
 		return nil, protoError(err)
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -27,7 +29,7 @@ type protoWalk struct {
 }
 
 // decode returns a message that the library can print within the limits.
-func (w *protoWalk) decode(data []byte, m, written protoreflect.MessageDescriptor, depth int) (proto.Message, error) {
+func (w *protoWalk) decode(data []byte, m, written protoreflect.MessageDescriptor, depth int) (*dynamicpb.Message, error) {
 	if err := w.message(data, m, written, depth); err != nil {
 		return nil, err
 	}
@@ -38,24 +40,31 @@ func (w *protoWalk) decode(data []byte, m, written protoreflect.MessageDescripto
 	// Only now is it known what each Any holds: its type and its value may come in separate parts.
 	unopened := protorange.Options{Stable: true, Resolver: new(protoregistry.Types)}
 	return message, unopened.Range(message, func(path protopath.Values) error {
-		if inner, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok && inner.Descriptor().FullName() == "google.protobuf.Any" {
+		inner, ok := path.Index(-1).Value.Interface().(protoreflect.Message)
+		if !ok {
+			return nil
+		}
+		if why := unspellable(inner); why != nil {
+			w.result.note(Raw, holder(path.Path, m), why.Error())
+		} else if inner.Descriptor().FullName() == anyName {
 			return w.open(inner, depth+path.Len())
 		}
 		return nil
 	}, nil)
 }
 
-func (w *protoWalk) open(box protoreflect.Message, depth int) error {
-	var url string
-	var value []byte
-	box.Range(func(f protoreflect.FieldDescriptor, v protoreflect.Value) bool {
-		if f.Number() == 1 {
-			url = v.String()
-		} else if f.Number() == 2 {
-			value, _ = v.Interface().([]byte)
+// holder names the last field on a path from the message root.
+func holder(path protopath.Path, root protoreflect.MessageDescriptor) string {
+	for _, step := range slices.Backward(path) {
+		if f := step.FieldDescriptor(); f != nil {
+			return fieldName(f.ContainingMessage(), f.Number(), f.ContainingMessage())
 		}
-		return true
-	})
+	}
+	return string(root.FullName())
+}
+
+func (w *protoWalk) open(box protoreflect.Message, depth int) error {
+	url, value := unpack(box)
 	if w.copied += len(value); w.copied > maxOutput {
 		return errTooMany
 	}
@@ -148,6 +157,8 @@ func (w *protoWalk) field(content []byte, number protowire.Number, wire protowir
 			inner = writtenField.Message()
 		}
 		return w.message(content, f.Message(), inner, depth+1)
+	case wire == own && f.Kind() == protoreflect.StringKind && !utf8.Valid(content): // which proto2 allows
+		w.result.note(Replaced, fieldName(m, number, m), notUTF8)
 	case wire == own:
 	case wire == protowire.BytesType && f.IsList() && own != protowire.StartGroupType:
 		if !w.values.Spend(packedCount(content, own)) {

@@ -2,7 +2,6 @@ package avro
 
 import (
 	"fmt"
-	"math/big"
 	"strconv"
 
 	"github.com/schemacar/schemacar/internal/rules/verdict"
@@ -14,9 +13,9 @@ import (
 const maxValidationSteps = 4 << 20
 
 // Validate checks one document in Avro's JSON encoding. A union's value may be
-// bare or wrapped. No default is applied, so every field must be there. A
-// finding's Path is a JSON pointer into the document, and Reader the place in
-// the schema.
+// bare or wrapped, and that of a logical type stored or readable. No default is
+// applied, so every field must be there. A finding's Path is a JSON pointer into
+// the document, and Reader the place in the schema.
 func (s *Schema) Validate(document []byte) []verdict.Finding {
 	whole := func(kind, message string) []verdict.Finding {
 		return []verdict.Finding{{Type: kind, Path: "#", Message: message, Reader: verdict.Place(s.root.Place)}}
@@ -82,21 +81,19 @@ func (v *validation) check(at *spot, t *node) (failures int) {
 	if t.Kind == avrofile.Union {
 		return v.union(at, t)
 	}
-	why := t.Misfit(at.value)
-	if why == "" {
-		why = logicalMisfit(t, at.value)
-	}
-	if why != "" {
+	if why := misfit(t, at.value); why != "" {
 		v.budget.Spend(8)
 		return v.fail("INVALID_VALUE", at, "%s", why)
 	}
-	if t.Kind == avrofile.Array {
+	switch t.Kind {
+	case avrofile.Array:
 		for i, item := range at.value.Items {
 			failures += v.check(at.child(strconv.Itoa(i), item), t.Items)
 		}
-		return failures
+	case avrofile.Record, avrofile.Map:
+		return v.members(at, t)
 	}
-	return v.members(at, t)
+	return failures
 }
 
 func (v *validation) members(at *spot, t *node) (failures int) {
@@ -148,7 +145,7 @@ func (v *validation) union(at *spot, t *node) int {
 	wrapped := nearest != nil
 	for i := 0; i < len(t.Branches) && v.budget.Spend(1); i++ {
 		branch := t.Branches[i]
-		sameShape := branch.Shape() == at.value.Shape
+		sameShape := hasShape(branch, at.value.Shape)
 		if (sameShape || at.value.Shape == jsontree.String) && fits(at, branch, sameShape && !wrapped) {
 			return 0
 		}
@@ -175,33 +172,4 @@ func (v *validation) try(at *spot, t *node) int {
 		}
 	}
 	return failures
-}
-
-// logicalMisfit says why a value of t's kind is none of its logical type, or returns "".
-func logicalMisfit(t *node, value *jsontree.Value) string {
-	switch t.Logical.Name {
-	case "uuid":
-		if t.Kind == avrofile.String && !uuidForm.MatchString(value.Text) {
-			return fmt.Sprintf("%.40q is no UUID", value.Text)
-		}
-	case "time-millis", "time-micros":
-		day := int64(24 * 60 * 60 * 1000)
-		if t.Kind == avrofile.Long {
-			day *= 1000
-		}
-		if n, _ := avrofile.Whole(value); n < 0 || n >= day {
-			return fmt.Sprintf("%d is no time of day in %s", n, t.Logical)
-		}
-	case "decimal":
-		data, _ := avrofile.ByteString(value)
-		if len(data) == 0 {
-			return "a decimal takes at least one byte"
-		}
-		// A digit takes more than three bits, which spares the power for a huge precision.
-		n, precision := avrofile.Unscaled(data), int64(t.Logical.Precision)
-		if int64(n.BitLen()) > 3*precision && n.CmpAbs(new(big.Int).Exp(big.NewInt(10), big.NewInt(precision), nil)) >= 0 {
-			return fmt.Sprintf("the bytes hold a number of more than %d digits; a decimal is written as its bytes, one character for each", precision)
-		}
-	}
-	return ""
 }

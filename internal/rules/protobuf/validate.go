@@ -15,21 +15,35 @@ import (
 
 const maxDocumentDepth = 100 // the default of Protobuf's Java and C++ parsers
 
-// Validate checks a ProtoJSON document against the first message. A finding's
-// Path is a JSON pointer into the document, and Reader the place in the schema.
+// Message finds a message of the file or its imports by its name, with or without the package, or returns nil.
+func (s *Schema) Message(name string) protoreflect.MessageDescriptor {
+	for _, full := range []string{string(s.root.Package()) + "." + name, name} {
+		if found, ok := s.declared[protoreflect.FullName(strings.TrimPrefix(full, "."))].(message); ok {
+			return found
+		}
+	}
+	return nil
+}
+
+// Validate is ValidateAs for the first message.
 func (s *Schema) Validate(document []byte) []verdict.Finding {
-	v := validation{schema: s}
 	m := s.first()
 	if m == nil {
-		v.fail("NO_MESSAGE", "#", s.root, "the schema declares no message to check the document against")
-		return v.findings
+		return []verdict.Finding{{Type: "NO_MESSAGE", Path: "#", Message: "the schema declares no message to check the document against", Reader: s.place(s.root)}}
 	}
+	return s.ValidateAs(m, document)
+}
+
+// ValidateAs checks a ProtoJSON document against one of the schema's messages. A
+// finding's Path is a JSON pointer into the document, and Reader the place in the schema.
+func (s *Schema) ValidateAs(m protoreflect.MessageDescriptor, document []byte) []verdict.Finding {
+	v := validation{schema: s}
 	refusal := v.decode(m, document, false)
 	if refusal == "" {
 		return nil
 	}
 	// The decoder stops at the first failure and gives no path, so ask it again, value by value.
-	if tree, err := jsontree.Read(string(document)); err == nil {
+	if tree, err := jsontree.Read(string(document)); err == nil && isPlain(m) {
 		v.message("#", m, tree, 0)
 	}
 	if len(v.findings) == 0 {
@@ -162,7 +176,7 @@ func (v *validation) scalar(path string, f field, alone *jsontree.Value) {
 	}
 }
 
-// isPlainMessage reports whether f's values are objects of fields. Google's own types have other JSON forms.
-func isPlainMessage(f field) bool {
-	return f.Message() != nil && f.Message().ParentFile().Package() != "google.protobuf"
-}
+func isPlainMessage(f field) bool { return f.Message() != nil && isPlain(f.Message()) }
+
+// isPlain reports whether m's values are objects of fields. Google's own types have other JSON forms.
+func isPlain(m message) bool { return m.ParentFile().Package() != "google.protobuf" }
