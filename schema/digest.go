@@ -3,7 +3,6 @@ package schema
 import (
 	"cmp"
 	"crypto/md5"
-	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -21,54 +20,11 @@ import (
 // of each import, but not their order, subjects or versions.
 // It fails if the schema or an import is not valid.
 func (s Source) Digest() (string, error) {
-	s.Type = s.Language()
-	forms, err := s.forms()
+	reading, err := s.Read()
 	if err != nil {
 		return "", err
 	}
-	var imports []string
-	for i, imported := range s.Imports {
-		imports = append(imports, fmt.Sprintf("%d:%s %x\n", len(imported.Name), imported.Name, forms[i]))
-	}
-	slices.Sort(imports)
-	whole := fmt.Appendf(nil, "1 %s %x\n%s", s.Type, forms[len(s.Imports)], strings.Join(slices.Compact(imports), ""))
-	return fmt.Sprintf("sha256:%x", sha256.Sum256(whole)), nil
-}
-
-// forms validates the source and returns the form of each import, then its own.
-func (s Source) forms() ([]canon.Print, error) {
-	var form func(Source) (canon.Print, error)
-	switch s.Type {
-	case Avro:
-		form = func(part Source) (canon.Print, error) {
-			traits, err := canon.Avro(part.Text, false)
-			return traits.Form, err
-		}
-	case JSON:
-		form = func(part Source) (canon.Print, error) {
-			traits, err := canon.JSONSchema(part.Text)
-			return traits.Form, err
-		}
-	case Protobuf:
-		form = s.protobufPartForm()
-	default:
-		return nil, fmt.Errorf("schema type %q is not one of AVRO, PROTOBUF and JSON", s.Type)
-	}
-	var forms []canon.Print
-	for _, part := range append(slices.Clone(s.Imports), s) {
-		if strings.TrimSpace(part.Text) == "" {
-			return nil, part.blame(errors.New("the schema is empty"))
-		}
-		reduced, err := form(part)
-		if err != nil {
-			return nil, part.blame(err)
-		}
-		forms = append(forms, reduced)
-	}
-	if s.Type == Avro {
-		return forms, s.validateAvro()
-	}
-	return forms, nil
+	return reading.Digest(), nil
 }
 
 // blame says which text an error is about, if that has a name.
@@ -82,7 +38,30 @@ func (s Source) blame(err error) error {
 	return err
 }
 
+// avroAsOne returns a record with the imports and then the schema as its fields, if they are all JSON.
+func (s Source) avroAsOne() (_ string, ok bool) {
+	var fields []string
+	seen := map[string]bool{}
+	for i, part := range append(slices.Clone(s.Imports), s) {
+		if !json.Valid([]byte(part.Text)) {
+			return "", false
+		}
+		if !seen[part.Text] {
+			seen[part.Text], fields = true, append(fields, fmt.Sprintf(`{"name":"f%d","type":%s}`, i, part.Text))
+		}
+	}
+	return `{"type":"record","name":"_schemacar_all","fields":[` + strings.Join(fields, ",") + "]}", true
+}
+
 func (s Source) validateAvro() error {
+	// The library's cache copies into each schema all that it refers to, which for a chain takes the square of its length.
+	if len(s.Imports) > 0 {
+		if text, ok := s.avroAsOne(); ok {
+			if _, err := avro.Parse(text); err == nil {
+				return nil
+			}
+		}
+	}
 	var cache avro.SchemaCache
 	// Imports may come in any order, so those that fail get another turn.
 	for pending := append(slices.Clone(s.Imports), s); len(pending) > 0; {

@@ -25,9 +25,9 @@ func (s Source) protobufForm(normalize bool) (canon.Print, error) {
 	return canon.Protobuf(file, normalize)
 }
 
-// protobufPartForm returns a function that gives the form of the source or of
+// protobufParts returns a function that reads the source or
 // one of its imports. One compilation serves for all the files that it reaches.
-func (s Source) protobufPartForm() func(Source) (canon.Print, error) {
+func (s Source) protobufParts() func(Source) (parsed, error) {
 	texts := map[string]string{}
 	for _, imported := range s.Imports {
 		if _, ok := texts[imported.Name]; !ok {
@@ -52,11 +52,14 @@ func (s Source) protobufPartForm() func(Source) (canon.Print, error) {
 	if root, err := s.compile(); err == nil {
 		keep(s.protoFile(), root)
 	}
-	return func(part Source) (canon.Print, error) {
-		if file := compiled[part.protoFile()]; file != nil {
-			return canon.Protobuf(file, false)
+	return func(part Source) (p parsed, err error) {
+		if p.file = compiled[part.protoFile()]; p.file == nil {
+			part.Imports = s.Imports
+			if p.file, err = part.compile(); err != nil {
+				return p, err
+			}
 		}
-		part.Imports = s.Imports
-		return part.protobufForm(false)
+		p.form, err = canon.Protobuf(p.file, false)
+		return p, err
 	}
 }

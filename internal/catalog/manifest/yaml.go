@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/schemacar/schemacar/internal/text/textfile"
+	"github.com/schemacar/schemacar/internal/text/yamljson"
 )
 
 // The library decodes a mapping in time that grows with the square of its keys, and its
@@ -64,7 +65,7 @@ func parseYAML(path, text string) (value, error) {
 	if err := decoder.Decode(&first); errors.Is(err, io.EOF) {
 		return value{}, fmt.Errorf("%s is empty", path)
 	} else if err != nil {
-		return value{}, fmt.Errorf("%s, %s", path, strings.TrimPrefix(err.Error(), "yaml: "))
+		return value{}, fmt.Errorf("%s, %w", path, yamljson.Explain(text, err))
 	}
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
 		return value{}, Place{path, max(second.Line, 1)}.Errorf("a second YAML document follows; the file must be one")
