@@ -136,7 +136,7 @@ func TestCompatGatesLevelsAndOptions(t *testing.T) {
 		{"email.json text.json --assert-format", 1, "Data: breaks"},
 		{"draft4.json draft4.json --dialect draft-04", 0, "Data: safe"},
 		{"draft4.json draft4.json", 2, "draft4.json"},
-		{"avro.json avro.json", 2, "--type avro"},
+		{"avro.json avro.json", 0, "Data: safe"},
 		{"plain a.proto", 2, "--type"},
 		{"a.proto bad.proto", 2, "bad.proto:3:"},
 		{"empty.proto a.proto", 2, "empty.proto is empty"},
@@ -334,7 +334,7 @@ func TestCompatAgainstGitNeverTakesANewFileForAnOldOne(t *testing.T) {
 		cp b.proto a.proto; mv lib vendor; sed -i.bak s/int64/int32/ vendor/shop/money.proto; cp b.proto vendor/dep.proto`)
 	expectCall(t, in, "compat a.proto b.proto --against git:HEAD", 2, "one file in each call")
 	expectCall(t, in, "compat a.proto a.proto --against git:HEAD", 1, "FIELD_TYPE_NARROWED")
-	expectCall(t, in, "compat order.proto -I vendor --against git:HEAD", 2, "HEAD has it as lib/shop/money.proto")
+	expectCall(t, in, "compat order.proto -I vendor --against git:HEAD", 1, "FIELD_TYPE_NARROWED")
 	expectCall(t, in, "compat order.proto -I vendor -I lib --against git:HEAD", 1, "FIELD_TYPE_NARROWED")
 	expectCall(t, in, "compat uses.proto -I vendor --against git:HEAD", 0, "Data: safe")
 }
@@ -390,7 +390,7 @@ func TestARelativeReferenceUnderAURN(t *testing.T) {
 	)
 	in.Stdin = `{"code": "a"}` + "\n" + `{"code": 1}`
 	for _, file := range []string{"root.json", "nested.json", "draft4.json"} {
-		expectCall(t, in, "compat "+file+" "+file, 2, `"./code.json" is not among the schema's references`)
+		expectCall(t, in, "compat "+file+" "+file, 0, "Data: safe")
 		expectCall(t, in, "compat --ref code.json=code.json "+file+" "+file, 0, "Data: safe")
 		expectCall(t, in, "validate --ref code.json=code.json --schema "+file, 1, "stdin:2: at #/code", "1 valid, 1 invalid")
 	}

@@ -3,7 +3,6 @@
 package compat
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,7 +70,9 @@ func (c *Change) parses(source schema.Source) bool {
 
 func (c *Change) olderLoader(path string) schemafile.Loader {
 	loader := c.loader
-	loader.Type = cmp.Or(loader.Type, schemafile.TypeOf(path), c.Candidate.Type)
+	if schemafile.TypeOf(path) == "" {
+		loader.Type = c.Candidate.Type
+	}
 	return loader
 }
 
@@ -79,10 +80,11 @@ func (c *Change) olderLoader(path string) schemafile.Loader {
 // are the candidate's if none are given. With no paths it adds the candidate's
 // own file, if the commit has it.
 func (c *Change) AddCommit(ctx context.Context, ref string, paths []string, refs []schemafile.Ref) error {
-	commit, err := schemafile.OpenCommit(ctx, c.path, ref)
+	commit, err := schemafile.OpenCommit(ctx, filepath.Dir(c.path), ref)
 	if err != nil {
 		return err
 	}
+	defer commit.Close()
 	own := len(paths) == 0
 	if own {
 		paths = []string{c.path}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/schemacar/schemacar/compat"
 	"github.com/schemacar/schemacar/internal/command/usage"
@@ -38,9 +37,6 @@ func (c *Change) Judge(gate Gate) (Report, error) {
 	options.OtherDirection = true
 	result, err := compat.Check(c.Candidate, c.Older, options)
 	if err != nil {
-		if c.loader.Type == "" && c.Candidate.Type == schema.JSON && strings.Contains(c.Candidate.Text, `"record"`) {
-			err = fmt.Errorf("%w; if it is Avro, give --type avro", err)
-		}
 		return Report{}, err
 	}
 	r := Report{Gate: gate, Candidate: c.Candidate.File, Result: result, Notes: c.Notes}

@@ -1,0 +1,153 @@
+package schemafile
+
+import (
+	"cmp"
+	"net/url"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/schemacar/schemacar/internal/syntax/jsontree"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// jsonNames holds the $ids and $refs of a file.
+type jsonNames struct {
+	ids    map[string]bool
+	uses   []use
+	nested map[string]bool // names that are used below an $id other than the file's
+	root   string          // the file's own $id
+}
+
+func (f *File) scanJSON(root *jsontree.Value) {
+	n := jsonNames{ids: map[string]bool{}, nested: map[string]bool{}, root: rebase(root, "")}
+	n.visit(root, "")
+	if n.root != "" {
+		f.defines, f.outermost = []string{n.root}, 1
+	}
+	for _, u := range distinct(n.uses) {
+		switch {
+		case n.ids[u.alias], metaschema.MatchString(u.alias):
+		case slices.Contains(withEndings(besideFile(f, u.name)), f.at) && !n.nested[u.name]:
+			f.Text, f.ownNames = respell(f.Text, u.name, ""), append(f.ownNames, u.name)
+		default:
+			f.uses = append(f.uses, u)
+		}
+	}
+}
+
+var metaschema = regexp.MustCompile(`^https?://json-schema\.org/(draft[-/]|schema$)`)
+
+// visit takes a schema or a list of them, and the $id that references start from.
+func (n *jsonNames) visit(v *jsontree.Value, base string) {
+	if own := rebase(v, base); own != base {
+		base, n.ids[own] = own, true
+	}
+	for _, item := range v.Items {
+		switch item.Key {
+		case "const", "default", "enum", "examples": // data
+		case "$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties":
+			for _, named := range item.Items {
+				n.visit(named, base)
+			}
+		case "$ref", "$dynamicRef":
+			if name, _, _ := strings.Cut(item.Text, "#"); name != "" && item.Shape == jsontree.String {
+				n.uses = append(n.uses, use{name: name, alias: resolve(base, name), line: int(item.Line)})
+				n.nested[name] = n.nested[name] || base != n.root
+			}
+		default:
+			n.visit(item, base)
+		}
+	}
+}
+
+func rebase(v *jsontree.Value, base string) string {
+	id, ok := v.GetString("$id")
+	if !ok {
+		id, _ = v.GetString("id")
+	}
+	if id, _, _ = strings.Cut(id, "#"); id == "" || len(base)+len(id) > 2*maxName {
+		return base
+	}
+	return resolve(base, id)
+}
+
+// resolve returns the address that a reference stands for. With no host it is a path from /.
+func resolve(base, reference string) string {
+	from, err := url.Parse(base)
+	if err != nil || from.Opaque != "" || base == "" {
+		from = &url.URL{Path: "/"}
+	}
+	if to, err := from.Parse(reference); err == nil {
+		return to.String()
+	}
+	return reference
+}
+
+var refValue = regexp.MustCompile(`("\$(?:ref|dynamicRef)"\s*:\s*)("(?:[^"\\]|\\.)*")`)
+
+// respell changes the name in each $ref that has it, and nothing else in the text.
+func respell(text, from, to string) string {
+	return refValue.ReplaceAllStringFunc(text, func(member string) string {
+		parts := refValue.FindStringSubmatch(member)
+		if value, err := jsontree.Read(parts[2]); err == nil {
+			if name, fragment, _ := strings.Cut(value.Text, "#"); name == from {
+				return string(jsontree.AppendString([]byte(parts[1]), to+"#"+fragment))
+			}
+		}
+		return member
+	})
+}
+
+// pathOf returns a $ref as a file's path, or nothing if it has a host.
+func pathOf(name string) string {
+	if address, err := url.Parse(name); err == nil && address.Host == "" && (address.Scheme == "" || address.Scheme == "file") {
+		return cmp.Or(address.Path, address.Opaque)
+	}
+	return ""
+}
+
+// besideFile returns the path that a relative $ref leads to from a file, or nothing.
+func besideFile(f *File, name string) string {
+	if relative := pathOf(name); relative != "" && !path.IsAbs(relative) {
+		return filepath.Join(f.folder(), relative)
+	}
+	return ""
+}
+
+// withEndings returns the paths that may be meant by one that leaves its ending out.
+func withEndings(at string) []string {
+	switch {
+	case at == "":
+		return nil
+	case TypeOf(at) != "":
+		return []string{at}
+	}
+	return []string{at, at + ".json", at + ".yaml", at + ".yml"}
+}
+
+// jsonCandidates takes a $ref for a path from the file, then for an $id, then for a path from a folder above.
+func (t *Tree) jsonCandidates(f *File, u use) (*candidates, error) {
+	beside := besideFile(f, u.name)
+	// What a repository's schemas refer to may be published with them, so it must be the repository's.
+	if top := t.top(f.folder()); top == "" || within(top, beside) {
+		if found := t.firstOf(withEndings(beside), schema.JSON); found != nil {
+			return found, nil
+		}
+	}
+	if found, err := t.nearest(f, u.alias); found != nil || err != nil {
+		return found, err
+	}
+	var paths []string
+	for _, at := range below(slices.Concat(t.scopes(f.folder()), t.importPaths), strings.TrimPrefix(pathOf(u.name), "/")) {
+		paths = append(paths, withEndings(at)...)
+	}
+	return t.firstOf(slices.DeleteFunc(paths, func(at string) bool { return at == f.at }), schema.JSON), nil
+}
+
+// namedAfter reports whether a file has the name that its $id ends in, as a working copy of it does not.
+func namedAfter(f *File, id string) bool {
+	return slices.Contains(withEndings(path.Base(id)), filepath.Base(f.at))
+}
