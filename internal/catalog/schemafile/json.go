@@ -31,7 +31,7 @@ func (f *File) scanJSON(root *jsontree.Value) {
 		switch {
 		case n.ids[u.alias], metaschema.MatchString(u.alias):
 		case slices.Contains(withEndings(besideFile(f, u.name)), f.at) && !n.nested[u.name]:
-			f.Text, f.ownNames = respell(f.Text, u.name, ""), append(f.ownNames, u.name)
+			f.Text, f.ownNames = Respell(f.Text, u.name, ""), append(f.ownNames, u.name)
 		default:
 			f.uses = append(f.uses, u)
 		}
@@ -88,8 +88,8 @@ func resolve(base, reference string) string {
 
 var refValue = regexp.MustCompile(`("\$(?:ref|dynamicRef)"\s*:\s*)("(?:[^"\\]|\\.)*")`)
 
-// respell changes the name in each $ref that has it, and nothing else in the text.
-func respell(text, from, to string) string {
+// Respell changes the name in each $ref that has it, and nothing else in the text.
+func Respell(text, from, to string) string {
 	return refValue.ReplaceAllStringFunc(text, func(member string) string {
 		parts := refValue.FindStringSubmatch(member)
 		if value, err := jsontree.Read(parts[2]); err == nil {

@@ -100,7 +100,7 @@ func (g *gathering) visit(f *File) {
 			}
 			// A schema's references share one set of names, but "common.json" is another file in each folder.
 			name = g.uniqueName(found)
-			text = respell(text, u.name, name)
+			text = Respell(text, u.name, name)
 		}
 		g.add(name, found)
 	}
