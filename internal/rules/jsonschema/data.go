@@ -82,7 +82,7 @@ func (s *Schema) hints() []string {
 	var hints []string
 	for _, n := range s.ordered {
 		for _, example := range append(slices.Clip(n.Examples), n.keywords["default"]) {
-			if text, ok := example.(string); ok && n.Format != nil && len(hints) < maxHints {
+			if text, ok := example.(string); ok && (n.Format != nil || n.Pattern != nil) && len(hints) < maxHints {
 				hints = append(hints, text)
 			}
 		}
@@ -193,18 +193,18 @@ func (c *dataCheck) loop() verdict.Data {
 func (c *dataCheck) undecided(result solver.Result) verdict.Data {
 	const lead = "neither a proof nor a witness was found"
 	if c.blocking != nil {
-		result.Reason = patternReason(c.blocking.text)
+		result.Reason = c.blocking.reason()
 	}
 	if result.Reason == "" {
 		return c.unknown("UNDECIDED", fmt.Sprintf("%s: a witness would have to be larger than %d KiB or deeper than %d levels, "+
-			"or to meet a mix of format, uniqueItems, maxContains or maxProperties that the search does not cover", lead, solver.MaxSize>>10, maxNesting),
+			"or to meet a mix of format, lookaround, uniqueItems, maxContains or maxProperties that the search does not cover", lead, solver.MaxSize>>10, maxNesting),
 			"validate stored documents against the reader")
 	}
 	data := c.unknown("UNDECIDED", lead+": "+result.Reason, "validate stored documents against the reader")
 	finding := &data.Findings[0]
 	for side, place := range map[*Schema]*verdict.Place{c.reader: &finding.Reader, c.writer: &finding.Writer} {
 		if at, ok := side.placeOfPattern(result.Reason); ok {
-			*place, finding.Type, finding.Fix = at, "UNSUPPORTED_PATTERN", "write the pattern without lookaround and backreferences"
+			*place, finding.Type, finding.Fix = at, "UNSUPPORTED_PATTERN", "correct the pattern"
 		}
 	}
 	return data

@@ -18,7 +18,8 @@
 // the validator judges it under both schemas, and its errors become the findings.
 //
 // The verdict is unknown where it depends on one of these:
-//   - a pattern that RE2 cannot run (lookaround, backreferences);
+//   - a pattern that is not valid, or has a backreference, or a lookaround other than a
+//     lookahead at its start, beyond a few samples;
 //   - a format that is not asserted, in a draft whose validators often assert it;
 //   - how a format relates to another, or to a pattern or a length, beyond a few samples;
 //   - some mixes of uniqueItems, maxContains and maxProperties with other demands on members;
@@ -27,8 +28,7 @@
 //   - a $dynamicRef or $recursiveRef that leads neither to the root nor to its only anchor;
 //   - a witness larger than 128 KiB.
 //
-// Patterns have RE2's meaning, which differs from JavaScript's in details such as
-// which spaces \s takes. The content keywords are annotations.
+// The content keywords are annotations.
 //
 // # Limits
 //

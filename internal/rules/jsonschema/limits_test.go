@@ -61,7 +61,7 @@ func explosives() []explosive {
 		{"many references to odd places", `{"anyOf":[` + join(3000, `{"$ref":"#/x/d%[1]d"}`) + `],"x":{` + join(3000, `"d%[1]d":{}`) + `}}`, "", "number of subschemas"},
 		{"many identifiers", `{"anyOf":[` + join(6000, `{"$id":"d%[1]d"}`) + `]}`, "", "number of subschemas"},
 		{"long names above many subschemas", `{"properties":{"` + strings.Repeat("n", 100_000) + `":{"anyOf":[` + join(5000, "{}") + `]}}}`, "", "number of subschemas"},
-		{"large patterns", `{"anyOf":[` + join(100, `{"pattern":"%[1]d`+strings.Repeat("a{1000}", 100)+`"}`) + `]}`, "", "patterns together"},
+		{"large patterns", `{"anyOf":[` + join(100, `{"pattern":"%[1]d`+strings.Repeat("a{1000}b", 10)+`"}`) + `]}`, "", "patterns together"},
 		{"patterns that fold case", `{"pattern":"(?i)` + strings.Repeat(`[B-\\x{1E942}]`, 2000) + `"}`, "", "patterns together"},
 		{"reference to itself", `{"anyOf":[{"$ref":"#"},LEAF]}`, "1", "unknown"},
 		{"circle of references", chain(50, "NEXT", `{"allOf":[{"$ref":"#/definitions/d0"},LEAF]}`), "1", "unknown"},
@@ -84,7 +84,7 @@ func explosives() []explosive {
 		{"huge minContains", `{"$schema":"2019-09","type":"array","minContains":1e30,"contains":LEAF}`, "[]", "unknown"},
 		{"huge minProperties", `{"type":"object","minProperties":1e18,"additionalProperties":LEAF}`, "{}", "unknown"},
 		{"huge minLength", `{"allOf":[LEAF],"minLength":1e100,"pattern":"^a*$"}`, `"a"`, "unknown"},
-		{"pattern with many states", `{"allOf":[LEAF],"pattern":"^[ab]*a[ab]{40}$","not":{"pattern":"^[ba]*a[ba]{40}$"}}`, `"a"`, "unknown"},
+		{"pattern with many states", `{"allOf":[LEAF],"pattern":"^[ab]*a[ab]{40}$","not":{"pattern":"^[ba]*a[ba]{39}(a|b$)$"}}`, `"a"`, "unknown"},
 		{"large pattern on a long string", `{"allOf":[LEAF],"pattern":"` + strings.Repeat("[ab]{1000}", 50) + `c"}`, `"` + strings.Repeat("a", 200_000) + `"`, "unknown"},
 		{"many long multiples", `{"type":"array","minItems":1,"items":[{"type":"number","allOf":[` + join(900, `{"multipleOf":%[2]d`+strings.Repeat("7", 900)+`e-999}`) + `],"exclusiveMinimum":0},LEAF]}`, "[1e999]", "unknown"},
 		{"many patterns for names", `{"type":"object","patternProperties":{` + join(60, `"%[1]d":{"minLength":%[1]d}`) + `},"additionalProperties":LEAF}`, "{}", "breaks"},
@@ -138,6 +138,17 @@ func TestWorkPastTheBudgetIsARefusal(t *testing.T) {
 	expect(t, parse(t, `{"$ref":"#"}`).Validate([]byte("1")), "REFERENCE_LOOP #")
 	long := parse(t, chain(2100, `{"items":NEXT}`, "true"))
 	expect(t, Registry(long, long, false), "TOO_COMPLEX #/")
+}
+
+func TestAPatternThatRunsOutOfTimeFails(t *testing.T) {
+	t.Parallel()
+	const slow = `{"pattern":"^(a|aa)+(?<=b)\\1$"}`
+	letters := `"` + strings.Repeat("a", 100) + `"`
+	// Under `not`, a match that is cut short must not count as none.
+	if found := parse(t, `{"not":`+slow+`}`).Validate([]byte(letters)); len(found) != 1 || !strings.Contains(found[0].Message, "takes more time") {
+		t.Errorf("got %+v", found)
+	}
+	expect(t, Data(parse(t, `{"not":`+slow+`}`), parse(t, `{"const":`+letters+`}`)).Findings, "TOO_COMPLEX #/")
 }
 
 func TestLargeOrdinarySchemasAreDecided(t *testing.T) {

@@ -40,7 +40,7 @@ func forProperty(nodes []*node, name string, budget *work.Budget) (inner []*lib.
 		n := nodes[i]
 		declared := present(n.Properties[name])
 		for _, rule := range n.patterns() {
-			if !budget.Spend(rule.cost(name)) || rule.compiled == nil || rule.compiled.MatchString(name) {
+			if rule.compiled == nil || rule.finds(name, budget) || budget.Spent() {
 				declared = append(declared, n.PatternProperties[rule])
 			}
 		}

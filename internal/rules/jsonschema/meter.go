@@ -9,6 +9,7 @@ import (
 
 	lib "github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/schemacar/schemacar/internal/rules/jsonschema/regex"
 	"github.com/schemacar/schemacar/internal/syntax/work"
 )
 
@@ -142,7 +143,7 @@ func (p price) of(value any) int {
 		case !p.node.assertsFormat():
 			return p.fixed + len(value)/512
 		case p.node.Format == regexFormat:
-			return p.fixed + parseCost(value)
+			return p.fixed + regex.ParseCost(value)
 		}
 		return p.fixed + len(value)/32
 	case json.Number:

@@ -1,24 +1,22 @@
 package jsonschema
 
 import (
-	"errors"
-	"regexp"
-	"regexp/syntax"
-	"strings"
+	"fmt"
 
 	lib "github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/schemacar/schemacar/internal/rules/jsonschema/regex"
 	"github.com/schemacar/schemacar/internal/syntax/work"
 )
 
 // patternBudget bounds the instructions of all patterns of a schema.
 const patternBudget = 400_000
 
-// A pattern is a regular expression that may be beyond RE2, as one with a lookahead is.
+// A pattern is the text of a regular expression, which need not be a valid one.
 type pattern struct {
 	text     string
-	compiled *regexp.Regexp // nil if RE2 cannot run it
-	size     int            // about its number of instructions
+	compiled *regex.Regex // nil if there is a fault
+	fault    error
 	meter    *meter
 }
 
@@ -26,17 +24,35 @@ func (p *pattern) String() string { return p.text }
 
 // MatchString is called by the validator only, while it holds the meter.
 func (p *pattern) MatchString(s string) bool {
+	m := p.meter
 	if p.compiled == nil {
-		if p.meter.undecided == nil || p.text < p.meter.undecided.text {
-			p.meter.undecided = p
+		if m.undecided == nil || p.text < m.undecided.text {
+			m.undecided = p
 		}
 		return true
 	}
-	return p.meter.compute(p.cost(s)) && p.compiled.MatchString(s)
+	if !m.compute(p.compiled.Cost(s)) {
+		return false
+	}
+	found := p.compiled.Match(s, m.budget)
+	if m.budget.Spent() {
+		m.undecided = p
+	}
+	return found
 }
 
-// cost bounds the steps of a match, in which every instruction may be live at every letter.
-func (p *pattern) cost(s string) int { return 1 + len(s)*(1+p.size/8)/16 }
+// finds reports whether the pattern is valid and has a match in s.
+func (p *pattern) finds(s string, budget *work.Budget) bool {
+	return p.compiled != nil && budget.Spend(p.compiled.Cost(s)) && p.compiled.Match(s, budget)
+}
+
+// reason says why the pattern gave no answer.
+func (p *pattern) reason() string {
+	if p.compiled != nil {
+		return fmt.Sprintf("the pattern %s takes more time or memory than the limit allows", brief(p.text))
+	}
+	return fmt.Sprintf("the pattern %s cannot be run: %v", brief(p.text), p.fault)
+}
 
 // patterns is the validator's engine for regular expressions. It refuses none.
 type patterns struct {
@@ -50,101 +66,16 @@ func newPatterns(m *meter) *patterns {
 }
 
 func (ps *patterns) compile(text string) (lib.Regexp, error) {
-	if p := ps.byText[text]; p != nil {
-		return p, nil
+	if ps.byText[text] == nil {
+		p := &pattern{text: text, meter: ps.meter}
+		p.compiled, p.fault = regex.Compile(text, &ps.budget)
+		ps.byText[text] = p
 	}
-	p := &pattern{text: text, meter: ps.meter}
-	ps.byText[text] = p
-	if !ps.budget.Spend(parseCost(text)) {
-		return p, nil
-	}
-	source := forRE2(text)
-	if tree, err := syntax.Parse(source, syntax.Perl); err == nil {
-		if p.size = instructions(tree); ps.budget.Spend(p.size) {
-			p.compiled, _ = regexp.Compile(source) // too large is one more way to be beyond RE2
-		}
-	}
-	return p, nil
+	return ps.byText[text], nil
 }
 
-// parseCost allows for the tables that Unicode classes and case folding go through.
-func parseCost(text string) int {
-	cost := len(text) + 200*(strings.Count(text, `\p`)+strings.Count(text, `\P`))
-	if foldsCase.MatchString(text) {
-		cost += 5000 * (strings.Count(wideRange.ReplaceAllString(text, "\x00"), "\x00") + strings.Count(text, `\S`))
-	}
-	return cost
-}
-
-var (
-	foldsCase = regexp.MustCompile(`\(\?[a-zA-Z]*i`)
-	wideRange = regexp.MustCompile(`-(\\[xu]|[^\x00-\x7f])`)
-	escapes   = regexp.MustCompile(`\\u[0-9a-fA-F]{4}|\\.`)
-	// atoms are a quoted text, an escape, a class or a dot.
-	atoms  = regexp.MustCompile(`(?s)\\Q.*?(\\E|$)|` + escapes.String() + `|\[(\\.|[^\]\\])*\]|\.`)
-	dotAll = regexp.MustCompile(`\(\?[a-zA-Z]*s`)
-)
-
-// JavaScript's \s and \S, as members of a class. Neither begins or ends with a letter that a hyphen could join to another.
-const (
-	spaces    = `\s\v\x{a0}\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}\x{feff}\s`
-	nonSpaces = `\x00-\x08\x0e-\x1f!-\x{9f}\x{a1}-\x{167f}\x{1681}-\x{1fff}\x{200b}-\x{2027}\x{202a}-\x{202e}\x{2030}-\x{205e}` +
-		`\x{2060}-\x{2fff}\x{3001}-\x{fefe}\x{ff00}-\x{10ffff}`
-)
-
-// forRE2 respells what means something else in JavaScript, whose dialect JSON Schema uses.
-func forRE2(text string) string {
-	dotEndsAtLines := !dotAll.MatchString(text)
-	return atoms.ReplaceAllStringFunc(text, func(atom string) string {
-		switch {
-		case atom == "." && dotEndsAtLines:
-			return `[^\n\r\x{2028}\x{2029}]`
-		case atom == `\s` || atom == `\S`:
-			return "[" + escapeForRE2(atom) + "]"
-		case strings.HasPrefix(atom, `\Q`):
-			return atom
-		}
-		return escapes.ReplaceAllStringFunc(atom, escapeForRE2)
-	})
-}
-
-// escapeForRE2 leaves the halves of surrogate pairs as they are, so they are refused.
-func escapeForRE2(escape string) string {
-	switch code := strings.ToLower(escape[2:]); {
-	case escape == `\s`:
-		return spaces
-	case escape == `\S`:
-		return nonSpaces
-	case len(escape) == len(`\uXXXX`) && (code < "d800" || code > "dfff"):
-		return `\x{` + code + `}`
-	}
-	return escape
-}
-
-func instructions(tree *syntax.Regexp) int {
-	size := 1
-	if tree.Op == syntax.OpLiteral {
-		size = len(tree.Rune)
-	}
-	for _, sub := range tree.Sub {
-		size += instructions(sub)
-	}
-	if tree.Op == syntax.OpRepeat {
-		size *= max(tree.Min, tree.Max, 1)
-	}
-	return size
-}
-
-// regexFormat checks `format: regex`. It refuses only what no dialect of regular expressions takes.
+// regexFormat checks `format: regex`. It is stricter than a pattern, which may also be written for Java or Go.
 var regexFormat = &lib.Format{Name: "regex", Validate: func(value any) error {
 	text, _ := value.(string)
-	_, err := syntax.Parse(forRE2(text), syntax.Perl)
-	var refusal *syntax.Error
-	if errors.As(err, &refusal) {
-		switch refusal.Code {
-		case syntax.ErrMissingParen, syntax.ErrUnexpectedParen, syntax.ErrMissingBracket, syntax.ErrTrailingBackslash, syntax.ErrMissingRepeatArgument:
-			return err
-		}
-	}
-	return nil
+	return regex.Check(text)
 }}

@@ -107,7 +107,7 @@ func setOf(names []string) map[string]bool {
 func (d *diff) modelFor(n *shape, name string) model {
 	d.budget.Spend(len(n.PatternProperties))
 	for _, p := range n.patterns() {
-		if d.budget.Spend(p.cost(name)) && p.compiled != nil && p.compiled.MatchString(name) {
+		if p.finds(name, &d.budget) {
 			return model{schema: n.sub(n.PatternProperties[p])}
 		}
 	}

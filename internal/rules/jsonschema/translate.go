@@ -7,6 +7,7 @@ import (
 
 	lib "github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/schemacar/schemacar/internal/rules/jsonschema/regex"
 	"github.com/schemacar/schemacar/internal/rules/jsonschema/solver"
 	"github.com/schemacar/schemacar/internal/syntax/work"
 )
@@ -162,7 +163,7 @@ func (t *translation) strings(n *node) []term {
 	}
 	if n.assertsFormat() || t.formats && n.Format != nil {
 		check := func(s string) bool {
-			return (n.Format != regexFormat || t.budget.Spend(parseCost(s))) && n.Format.Validate(s) == nil
+			return (n.Format != regexFormat || t.budget.Spend(regex.ParseCost(s))) && n.Format.Validate(s) == nil
 		}
 		rules = append(rules, t.only(solver.String, t.Format(n.Format.Name, check)))
 	}
@@ -171,9 +172,19 @@ func (t *translation) strings(n *node) []term {
 
 func (t *translation) matches(p *pattern) term {
 	if p.compiled == nil {
-		return t.Opaque(solver.String, patternReason(p.text), p.text)
+		return t.Opaque(solver.String, p.reason(), p.text)
 	}
-	return t.Matches(p.compiled, p.size)
+	var rules []term
+	for _, a := range p.compiled.Needs {
+		rules = append(rules, t.Matches(a.Text, a.Program))
+	}
+	for _, a := range p.compiled.Bans {
+		rules = append(rules, t.Matches(a.Text, a.Program).Not())
+	}
+	if !p.compiled.Exact {
+		rules = append(rules, t.Format("pattern "+p.text, func(s string) bool { return p.finds(s, t.budget) }))
+	}
+	return t.And(rules...)
 }
 
 // requires holds of an object with all the properties, and of anything that is no object.

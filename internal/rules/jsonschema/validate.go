@@ -36,11 +36,11 @@ func (s *Schema) Validate(text []byte) []verdict.Finding {
 	budget := work.Budget(min(int(s.budgets.validation)+stepsPerByte*len(text), maxSteps+len(text)))
 	j := s.judge(d, &budget)
 	switch {
+	case j.undecided != nil:
+		at, _ := s.placeOfPattern(j.undecided.reason())
+		return whole("UNSUPPORTED_PATTERN", "the document cannot be checked: "+j.undecided.reason(), at)
 	case budget.Spent():
 		return whole(verdict.TooComplex, "the document cannot be checked: the schema takes more work than the limit allows", s.root.place())
-	case j.undecided != nil:
-		at, _ := s.placeOfPattern(patternReason(j.undecided.text))
-		return whole("UNSUPPORTED_PATTERN", "the document cannot be checked: "+patternReason(j.undecided.text), at)
 	}
 	var findings []verdict.Finding
 	for _, f := range s.failures(j.refusal, d) {
@@ -53,13 +53,9 @@ func (s *Schema) Validate(text []byte) []verdict.Finding {
 
 var loopReason = fmt.Sprintf("has references that go round in a circle, or more than %d deep, without stepping into the document", maxNesting)
 
-func patternReason(text string) string {
-	return fmt.Sprintf("the pattern %s is not one that RE2 can run (it has no lookaround and no backreferences)", brief(text))
-}
-
 // placeOfPattern finds the pattern that a reason speaks of.
 func (s *Schema) placeOfPattern(reason string) (verdict.Place, bool) {
-	meant := func(p *pattern) bool { return p.compiled == nil && patternReason(p.text) == reason }
+	meant := func(p *pattern) bool { return p.reason() == reason }
 	for _, n := range s.ordered {
 		if n.Pattern != nil && meant(n.Pattern.(*pattern)) {
 			return n.place("pattern"), true

@@ -63,7 +63,10 @@ func TestValidate(t *testing.T) {
 		{"and what is no space", `{"items":{"pattern":"^\\S[^\\S]$"}}`, `["\u200b\u2028","\u00a0 "]`, "PATTERN_MISMATCH #/1", false},
 		{"JavaScript's dot", `{"items":{"pattern":"^.[.]\\.$"}}`, `["\u0085..","\r.."]`, "PATTERN_MISMATCH #/1", false},
 		{"a lookahead that is not needed", `{"properties":{"a":{"pattern":"(?=a)"}}}`, `{"b":""}`, "", false},
-		{"a lookahead that is needed", `{"not":{"pattern":"(?=a)"}}`, `"b"`, "UNSUPPORTED_PATTERN #", false},
+		{"a lookahead that is needed", `{"not":{"pattern":"(?=a)"}}`, `"b"`, "", false},
+		{"a lookbehind and a backreference", `{"items":{"pattern":"(?<!x)(.)\\1"}}`, `["aa","xaa"]`, "PATTERN_MISMATCH #/1", false},
+		{"more repeats than Go's regexp takes", `{"items":{"pattern":"^.{1,2048}$"}}`, `["a",""]`, "PATTERN_MISMATCH #/1", false},
+		{"a pattern that is not valid", `{"not":{"pattern":"("}}`, `"b"`, "UNSUPPORTED_PATTERN #", false},
 		{"keywords beside $ref in draft-07", `{"$ref":"#/definitions/a","const":1,"definitions":{"a":{}}}`, `2`, "", false},
 		{"no branch stands out", `{"anyOf":[{"minimum":5},{"maximum":0}]}`, `1`, "NO_BRANCH_MATCHES #", false},
 		{"a dynamic reference", `{` + d2020 + `"$ref":"urn:l","$defs":{"i t":{"$dynamicAnchor":"i","enum":[1]},` +

@@ -32,8 +32,6 @@ type stringSearch struct {
 	patterns []Term
 	length   span
 	letters  map[rune]bool // those in excluded strings
-	visited  []int         // for each instruction, the closure that last saw it
-	closures int
 }
 
 func (s *Solver) searchStrings(atoms []Term, length span) answer {
@@ -46,16 +44,7 @@ func (s *Solver) searchStrings(atoms []Term, length span) answer {
 		if t.op != opMatches {
 			continue
 		}
-		if t.program == nil {
-			// The regexp package has compiled this text in the same way.
-			tree, _ := syntax.Parse(t.text, syntax.Perl)
-			t.program, _ = syntax.Compile(tree.Simplify())
-		}
-		if !s.budget.Spend(len(t.program.Inst)) {
-			return impossible
-		}
 		search.patterns, start.threads = append(search.patterns, t), append(start.threads, []int{})
-		search.visited = make([]int, max(len(search.visited), len(t.program.Inst)))
 	}
 	alphabet, seen := search.alphabet(), map[string]bool{}
 	for queue := []*state{start}; len(queue) > 0 && !s.budget.Spent(); queue = queue[1:] {
@@ -125,7 +114,7 @@ func (s *stringSearch) accepts(at *state) bool {
 		return false
 	}
 	for i, t := range s.patterns {
-		if matched := s.advance(t.program, at.threads[i], at.last, -1) == nil; matched == t.negated {
+		if matched := s.advance(t.program(), at.threads[i], at.last, -1) == nil; matched == t.negated {
 			return false
 		}
 	}
@@ -139,8 +128,8 @@ func (s *stringSearch) step(at *state, letter rune) *state {
 		next.excluded = at.excluded.next[letter]
 	}
 	for i, t := range s.patterns {
-		threads := s.advance(t.program, at.threads[i], at.last, letter)
-		hopeless := threads != nil && len(threads) == 0 && t.program.StartCond()&syntax.EmptyBeginText != 0
+		threads := s.advance(t.program(), at.threads[i], at.last, letter)
+		hopeless := threads != nil && len(threads) == 0 && t.program().StartCond()&syntax.EmptyBeginText != 0
 		if t.negated && threads == nil || !t.negated && hopeless {
 			return nil
 		}
@@ -149,12 +138,26 @@ func (s *stringSearch) step(at *state, letter rune) *state {
 	return next
 }
 
+// finds reports whether a program has a match in text.
+func (s *Solver) finds(program *syntax.Prog, text string) bool {
+	threads, last := []int{}, rune(-1)
+	for _, letter := range text {
+		if threads, last = s.advance(program, threads, last, letter), letter; threads == nil || s.budget.Spent() {
+			break
+		}
+	}
+	return s.advance(program, threads, last, -1) == nil
+}
+
 // advance returns the threads after a letter, or after the end for -1. It returns nil if the pattern matched before it.
-func (s *stringSearch) advance(program *syntax.Prog, threads []int, last, letter rune) []int {
+func (s *Solver) advance(program *syntax.Prog, threads []int, last, letter rune) []int {
 	if threads == nil {
 		return nil
 	}
 	s.closures++
+	if len(s.visited) < len(program.Inst) {
+		s.visited = make([]int, len(program.Inst))
+	}
 	context, next := syntax.EmptyOpContext(last, letter), []int{}
 	for stack := append(slices.Clone(threads), program.Start); len(stack) > 0 && s.budget.Spend(1); {
 		pc := stack[len(stack)-1]
@@ -220,8 +223,9 @@ func (s *stringSearch) alphabet() []rune {
 func (s *stringSearch) letterTests() (tests []*syntax.Inst, edges []rune) {
 	seen := map[string]bool{}
 	for _, t := range s.patterns {
-		for pc := range t.program.Inst {
-			inst := &t.program.Inst[pc]
+		program := t.program()
+		for pc := range program.Inst {
+			inst := &program.Inst[pc]
 			if len(inst.Rune) == 0 || !s.budget.Spend(1+len(inst.Rune)/4) {
 				continue
 			}

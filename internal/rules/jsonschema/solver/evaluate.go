@@ -79,7 +79,7 @@ func (s *Solver) evaluateCostly(t Term, v *Value) truth {
 	case opMultiple:
 		return truth{holds: s.divides(t.number, v.number)}
 	case opMatches:
-		return truth{holds: s.budget.Spend(2+len(v.text)*(1+t.n/8)/2) && t.pattern.MatchString(v.text)}
+		return truth{holds: s.finds(t.program(), v.text)}
 	case opFormat:
 		return truth{holds: s.budget.Spend(8+len(v.text)) && t.check(v.text)}
 	case opSome:

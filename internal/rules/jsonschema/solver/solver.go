@@ -26,6 +26,9 @@ type Solver struct {
 	hints []string
 	memo  work.Memo[string, answer]
 	names map[string]*Value
+
+	visited  []int // for each instruction of a pattern, the closure that last saw it
+	closures int
 }
 
 // New returns a solver. Hints are strings to try where a format must hold.

@@ -66,11 +66,11 @@ func (s *Solver) buildString(atoms []Term) answer {
 func (s *Solver) guesses(atoms []Term, length int) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		var formatted []sample
-		excluded, patterns := 0, false
+		excluded, patterns, checked := 0, false, false
 		for _, t := range atoms {
 			excluded, patterns = excluded+len(t.values), patterns || t.op == opMatches && !t.negated
 			if t.op == opFormat && !t.negated {
-				formatted = append(formatted, samples[t.text]...)
+				formatted, checked = append(formatted, samples[t.text]...), true
 			}
 		}
 		for _, sample := range append(formatted, plain...) {
@@ -78,7 +78,7 @@ func (s *Solver) guesses(atoms []Term, length int) iter.Seq[string] {
 				return
 			}
 		}
-		for i := 0; i < len(s.hints) && len(formatted) > 0; i++ {
+		for i := 0; i < len(s.hints) && checked; i++ {
 			if !yield(s.hints[i]) {
 				return
 			}

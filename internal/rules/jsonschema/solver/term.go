@@ -2,11 +2,11 @@ package solver
 
 import (
 	"math/big"
-	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/schemacar/schemacar/internal/syntax/work"
 )
@@ -60,8 +60,7 @@ type node struct {
 	number  *big.Rat
 	values  []*Value
 	listed  map[scalar]bool
-	pattern *regexp.Regexp
-	program *syntax.Prog // of pattern, once it is needed
+	program func() *syntax.Prog
 	check   func(string) bool
 
 	// may holds the kinds of which the node can be true, and must those of which it always is.
@@ -224,9 +223,14 @@ func (ts *Terms) numeric(o op, number *big.Rat) Term {
 	return ts.intern(node{op: o, may: Number, number: number}, number.String())
 }
 
-// Matches holds of a string in which the pattern finds a match. Size is about its number of instructions.
-func (ts *Terms) Matches(pattern *regexp.Regexp, size int) Term {
-	return ts.intern(node{op: opMatches, may: String, text: pattern.String(), pattern: pattern, n: size}, "")
+// Matches holds of a string in which a program finds a match. One text always goes with the same program.
+func (ts *Terms) Matches(text string, compile func() *syntax.Prog) Term {
+	program := sync.OnceValue(func() *syntax.Prog {
+		program := compile()
+		ts.budget.Spend(len(program.Inst))
+		return program
+	})
+	return ts.intern(node{op: opMatches, may: String, text: text, program: program}, "")
 }
 
 // Format holds of a string that passes a check. One name always goes with the same check.
