@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -96,6 +97,11 @@ func Register(subject string, d schema.Definition) Call {
 
 // Subjects lists the subjects.
 func Subjects() Call { return listCall("/subjects") }
+
+// Schemas lists a page of the versions, deleted ones too, of a context's subjects whose names have a prefix.
+func Schemas(context, prefix string, offset, limit int) Call {
+	return List(fmt.Sprintf("%s/schemas?deleted=true&limit=%d&offset=%d", ContextPrefix(context), limit, offset)).With(prefix != "", "subjectPrefix="+url.QueryEscape(prefix))
+}
 
 // Versions lists the numbers of a subject's versions.
 func Versions(subject string) Call { return listCall("/subjects/" + Escape(subject) + "/versions") }

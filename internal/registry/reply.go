@@ -44,6 +44,14 @@ func (r Reply) Cluster() string {
 	return gjson.GetBytes(r.Body, "scope.clusters.schema-registry-cluster").Str
 }
 
+// SubjectsIn returns the subjects that a list of associations names. A refusal names none.
+func SubjectsIn(list []byte) (subjects []string) {
+	for _, subject := range gjson.GetBytes(list, "#.subject").Array() {
+		subjects = append(subjects, subject.Str)
+	}
+	return subjects
+}
+
 // Settings are the members of a config that decide where a subject leads and what it accepts.
 type Settings struct{ Alias, CompatibilityLevel, CompatibilityPolicy string }
 

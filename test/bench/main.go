@@ -36,6 +36,7 @@ var sections = []section{
 	{"growth", []string{"wrk"}, measureGrowth},
 	{"walk", nil, measureWalk},
 	{"cold", nil, measureColdStart},
+	{"pull", nil, measurePull},
 	{"publish", nil, measurePublish},
 }
 
@@ -43,7 +44,7 @@ func main() {
 	log.SetFlags(0)
 	var o options
 	flag.StringVar(&o.binary, "binary", "bin/schemacar", "the `file` to measure")
-	flag.StringVar(&o.only, "only", "", "run only these `sections`, with commas between: hits, start, growth, walk, cold, publish")
+	flag.StringVar(&o.only, "only", "", "run only these `sections`, with commas between: hits, start, growth, walk, cold, pull, publish")
 	flag.StringVar(&o.chart, "chart", "", "write the rates of the hits section to this SVG `file`")
 	flag.IntVar(&o.rounds, "rounds", 60, "how often each rate is measured; the median counts")
 	flag.IntVar(&o.starts, "starts", 15, "how often each start is timed; the median counts")

@@ -120,6 +120,7 @@ func newCell(reader, writer schema.Source, options compat.Options) Cell {
 	if cell.Reader == cell.Writer {
 		return cell
 	}
+	options.Lenient = options.Lenient && cell.Reader > cell.Writer // it takes the reader for the newer one
 	result, err := compat.Check(reader, []schema.Source{writer}, options)
 	if err != nil { // one schema that cannot be parsed must not cost the whole report
 		cell.Verdict, cell.Findings = compat.Unknown, []compat.Finding{{Type: "NOT_COMPARED", Path: "#/", Message: err.Error()}}

@@ -9,11 +9,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/internal/release"
+	"github.com/schemacar/schemacar/internal/release/pull/bulk"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -37,7 +40,7 @@ func differs(kind, format string, args ...any) error {
 // Confirm returns a version of the registry, if that is the one which a release means.
 // If not, the error is a Difference or registry.ErrNoVersion. An ID of 0 stands for any.
 func (p *Puller) Confirm(ctx context.Context, ref catalog.Ref, id int, isOurs func(schema.Version) (bool, error)) (schema.Version, error) {
-	theirs, _, err := p.Client.Version(ctx, ref.Subject, ref.Version)
+	theirs, _, err := p.reader.Version(ctx, ref.Subject, ref.Version)
 	if err != nil {
 		return theirs, err
 	}
@@ -91,6 +94,7 @@ func (p *Puller) Compare(ctx context.Context, b *release.Release) ([]Difference,
 			check(s.URI, Difference{Route: s.URI}, func(ctx context.Context) error { return p.compareAssociations(ctx, s) })
 		}
 	}
+	p.reader = bulk.List(ctx, p.Client, wholeSubjects(b.Set))
 	err := p.drain(ctx)
 	differing := map[string]bool{}
 	for _, d := range differences {
@@ -108,12 +112,20 @@ func (p *Puller) Compare(ctx context.Context, b *release.Release) ([]Difference,
 	return differences, err
 }
 
+// wholeSubjects returns those of which a set has every version. One that was built may have few of many.
+func wholeSubjects(set *bundle.Set) []string {
+	return slices.DeleteFunc(set.Subjects(), func(subject string) bool {
+		listed := set.Snapshot(registry.Versions(subject).Deleted(true).URI)
+		return listed == nil || int(gjson.Get(listed.Body, "#").Int()) > len(set.Versions(subject))
+	})
+}
+
 func (p *Puller) compareVersion(ctx context.Context, v *bundle.Version) error {
 	ours, err := v.Decode()
 	if err != nil {
 		return err
 	}
-	byID, err := p.Client.Read(ctx, registry.ByID(v.ID, schema.Beside(v.Subject, "")))
+	byID, err := p.reader.ByID(ctx, v.ID, schema.Beside(v.Subject, ""), refOf(*v))
 	if err != nil {
 		return err
 	}
@@ -157,7 +169,7 @@ func (p *Puller) compareNumbers(ctx context.Context, set *bundle.Set, subject st
 			highest = max(highest, v.Version)
 		}
 	}
-	live, _, err := registry.ReadAll[int](ctx, p.Client, registry.Versions(subject))
+	live, _, err := p.reader.Numbers(ctx, subject, false)
 	if revived := slices.DeleteFunc(live, func(number int) bool { return number > highest || slices.Contains(known, number) }); len(revived) > 0 {
 		return differs("undeleted", "the versions %v were deleted, and the registry has them live again", revived)
 	}
@@ -165,7 +177,7 @@ func (p *Puller) compareNumbers(ctx context.Context, set *bundle.Set, subject st
 }
 
 func (p *Puller) compareConfig(ctx context.Context, subject string, ours bundle.Snapshot) error {
-	reply, err := p.Client.Read(ctx, registry.Config(subject, ours.URI != registry.Config(subject, false).URI).IfKnown())
+	reply, err := p.reader.Config(ctx, subject, ours.URI != registry.Config(subject, false).URI)
 	if err = cmp.Or(err, reply.Refusal()); err != nil {
 		return err
 	}
@@ -181,13 +193,12 @@ func (p *Puller) compareConfig(ctx context.Context, subject string, ours bundle.
 }
 
 func (p *Puller) compareAssociations(ctx context.Context, ours bundle.Snapshot) error {
-	var was []association
-	_ = json.Unmarshal([]byte(ours.Body), &was) // a 404 names none
-	now, reply, err := registry.ReadAll[association](ctx, p.Client, registry.List(ours.URI))
+	was := registry.SubjectsIn([]byte(ours.Body))
+	reply, err := p.reader.Associations(ctx, registry.List(ours.URI))
 	if err = cmp.Or(err, reply.Refusal()); err != nil {
 		return err
 	}
-	if !slices.Equal(was, now) {
+	if now := registry.SubjectsIn(reply.Body); !slices.Equal(was, now) {
 		return differs("association", "the topic's subjects are %q in the bundle, and %q in the registry", was, now)
 	}
 	return nil

@@ -3,6 +3,7 @@ package pull
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/tidwall/gjson"
@@ -34,7 +35,11 @@ type holders struct {
 func (p *Puller) holdersOf(v bundle.Version) {
 	shared := sharedID{schema.Beside(v.Subject, ""), v.ID}
 	p.enqueue(fmt.Sprintf("the versions of id %s%d", shared.prefix, shared.id), func(ctx context.Context) error {
-		listed, reply, err := list[schema.Version](ctx, p, registry.Holders(shared.id, shared.prefix))
+		listed, reply, err := p.reader.Holders(ctx, v.ID, refOf(v))
+		if err != nil {
+			return err
+		}
+		p.warnIfRefused(registry.Holders(shared.id, shared.prefix), reply)
 		found := holders{listed: map[catalog.Ref]bool{}}
 		for _, holder := range listed {
 			ref := catalog.Ref{Subject: schema.Beside(v.Subject, holder.Subject), Version: holder.Version}
@@ -53,7 +58,7 @@ func (p *Puller) holdersOf(v bundle.Version) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.holders[shared] = found
-		return err
+		return nil
 	})
 }
 
@@ -65,7 +70,9 @@ func (p *Puller) withHolders(read []bundle.Version) []bundle.Version {
 		if read[i].Holders = ""; v.Purged {
 			continue
 		}
-		read[i].Holders = p.holders[shared].list
+		if list := p.holders[shared].list; !p.namesExcluded(shared, list) {
+			read[i].Holders = list
+		}
 		for _, ref := range p.holders[shared].versions {
 			if _, wasRead := p.versions[ref]; !wasRead {
 				inferred = append(inferred, bundle.Version{
@@ -77,6 +84,16 @@ func (p *Puller) withHolders(read []bundle.Version) []bundle.Version {
 		delete(p.holders, shared)
 	}
 	return append(read, inferred...)
+}
+
+// namesExcluded reports whether a list of holders would give away a subject that is left out. Then none of
+// the list is bundled, since a part of it would pass for the registry's whole answer.
+func (p *Puller) namesExcluded(shared sharedID, list string) bool {
+	return slices.ContainsFunc(gjson.Get(list, "#.subject").Array(), func(holder gjson.Result) bool {
+		subject := schema.Beside(shared.prefix, holder.Str)
+		_, bundled := p.subjects[subject]
+		return !bundled && p.excludes(subject)
+	})
 }
 
 // placed turns one version's answer into that of another, live one with the same ID.

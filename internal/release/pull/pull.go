@@ -16,6 +16,7 @@ import (
 	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/registry/registryjson"
+	"github.com/schemacar/schemacar/internal/release/pull/bulk"
 	"github.com/schemacar/schemacar/internal/upstream"
 )
 
@@ -35,10 +36,11 @@ type Options struct {
 // Content does it. Any failure fails the whole, so no bundle is ever partial.
 type Puller struct {
 	Client  *registry.Client // keeps to the rate
+	reader  *bulk.Reader     // replaced only while no task runs
 	options Options
 	base    base
 	exclude []string // globs
-	listed  []string // the subjects that a glob matched; one task writes it
+	listed  []string // the subjects that a glob matched
 
 	listAliases sync.Once
 	allAliases  []string
@@ -70,7 +72,7 @@ func New(client *upstream.Client, options Options) *Puller {
 func newPuller(client *registry.Client, options Options, traits bundle.Traits) *Puller {
 	nothing, _ := bundle.NewSet()
 	return &Puller{
-		Client: client, options: options, traits: traits, base: base{Set: nothing},
+		Client: client, reader: bulk.OneByOne(client), options: options, traits: traits, base: base{Set: nothing},
 		queued: map[string]bool{}, subjects: map[string]bundle.Subject{}, versions: map[catalog.Ref]bundle.Version{},
 		holders: map[sharedID]holders{}, numbers: map[string][]int{}, bare: map[catalog.Ref]string{},
 		bareIDs: map[catalog.Ref]bool{}, snapshots: map[string]bundle.Snapshot{},
@@ -100,6 +102,7 @@ func (p *Puller) enqueue(what string, run task) {
 
 // drain runs the queue, and what that queues, until nothing is left.
 func (p *Puller) drain(ctx context.Context) error {
+	defer func() { p.reader = bulk.OneByOne(p.Client) }() // what it has listed is large, and grows old
 	for len(p.queue) > 0 {
 		round := p.queue
 		p.queue = nil

@@ -11,6 +11,7 @@ import (
 	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/release"
+	"github.com/schemacar/schemacar/internal/release/pull/bulk"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -74,9 +75,14 @@ func (p *Puller) Refresh(ctx context.Context, before *release.Release, s Selecti
 	traits.Cluster = cmp.Or(p.traits.Cluster, traits.Cluster)
 	next := newPuller(p.Client, p.options, traits)
 	next.base, next.exclude = base{before.Set, before.Versions, true}, qualified(s.Exclude)
+	var wholly []string
 	for _, subject := range change.Subjects {
-		next.subjectAgain(subject, change.Thorough || !Follows(before.Set, subject))
+		thorough := change.Thorough || !Follows(before.Set, subject)
+		if next.subjectAgain(subject, thorough); thorough {
+			wholly = append(wholly, subject)
+		}
 	}
+	next.reader = bulk.List(ctx, p.Client, wholly)
 	if change.Settings {
 		next.traits.Elsewhere = nil
 		next.named(s)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/registry"
+	"github.com/schemacar/schemacar/internal/release/pull/bulk"
 	"github.com/schemacar/schemacar/internal/status"
 	"github.com/schemacar/schemacar/internal/text/glob"
 	"github.com/schemacar/schemacar/internal/upstream"
@@ -100,13 +101,21 @@ func (p *Puller) named(s Selection) {
 // Pull returns the selection's content.
 func (p *Puller) Pull(ctx context.Context, s Selection) (bundle.Content, error) {
 	p.exclude = qualified(s.Exclude)
-	for _, pattern := range s.patterns() {
-		if glob.IsLiteral(pattern) {
-			p.selected(pattern) // which needs no right to list the subjects
-		} else {
-			p.enqueue("the list of subjects", func(ctx context.Context) error { return p.pullMatches(ctx, s) })
+	subjects := s.Literals() // which need no right to list the subjects
+	if slices.ContainsFunc(s.patterns(), func(pattern string) bool { return !glob.IsLiteral(pattern) }) {
+		if err := p.listMatches(ctx, s); err != nil {
+			return bundle.Content{}, fmt.Errorf("the list of subjects: %w", err)
 		}
 	}
+	subjects = append(subjects, p.listed...)
+	for _, used := range s.Used {
+		subjects = append(subjects, used.Subjects...)
+	}
+	subjects = slices.Compact(slices.Sorted(slices.Values(subjects)))
+	for _, subject := range subjects {
+		p.selected(subject)
+	}
+	p.reader = bulk.List(ctx, p.Client, subjects)
 	p.named(s)
 	content, err := p.Content(ctx)
 	if err != nil {
@@ -124,7 +133,7 @@ func (p *Puller) Pull(ctx context.Context, s Selection) (bundle.Content, error) 
 	return content, s.Check(content)
 }
 
-func (p *Puller) pullMatches(ctx context.Context, s Selection) error {
+func (p *Puller) listMatches(ctx context.Context, s Selection) error {
 	var names []string
 	for _, call := range []registry.Call{registry.Subjects(), registry.Subjects().Deleted(true)} {
 		listed, reply, err := list[string](ctx, p, call)
@@ -149,7 +158,6 @@ func (p *Puller) pullMatches(ctx context.Context, s Selection) error {
 	for _, name := range slices.Concat(names, elsewhere, aliases) {
 		subject := schema.Qualify(schema.DefaultContext, name)
 		if s.Selects(subject) {
-			p.subject(subject)
 			p.listed = append(p.listed, subject)
 		}
 	}

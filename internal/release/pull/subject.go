@@ -98,7 +98,7 @@ func (p *Puller) describe(ctx context.Context, name string, thorough bool) (live
 // keepConfig reads a config, and bundles it.
 func (p *Puller) keepConfig(ctx context.Context, subject string, effective bool) (registry.Settings, error) {
 	call := registry.Config(subject, effective).IfKnown()
-	reply, err := p.Client.Read(ctx, call)
+	reply, err := p.reader.Config(ctx, subject, effective)
 	if err = errors.Join(err, p.maySee(string(reply.Body))); err != nil {
 		return registry.Settings{}, fmt.Errorf("the config: %w", err)
 	}
@@ -109,7 +109,7 @@ func (p *Puller) keepConfig(ctx context.Context, subject string, effective bool)
 
 // keepNumbers returns all of a subject's numbers, and bundles the list as the registry gives it.
 func (p *Puller) keepNumbers(ctx context.Context, subject string, deletedToo bool) ([]int, error) {
-	numbers, listed, err := p.Client.Numbers(ctx, subject, deletedToo)
+	numbers, listed, err := p.reader.Numbers(ctx, subject, deletedToo)
 	p.keep(registry.Versions(subject).Deleted(deletedToo), listed)
 	return numbers, err
 }

@@ -36,19 +36,19 @@ func (p *Puller) Topic(qualified string) {
 
 func (p *Puller) keepAssociations(ctx context.Context, topic, part string, inDefault bool) error {
 	call := registry.Associations(topic, part)
-	found, reply, err := list[association](ctx, p, call)
+	reply, err := p.reader.Associations(ctx, call)
+	if err != nil {
+		return err
+	}
+	p.warnIfRefused(call, reply)
 	p.keep(call, reply)
-	for _, a := range found {
-		p.selected(schema.Beside(topic, a.Subject))
+	for _, subject := range registry.SubjectsIn(reply.Body) {
+		p.selected(schema.Beside(topic, subject))
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if inDefault && reply.Refusal() == nil {
 		p.traits.NoAssociations = reply.NoRoute()
 	}
-	return err
+	return nil
 }
-
-type association struct{ Subject string }
-
-func (a association) String() string { return a.Subject }

@@ -17,7 +17,7 @@ import (
 // Version queues one version, what it refers to, its keys, and the other versions with its ID.
 func (p *Puller) Version(subject string, number int) {
 	p.enqueue(fmt.Sprintf("subject %q, version %d", subject, number), func(ctx context.Context) error {
-		got, reply, err := p.Client.Version(ctx, subject, number)
+		got, reply, err := p.reader.Version(ctx, subject, number)
 		known := p.base.stored(subject, number)
 		switch hidden := errors.Is(err, registry.ErrHidden); {
 		case hidden && known != nil:
@@ -80,7 +80,7 @@ func (p *Puller) add(v bundle.Version) {
 }
 
 func (p *Puller) addByID(ctx context.Context, v *bundle.Version, want schema.Definition) error {
-	reply, err := p.Client.Read(ctx, registry.ByID(v.ID, v.Subject))
+	reply, err := p.reader.ByID(ctx, v.ID, v.Subject, refOf(*v))
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,11 @@ type lazyEntity struct {
 }
 
 func (l lazyEntity) MarshalJSON() ([]byte, error) {
-	entity, err := l.call.answer(l.v, l.call.ofNumber)
+	as := l.call.ofNumber
+	if l.call.listsPlain {
+		as = shape(strings.Replace(string(as), "metadata ruleSet", "", 1))
+	}
+	entity, err := l.call.answer(l.v, as)
 	if err != nil || !l.call.flag("aliases") {
 		return entity, err
 	}

@@ -54,6 +54,7 @@ type manner struct {
 	listedVersions int  // how many of a subject's oldest versions it lists, or 0 for all
 	hidesDeleted   bool // a subject with no live version gives 40401 by number, even with deleted=true
 	listsDeleted   bool // /schemas has the soft-deleted versions too
+	listsPlain     bool // /schemas leaves out metadata and rules
 	liveReferees   bool // referencedby of a soft-deleted version gives 404
 
 	dropsMetadata, dropsRules bool // it takes them, and stores a version without them
@@ -154,7 +155,7 @@ var manners = [...]manner{
 		},
 		lacks:         []string{guids, associations},
 		contextsApart: true, ignoresHint: true, filtersHolders: true, liveReferees: true, keepsEscapes: true,
-		stampsVersion: true, twinsShareID: true, noAliases: true, plainKeys: true,
+		listsPlain: true, stampsVersion: true, twinsShareID: true, noAliases: true, plainKeys: true,
 	},
 }
 

@@ -6,11 +6,12 @@ import (
 	"strings"
 )
 
+var asPath = strings.NewReplacer("/", "\x00", `\`, `\\`, "[", `\[`)
+
 // Match reports whether a name fits a pattern, in which * is any run of
 // characters and ? any one, slashes included. All else stands for itself.
 func Match(pattern, name string) bool {
-	pattern = strings.NewReplacer("/", "\x00", `\`, `\\`, "[", `\[`).Replace(pattern)
-	matched, _ := path.Match(pattern, strings.ReplaceAll(name, "/", "\x00"))
+	matched, _ := path.Match(asPath.Replace(pattern), strings.ReplaceAll(name, "/", "\x00"))
 	return matched
 }
 

@@ -1,0 +1,217 @@
+// Package bulk reads many subjects with few calls, where the registry lists its schemas in bulk.
+//
+// A Reader gives the answers that the registry would give one by one. It spares a call only if it can work the
+// answer out from others, and only after the registry has given just that for the first few calls of the same
+// shape. The list is never taken to say which versions a subject has, so what it lacks only costs calls.
+package bulk
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/schemacar/schemacar/internal/catalog"
+	"github.com/schemacar/schemacar/internal/registry"
+	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// A Reader remembers what it has read, so it serves one pull. It is safe for concurrent use.
+type Reader struct {
+	client *registry.Client
+	list   *listing
+	proofs proofs
+
+	replies  memo[string, registry.Reply] // by URI
+	versions memo[catalog.Ref, version]
+}
+
+// A version is what Client.Version gave, less what the reply repeats.
+type version struct {
+	reply   registry.Reply
+	subject string
+	id      int
+	deleted bool
+}
+
+// OneByOne returns a reader that asks for everything.
+func OneByOne(client *registry.Client) *Reader { return &Reader{client: client, list: newListing()} }
+
+// once is Client.Read for an answer that is needed several times.
+func (r *Reader) once(ctx context.Context, call registry.Call) (registry.Reply, error) {
+	return r.replies.get(call.URI, func() (registry.Reply, error) { return r.client.Read(ctx, call) })
+}
+
+func answer(body string) registry.Reply {
+	return registry.Reply{Response: upstream.Response{Status: http.StatusOK, Body: []byte(body)}}
+}
+
+// Config reads a subject's own or effective config. Those of a context that have none of their own inherit the same.
+func (r *Reader) Config(ctx context.Context, subject string, effective bool) (registry.Reply, error) {
+	ask := func() (registry.Reply, error) {
+		return r.client.Read(ctx, registry.Config(subject, effective).IfKnown())
+	}
+	if r.list.subjects[subject] == nil {
+		return ask()
+	}
+	own, err := r.once(ctx, registry.Config(subject, false).IfKnown())
+	switch {
+	case err != nil || !effective:
+		return own, err
+	case !own.Missing() || own.NoRoute():
+		return ask()
+	}
+	return r.proofs.spare("the inherited config of "+schema.Beside(subject, ""), func(first registry.Reply) registry.Reply { return first }, ask)
+}
+
+// Version is Client.Version.
+func (r *Reader) Version(ctx context.Context, subject string, number int) (schema.Version, registry.Reply, error) {
+	found, err := r.version(ctx, catalog.Ref{Subject: subject, Version: number})
+	v := found.reply.Schema()
+	v.Subject, v.Deleted = found.subject, found.deleted
+	return v, found.reply, err
+}
+
+func (r *Reader) version(ctx context.Context, ref catalog.Ref) (version, error) {
+	var found version
+	ask := func() (registry.Reply, error) {
+		v, reply, err := r.client.Version(ctx, ref.Subject, ref.Version)
+		if found = (version{reply, v.Subject, v.ID, v.Deleted}); err == nil {
+			r.list.noteHolder(catalog.Ref{Subject: v.Subject, Version: v.Version}, v.ID)
+		}
+		return reply, err
+	}
+	listed, isListed := r.list.subjects[ref.Subject][ref.Version]
+	if !isListed {
+		_, err := ask()
+		return found, err
+	}
+	return r.versions.get(ref, func() (version, error) {
+		if listed.answer == nil || !r.isNoAlias(ctx, ref.Subject) {
+			_, err := ask()
+			return found, err
+		}
+		found = version{reply: registry.Reply{Response: upstream.Response{Status: http.StatusOK, Body: listed.answer}}, subject: ref.Subject, id: listed.id}
+		_, err := r.proofs.spare("by number "+shapeOf(ref, found.reply), always(found.reply), ask)
+		return found, err
+	})
+}
+
+// isNoAlias is needed since a subject may have versions and an alias too. Then the list has its own, and its routes give the target's.
+func (r *Reader) isNoAlias(ctx context.Context, subject string) bool {
+	own, err := r.Config(ctx, subject, false)
+	return cmp.Or(err, own.Refusal()) == nil && registry.SettingsIn(own.Body).Alias == ""
+}
+
+// live returns the answer by number of a listed version, if that is live and has the ID that the list gave it.
+func (r *Reader) live(ctx context.Context, ref catalog.Ref) (v version, ok bool) {
+	listed, isListed := r.list.subjects[ref.Subject][ref.Version]
+	if !isListed {
+		return v, false
+	}
+	v, err := r.version(ctx, ref)
+	return v, err == nil && !v.deleted && v.subject == ref.Subject && v.id == listed.id
+}
+
+// Numbers is Client.Numbers. It always asks which versions the subject has, deleted ones too.
+// If the answer is as in the list, it has no further page, and if none of them is deleted, it is the live ones too.
+func (r *Reader) Numbers(ctx context.Context, subject string, deletedToo bool) (numbers []int, listed registry.Reply, err error) {
+	expected := r.list.numbers(subject)
+	ask := func() (registry.Reply, error) {
+		numbers, listed, err = r.client.Numbers(ctx, subject, deletedToo)
+		return listed, err
+	}
+	if len(expected) == 0 || registry.MayBeCut(expected) {
+		_, err = ask()
+		return numbers, listed, err
+	}
+	guess := answer(strings.ReplaceAll(fmt.Sprint(expected), " ", ","))
+	all, err := r.once(ctx, registry.Versions(subject).Deleted(true))
+	if err != nil || !same(all, guess) || !deletedToo && slices.ContainsFunc(expected, func(number int) bool {
+		_, isLive := r.live(ctx, catalog.Ref{Subject: subject, Version: number})
+		return !isLive
+	}) {
+		_, err = ask()
+		return numbers, listed, err
+	}
+	numbers = expected
+	listed, err = r.proofs.spare(fmt.Sprint("the numbers, deleted ones too: ", deletedToo), always(guess), ask)
+	return numbers, listed, err
+}
+
+// Holders reads every page of the list of the live versions that have an ID. ref is one that is thought to have it.
+func (r *Reader) Holders(ctx context.Context, id int, ref catalog.Ref) ([]schema.Version, registry.Reply, error) {
+	prefix := schema.Beside(ref.Subject, "")
+	_, guess, isAlone := r.alone(ctx, id, ref)
+	if !isAlone {
+		return registry.ReadAll[schema.Version](ctx, r.client, registry.Holders(id, prefix))
+	}
+	holders := []schema.Version{{Subject: ref.Subject, Version: ref.Version}}
+	reply, err := r.proofs.spare("the holders in "+prefix, always(guess), func() (reply registry.Reply, err error) {
+		holders, reply, err = registry.ReadAll[schema.Version](ctx, r.client, registry.Holders(id, prefix))
+		return reply, err
+	})
+	return holders, reply, err
+}
+
+// alone reports whether a version is live and the only one with an ID. It returns the version, and the list of holders that says so.
+// Unless the list of schemas shows every holder, it asks.
+func (r *Reader) alone(ctx context.Context, id int, ref catalog.Ref) (v version, holders registry.Reply, ok bool) {
+	if v, ok = r.live(ctx, ref); !ok || v.id != id || !r.list.hasOnly(ref, id) {
+		return v, holders, false
+	}
+	holders = answer(fmt.Sprintf(`[{"subject":%s,"version":%d}]`, gjson.GetBytes(v.reply.Body, "subject").Raw, ref.Version))
+	if context, _ := schema.SplitSubject(ref.Subject); r.list.showsHolders[context] {
+		return v, holders, true
+	}
+	theirs, err := r.once(ctx, registry.Holders(id, schema.Beside(ref.Subject, "")))
+	return v, holders, err == nil && same(theirs, holders) && r.list.longestPage > 1 // so there is no second page
+}
+
+// ByID reads an ID, with a hint as in registry.IDURI. If ref alone has the ID, the answer is some of the members of that by number.
+func (r *Reader) ByID(ctx context.Context, id int, hint string, ref catalog.Ref) (registry.Reply, error) {
+	ask := func() (registry.Reply, error) { return r.client.Read(ctx, registry.ByID(id, hint)) }
+	v, _, isAlone := r.alone(ctx, id, ref)
+	if !isAlone {
+		return ask()
+	}
+	return r.proofs.spare("by id "+shapeOf(ref, v.reply), func(first registry.Reply) registry.Reply {
+		values := gjson.ParseBytes(v.reply.Body).Map()
+		var members []string
+		for name := range gjson.ParseBytes(first.Body).ForEach {
+			members = append(members, name.Raw+":"+cmp.Or(values[name.Str].Raw, "null"))
+		}
+		return answer("{" + strings.Join(members, ",") + "}")
+	}, ask)
+}
+
+// eitherPart makes a call for a topic's key or value into one for both.
+var eitherPart = strings.NewReplacer("?associationType=key&", "?", "?associationType=value&", "?")
+
+// Associations reads every page of a registry.Associations call. One call shows that neither part of a topic has any,
+// and none is needed if the registry lacks the route.
+func (r *Reader) Associations(ctx context.Context, call registry.Call) (registry.Reply, error) {
+	ask := func() (registry.Reply, error) {
+		_, reply, err := registry.ReadAll[struct{ Subject string }](ctx, r.client, call)
+		return reply, err
+	}
+	if len(r.list.subjects) == 0 {
+		return ask()
+	}
+	context, _, _ := strings.Cut(call.URI, "/associations/")
+	both, err := r.proofs.spare("no route for associations in "+context, func(first registry.Reply) (guess registry.Reply) {
+		if first.NoRoute() {
+			guess = first
+		}
+		return guess
+	}, func() (registry.Reply, error) { return r.once(ctx, registry.List(eitherPart.Replace(call.URI))) })
+	if err != nil || !both.NoRoute() && !same(both, answer("[]")) {
+		return ask()
+	}
+	return r.proofs.spare("no associations in "+context, always(both), ask)
+}
