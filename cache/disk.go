@@ -102,12 +102,12 @@ func (d *disk) update(key string, change func(stored string) string) string {
 }
 
 func (d *disk) write(key, value string) {
-	path, file := filepath.Join(d.entries, fileName(key)), seal(key, value)
-	if value == "" || d.isSecret(value) || !d.reserve(onDisk(int64(len(file)))) {
+	path, head := filepath.Join(d.entries, fileName(key)), header(key, value)
+	if value == "" || d.isSecret(value) || !d.reserve(onDisk(int64(len(head)+len(value)))) {
 		d.remove(path)
 		return
 	}
-	if err := replace(path, file); err != nil {
+	if err := replace(path, head, value); err != nil {
 		d.warn(err)
 		d.remove(path)
 		return
@@ -119,7 +119,7 @@ func (d *disk) isSecret(value string) bool { return d.secret != nil && d.secret(
 
 // replace does not sync. A rename is enough against a killed process, and what a
 // power cut tears fails its checksum.
-func replace(path string, content []byte) error {
+func replace(path, head, value string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -127,7 +127,9 @@ func replace(path string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = temp.Write(content)
+	if _, err = temp.WriteString(head); err == nil {
+		_, err = temp.WriteString(value)
+	}
 	if err = errors.Join(err, temp.Close()); err == nil {
 		err = os.Rename(temp.Name(), path)
 	}

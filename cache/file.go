@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unsafe"
 )
 
 // Every file is three lines and then the value:
@@ -17,23 +18,23 @@ const fileMagic = "schemacar-cache 1\n"
 
 var errDamaged = errors.New("the file is damaged, or a later schemacar wrote it")
 
-// seal copies the value only once, since the state can be megabytes.
-func seal(key, value string) []byte {
-	const head = len(fileMagic) + 2*sha256.Size + len("\n")
-	file := append(make([]byte, head), strconv.Quote(key)+"\n"...)
-	file = append(file, value...)
-	copy(file, fmt.Sprintf("%s%x\n", fileMagic, sha256.Sum256(file[head:])))
-	return file
+// header returns the three lines. Neither it nor unseal copies the value, which can be megabytes.
+func header(key, value string) string {
+	quoted, sum := strconv.Quote(key)+"\n", sha256.New()
+	sum.Write([]byte(quoted))
+	sum.Write(unsafe.Slice(unsafe.StringData(value), len(value)))
+	return fmt.Sprintf("%s%x\n%s", fileMagic, sum.Sum(nil), quoted)
 }
 
+func seal(key, value string) []byte { return append([]byte(header(key, value)), value...) }
+
+// unseal returns a part of the file, which must not change afterwards.
 func unseal(key string, file []byte) (string, error) {
-	rest, known := strings.CutPrefix(string(file), fileMagic)
-	sum, content, _ := strings.Cut(rest, "\n")
-	value, mine := strings.CutPrefix(content, strconv.Quote(key)+"\n")
-	if !known || !mine || sum != fmt.Sprintf("%x", sha256.Sum256(file[len(file)-len(content):])) {
+	lines := strings.SplitAfterN(unsafe.String(unsafe.SliceData(file), len(file)), "\n", 4)
+	if len(lines) < 4 || strings.Join(lines[:3], "") != header(key, lines[3]) {
 		return "", errDamaged
 	}
-	return value, nil
+	return lines[3], nil
 }
 
 const nameBytes = 16

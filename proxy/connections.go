@@ -14,7 +14,7 @@ import (
 const (
 	// maxConnections are served at a time, and more wait their turn. Past half of
 	// them none is kept open after its answer, so that idle ones keep nobody out.
-	maxConnections = 1024
+	maxConnections = 512
 	// A parsed header takes many times its length, so a head is long by its lines too.
 	shortLines = 128
 	longHeads  = 16

@@ -144,25 +144,24 @@ func (n *node) read(ctx context.Context, response *http.Response, large func(con
 		return nil, nil
 	}
 	limit := int64(cmp.Or(n.config.MaxAnswer, math.MaxInt32))
-	var body bytes.Buffer
+	var body []byte
 	var err error
 	if response.ContentLength <= limit {
-		_, err = body.ReadFrom(io.LimitReader(response.Body, smallAnswer))
+		body, err = io.ReadAll(io.LimitReader(response.Body, smallAnswer))
 	}
-	if err == nil && body.Len() == smallAnswer && response.ContentLength != smallAnswer {
+	if err == nil && len(body) == smallAnswer && response.ContentLength != smallAnswer {
 		if large != nil {
 			if err := large(ctx); err != nil {
 				return nil, err
 			}
 		}
-		body.Grow(max(0, int(response.ContentLength)-smallAnswer) + bytes.MinRead)
-		_, err = body.ReadFrom(io.LimitReader(response.Body, limit+1-smallAnswer))
+		body, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(body), response.Body), limit+1))
 	}
 	if err != nil {
 		return nil, n.failed(ctx, err, true)
 	}
-	if max(response.ContentLength, int64(body.Len())) > limit {
+	if max(response.ContentLength, int64(len(body))) > limit {
 		return nil, fmt.Errorf("%w (%d bytes)", ErrTooLarge, limit)
 	}
-	return body.Bytes(), nil
+	return body, nil
 }
