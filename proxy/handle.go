@@ -113,7 +113,7 @@ func (h *handler) answer(ctx *fasthttp.RequestCtx, asked question, foreign strin
 	h.backend.served(a, claim)
 	response := confluent.Respond(q, a)
 	if foreign == "" && a.Lifetime > 0 {
-		memo.put(asked, h.memoized(q, a, response, tallies, claim), view.Set)
+		memo.put(asked, h.memoized(q, a, response, tallies, claim), h.memos.budget())
 	}
 	h.count(ctx, q, a, response.Status)
 	if writeResponse(ctx, a.Source, response, sent) {

@@ -1,8 +1,6 @@
 package proxy
 
 import (
-	"maps"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,7 +8,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/valyala/fasthttp"
 
-	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/metrics"
 	"github.com/schemacar/schemacar/proxy/internal/confluent"
 	"github.com/schemacar/schemacar/proxy/internal/inuse"
@@ -25,39 +22,29 @@ type question struct {
 
 // memos holds the present memo. Whatever could change an answer replaces it with an empty one.
 type memos struct {
-	share   int64 // of --cache-memory
+	budget  func() int64 // what the cache leaves of --cache-memory
 	started time.Time
 	present atomic.Pointer[memo]
 }
 
-// A memo repeats answers without parsing or matching anything again.
+// A memo repeats answers without reading, parsing or matching anything again.
 type memo struct {
-	share int64
-
-	mu               sync.RWMutex
-	strict, tolerant map[string]memoized // the GETs of each kind of caller, by URI
-	others           map[question]memoized
-	size             int64
-}
-
-func (m *memo) gets(q question) map[string]memoized {
-	if q.tolerant {
-		return m.tolerant
-	}
-	return m.strict
+	mu      sync.RWMutex
+	answers map[question]memoized
+	size    int64
 }
 
 // memoized is all that a hit needs. A hit's time goes to fetching memory, so this
 // is small enough to lie in the map itself, and points straight at its counters.
 type memoized struct {
-	before, shared, after string
-	source                query.Source
-	status, size          int32
-	until                 time.Duration // since the sidecar started
-	series                *metrics.Series
-	tally                 *inuse.Tally // nil if the answer is no schema
-	mark                  query.Mark   // nil if it is not cached
-	rare                  *rarelyMemoized
+	body         string
+	source       query.Source
+	status, size int32
+	until        time.Duration // since the sidecar started
+	series       *metrics.Series
+	tally        *inuse.Tally // nil if the answer is no schema
+	mark         query.Mark   // nil if it is not cached
+	rare         *rarelyMemoized
 }
 
 type rarelyMemoized struct {
@@ -66,34 +53,23 @@ type rarelyMemoized struct {
 	unconfirmed prometheus.Counter
 }
 
-const (
-	memoOverhead = 176
-	// memoPerVersion lets the memo hold a read of each bundled version, which shares the bundle's text.
-	memoPerVersion = 400
-)
+const memoOverhead = 256
 
-func newMemos(share int64) *memos {
-	m := &memos{share: share, started: time.Now()}
+func newMemos(budget func() int64) *memos {
+	m := &memos{budget: budget, started: time.Now()}
 	m.reset()
 	return m
 }
 
-func (m *memos) reset() {
-	m.present.Store(&memo{share: m.share, strict: map[string]memoized{}, tolerant: map[string]memoized{}, others: map[question]memoized{}})
-}
+func (m *memos) reset() { m.present.Store(&memo{answers: map[question]memoized{}}) }
 
 func (m *memos) current() *memo { return m.present.Load() }
 
 // repeat answers a request from the memo, if it can. It allocates nothing.
 func (m *memos) repeat(ctx *fasthttp.RequestCtx, q question) bool {
-	var found memoized
 	present := m.current()
 	present.mu.RLock()
-	if q.method == http.MethodGet {
-		found = present.gets(q)[q.uri]
-	} else {
-		found = present.others[q]
-	}
+	found := present.answers[q]
 	present.mu.RUnlock()
 	began := ctx.Time()
 	if found.series == nil || began.Sub(m.started) >= found.until {
@@ -108,7 +84,7 @@ func (m *memos) repeat(ctx *fasthttp.RequestCtx, q question) bool {
 	if found.rare != nil {
 		found.rare.count(began)
 	}
-	writeAnswer(ctx, int(found.status), found.source, found.before, found.shared, found.after, func() {})
+	writeAnswer(ctx, int(found.status), found.source, found.body, func() {})
 	found.series.Observe(time.Since(began))
 	return true
 }
@@ -125,8 +101,8 @@ func (r *rarelyMemoized) count(at time.Time) {
 // memoized returns what repeats an answer that was counted in the tallies.
 func (h *handler) memoized(q query.Query, a query.Answer, r confluent.Response, tallies []*inuse.Tally, claim *inuse.Claim) memoized {
 	entry := memoized{
-		before: r.Before, shared: r.Shared, after: r.After, source: a.Source, status: int32(r.Status), mark: a.Mark,
-		size: int32(min(len(r.Before)+len(r.After)+8*len(tallies), 1<<30)), until: time.Since(h.memos.started) + a.Lifetime,
+		body: r.Body, source: a.Source, status: int32(r.Status), mark: a.Mark,
+		size: int32(memoOverhead + 8*len(tallies)), until: time.Since(h.memos.started) + a.Lifetime,
 	}
 	if a.Source == query.FromDisk {
 		entry.source = query.FromMemory
@@ -144,61 +120,63 @@ func (h *handler) memoized(q query.Query, a query.Answer, r confluent.Response, 
 	return entry
 }
 
-func (m *memo) put(q question, entry memoized, served *bundle.Set) {
-	budget, size := m.share, int64(entry.size)+int64(len(q.uri)+len(q.body)+memoOverhead)
-	for _, b := range served.Bundles() {
-		budget += memoPerVersion * int64(len(b.Versions))
-	}
-	if size > min(budget, 1<<30) {
+// put leaves out an answer that would push many others out.
+func (m *memo) put(q question, entry memoized, budget int64) {
+	size := int64(entry.size) + int64(len(q.uri)+len(q.body)+len(entry.body))
+	if size > min(budget/4, 1<<30) {
 		return
+	}
+	// Side by side, one fetch from memory brings them, and none keeps a longer text alive.
+	all := q.method + q.uri + q.body + entry.body
+	for _, part := range []*string{&q.method, &q.uri, &q.body, &entry.body} {
+		*part, all = all[:len(*part)], all[len(*part):]
 	}
 	entry.size = int32(size)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.size += size
-	if q.method == http.MethodGet {
-		both := q.uri + entry.after // side by side, one fetch from memory brings them
-		q.uri, entry.after = both[:len(q.uri)], both[len(q.uri):]
-		m.size -= int64(m.gets(q)[q.uri].size)
-		m.gets(q)[q.uri] = entry
-	} else {
-		m.size -= int64(m.others[q].size)
-		m.others[q] = entry
+	m.drop(q)
+	for other := range m.answers { // in random order
+		if m.size+size <= budget {
+			break
+		}
+		m.drop(other)
 	}
-	for m.size > budget {
-		switch max(len(m.others), len(m.strict), len(m.tolerant)) {
-		case len(m.strict):
-			m.size -= dropAny(m.strict)
-		case len(m.tolerant):
-			m.size -= dropAny(m.tolerant)
-		default:
-			m.size -= dropAny(m.others)
+	m.answers[q], m.size = entry, m.size+size
+}
+
+func (m *memo) drop(q question) {
+	m.size -= int64(m.answers[q].size)
+	delete(m.answers, q)
+}
+
+func (m *memo) dropIf(ended func(memoized) bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for q, answer := range m.answers {
+		if ended(answer) {
+			m.drop(q)
 		}
 	}
 }
 
-func dropAny[K comparable](answers map[K]memoized) (size int64) {
-	for key, answer := range answers { // in random order
-		delete(answers, key)
-		return int64(answer.size)
-	}
-	return 0
-}
-
 // forget drops the answers that carry a claim, once that is settled.
 func (m *memos) forget(c inuse.Claim) {
-	present := m.current()
-	present.mu.Lock()
-	defer present.mu.Unlock()
-	for _, gets := range []map[string]memoized{present.strict, present.tolerant} {
-		maps.DeleteFunc(gets, func(_ string, answer memoized) bool {
-			settled := answer.rare != nil && answer.rare.claim != nil && *answer.rare.claim == c
-			if settled {
-				present.size -= int64(answer.size)
-			}
-			return settled
-		})
-	}
+	m.current().dropIf(func(answer memoized) bool {
+		return answer.rare != nil && answer.rare.claim != nil && *answer.rare.claim == c
+	})
+}
+
+// expire drops the answers that are no longer confirmed. Most clients never ask for a schema twice.
+// It returns the bytes that this frees, and how long the last of the rest will be confirmed.
+func (m *memos) expire() (freed int64, last time.Duration) {
+	now, present := time.Since(m.started), m.current()
+	present.dropIf(func(answer memoized) bool {
+		if last = max(last, answer.until-now); answer.until <= now {
+			freed += int64(answer.size)
+		}
+		return answer.until <= now
+	})
+	return freed, last
 }
 
 func (m *memo) bytes() int64 {

@@ -17,7 +17,7 @@ const writeBuffer = 16 << 10
 
 // writeResponse reports whether the body goes out after the handler has returned. If so, sent is called then.
 func writeResponse(ctx *fasthttp.RequestCtx, source query.Source, r confluent.Response, sent func()) (later bool) {
-	later = writeAnswer(ctx, r.Status, source, r.Before, r.Shared, r.After, sent)
+	later = writeAnswer(ctx, r.Status, source, r.Body, sent)
 	for name, values := range r.Header {
 		for _, value := range values {
 			ctx.Response.Header.Add(name, value)
@@ -29,33 +29,23 @@ func writeResponse(ctx *fasthttp.RequestCtx, source query.Source, r confluent.Re
 	return later
 }
 
-func writeAnswer(ctx *fasthttp.RequestCtx, status int, source query.Source, before, shared, after string, sent func()) (later bool) {
+func writeAnswer(ctx *fasthttp.RequestCtx, status int, source query.Source, body string, sent func()) (later bool) {
 	response := &ctx.Response
 	response.SetStatusCode(status)
 	response.Header.SetContentType(confluent.ContentType)
 	response.Header.SetCanonical([]byte("Schemacar-Source"), []byte(source))
-	if len(before)+len(shared)+len(after) > writeBuffer {
-		writeLong(ctx, sent, before, shared, after)
-		return true
-	}
-	if shared == "" && after == "" {
-		response.SetBodyRaw(unsafe.Slice(unsafe.StringData(before), len(before))) // which fasthttp only reads
+	if len(body) <= writeBuffer {
+		response.SetBodyRaw(unsafe.Slice(unsafe.StringData(body), len(body))) // which fasthttp only reads
 		return false
 	}
-	response.SetBodyString(before)
-	response.AppendBodyString(shared)
-	response.AppendBodyString(after)
-	return false
+	writeLong(ctx, sent, body)
+	return true
 }
 
 // writeLong gives a caller only so long to read a body, whose memory others may be waiting for.
-func writeLong(ctx *fasthttp.RequestCtx, sent func(), parts ...string) {
-	readers, size := make([]io.Reader, len(parts)), 0
-	for i, part := range parts {
-		readers[i], size = strings.NewReader(part), size+len(part)
-	}
+func writeLong(ctx *fasthttp.RequestCtx, sent func(), body string) {
 	_ = ctx.SetWriteDeadline(time.Now().Add(patience)) // a connection that is gone fails the write anyway
-	ctx.Response.SetBodyStream(longBody{io.MultiReader(readers...), sent}, size)
+	ctx.Response.SetBodyStream(longBody{strings.NewReader(body), sent}, len(body))
 }
 
 type longBody struct {

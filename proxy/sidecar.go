@@ -45,7 +45,7 @@ func Run(ctx context.Context, config Config) error {
 	defer end()
 	background.Go(func() { s.watcher.Run(lifetime, config.Reload, s.release) })
 	background.Go(func() { s.backend.run(lifetime) })
-	background.Go(func() { s.api.tidier.run(lifetime) })
+	background.Go(func() { s.api.tidier.run(lifetime, s.api.memos) })
 	if config.CacheDir != "" {
 		background.Go(func() {
 			s.usage.Keep(lifetime, func() {
@@ -81,9 +81,8 @@ func newSidecar(ctx, lifetime context.Context, config Config) (_ *sidecar, err e
 	if err != nil {
 		return nil, err
 	}
-	memoShare := config.CacheMemory / 4
 	s.cache, err = cache.Open(cache.Config{
-		Dir: config.CacheDir, Memory: config.CacheMemory - memoShare, Disk: config.CacheDisk, Log: config.Log,
+		Dir: config.CacheDir, Memory: config.CacheMemory * 3 / 4, Disk: config.CacheDisk, Log: config.Log,
 		Secret: func(value string) bool { return registryjson.Sensitive(stored.Body(value)) },
 	})
 	if err != nil {
@@ -93,7 +92,10 @@ func newSidecar(ctx, lifetime context.Context, config Config) (_ *sidecar, err e
 		config.Log.Warn("there is no --cache-dir, so nothing persists: a restart forgets cached schemas, usage and the last good bundle")
 	}
 	first := s.watcher.Status()
-	s.api = newHandler(config, s.backend, counts, newMemos(memoShare))
+	s.api = newHandler(config, s.backend, counts, newMemos(func() int64 {
+		cached, _ := s.cache.Bytes()
+		return config.CacheMemory - cached
+	}))
 	s.api.holdings, s.api.resolver.Source = s.backend.open(first.Registry, s.cache, s.api.record, s.api.memos)
 	s.usage = inuse.OpenFile(s.api.record, s.cache, first.Registry, config.Log)
 	s.admin.registry, s.admin.api, s.admin.watcher, s.admin.cache = first.Registry, s.api, s.watcher, s.cache

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -10,8 +11,8 @@ import (
 const (
 	// calm is how long a sidecar must have had nothing but hits for a burst to count as over.
 	calm = 500 * time.Millisecond
-	// worthFreeing is how much must have been allocated since the last time.
-	worthFreeing = 2 << 20
+	// worthFreeing is how much must have been allocated, or have expired, since the last time.
+	worthFreeing = 1 << 20
 )
 
 // A tidier gives memory back after the start, a new release or a burst of misses.
@@ -26,22 +27,31 @@ func (t tidier) note() {
 	}
 }
 
-func (t tidier) run(ctx context.Context) {
+func (t tidier) run(ctx context.Context, memos *memos) {
 	allocated, freedAt := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}, uint64(0)
+	var expiry <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-t:
+		case <-expiry:
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(calm):
 		}
+		if len(t) > 0 && freedAt > 0 { // the start is tidied even if no calm follows it
+			continue
+		}
+		expired, last := memos.expire()
+		if expiry = nil; last > 0 {
+			expiry = time.After(last)
+		}
 		metrics.Read(allocated)
-		isCalm := len(t) == 0 || freedAt == 0 // the start is tidied even if no calm follows it
-		if now := allocated[0].Value.Uint64(); isCalm && now-freedAt > worthFreeing {
+		if now := allocated[0].Value.Uint64(); now-freedAt+uint64(expired) > worthFreeing {
+			runtime.GC() // pools keep their buffers through one collection
 			debug.FreeOSMemory()
 			freedAt = now
 		}

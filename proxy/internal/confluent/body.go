@@ -26,12 +26,11 @@ type API struct{}
 type body struct {
 	status int
 	// If text is set, it is a JSON string that goes into the object in json as
-	// its "schema". A bundle holds each text once, and an answer shares it.
-	json, text    string
-	textIsBundled bool
-	shape         query.Kind                    // of the question that it answers as it is
-	header        http.Header                   // the registry's, when its answer is relayed
-	open          func() (io.ReadCloser, error) // in place of json, for a list that is too long to hold
+	// its "schema". A bundle holds each text once, for all its answers.
+	json, text string
+	shape      query.Kind                    // of the question that it answers as it is
+	header     http.Header                   // the registry's, when its answer is relayed
+	open       func() (io.ReadCloser, error) // in place of json, for a list that is too long to hold
 
 	digested sync.Once
 	digest   uint64
@@ -209,7 +208,7 @@ func (API) Encode(a query.Answer) (status int, text string) {
 
 // Bundled returns a bundled version as the answer to a kind of question.
 func (API) Bundled(held *bundle.Version, kind query.Kind, descriptor bool) (a query.Answer) {
-	b := &body{status: http.StatusOK, json: held.Answer, text: held.Schema, textIsBundled: true, shape: query.ByNumber}
+	b := &body{status: http.StatusOK, json: held.Answer, text: held.Schema, shape: query.ByNumber}
 	if kind.Identifies() {
 		b.json, b.shape = held.ByID, query.ByID
 	}

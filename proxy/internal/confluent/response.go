@@ -21,9 +21,8 @@ const ContentType = "application/vnd.schemaregistry.v1+json"
 type Response struct {
 	Status int
 	Header http.Header // besides the content type; may be nil
-	// The body is its three parts in a row. Shared is a slice of a bundle, so keeping it costs no memory.
-	Before, Shared, After string
-	Stream                io.ReadCloser // in place of those
+	Body   string
+	Stream io.ReadCloser // in place of Body
 }
 
 // Refuse makes a refusal with one of the registry's codes, or an HTTP status.
@@ -69,24 +68,18 @@ func Respond(q query.Query, a query.Answer) Response {
 	if a.Body == nil {
 		b = bodyOf(Refuse(a.Source, a.Reason, codeOf(a.Reason), "%s", a.Message))
 	}
-	r := Response{Status: b.status, Header: headerOf(a, b), Before: b.json}
+	r := Response{Status: b.status, Header: headerOf(a, b), Body: b.json}
 	switch {
 	case a.Outcome != query.Found || !q.Kind.GivesSchema():
 	case spellingOf(q).bare:
-		r.Before = b.schemaText()
+		r.Body = b.schemaText()
 		r.Header.Del("Content-Type")
 	case givesOnlyID(q, a, b):
-		r.Before = `{"id":` + string(a.ID) + "}"
+		r.Body = `{"id":` + string(a.ID) + "}"
 	case b.text == "":
-		r.Before = reshaped(q, a, b)
+		r.Body = reshaped(q, a, b)
 	default:
-		r.Before, r.Shared, r.After = `{"schema":`, b.text, reshaped(q, a, b)[1:]
-		if r.After != "}" {
-			r.After = "," + r.After
-		}
-		if !b.textIsBundled {
-			r.Before, r.Shared = r.Before+r.Shared, ""
-		}
+		r.Body = registryjson.With(reshaped(q, a, b), "schema", b.text)
 	}
 	return r
 }
