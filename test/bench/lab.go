@@ -25,6 +25,7 @@ type lab struct {
 	dir                  string
 	serverCore, loadCore string
 	report               *report
+	env                  []string // for the programs that are started now
 
 	registry *registrytest.Registry
 	versions []version      // all that the registry holds
@@ -104,6 +105,7 @@ func (l *lab) command(core string, args ...string) *exec.Cmd {
 	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "SCHEMACAR_") || strings.HasPrefix(variable, "GO")
 	})
+	command.Env = append(command.Env, l.env...)
 	return command
 }
 

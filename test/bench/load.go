@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"runtime"
 	"slices"
 	"strconv"
@@ -11,7 +14,11 @@ import (
 	"time"
 )
 
-const connections = 32
+const (
+	connections = 32
+	// roundTime is short because a shared machine's speed drifts: servers are compared within a round.
+	roundTime = 150 * time.Millisecond
+)
 
 // A contender is a server with the requests that it is timed on.
 type contender struct {
@@ -98,6 +105,7 @@ function init(args)
 			requests[count] = wrk.format(method, uri, {["Content-Type"] = args[2]}, body)
 		end
 	end
+	io.stderr:write("ready\n")
 end
 function request()
 	at = at % count + 1
@@ -158,16 +166,16 @@ func (l *lab) load(c *contender) error {
 	if err != nil {
 		return err
 	}
-	wrk := l.command(l.loadCore, "wrk", "-t", "1", "-c", strconv.Itoa(connections), "-d", strconv.Itoa(l.seconds),
+	wrk := l.command(l.loadCore, "wrk", "-t", "1", "-c", strconv.Itoa(connections), "-d", "10",
 		"-s", l.path("load.lua"), c.url, "--", l.path(c.name+".requests"), contentType)
 	began := time.Now()
-	output, err := wrk.CombinedOutput()
+	output, err := interruptAfterARound(wrk)
 	if err != nil {
 		return fmt.Errorf("wrk: %w\n%s", err, output)
 	}
 	r := round{load: ratio(wrk.ProcessState.UserTime()+wrk.ProcessState.SystemTime(), time.Since(began))}
 	var micros, bytes, p99, failures int64
-	_, result, _ := strings.Cut(string(output), "\nresult ")
+	_, result, _ := strings.Cut(output, "\nresult ")
 	if _, err := fmt.Sscan(result, &r.requests, &micros, &bytes, &p99, &failures); err != nil || failures > 0 || r.requests == 0 || bytes < r.requests*schemaSize {
 		return fmt.Errorf("wrk did not get a schema for every request:\n%s", output)
 	}
@@ -181,21 +189,36 @@ func (l *lab) load(c *contender) error {
 	return nil
 }
 
-// compare judges a contender's speed as a share of another's. Unless both were
-// held down by their own core, rates tell little, and CPU time decides.
+// interruptAfterARound runs wrk, which can only be told whole seconds. It stops at its next tenth of a second.
+func interruptAfterARound(wrk *exec.Cmd) (string, error) {
+	var output strings.Builder
+	wrk.Stdout = &output
+	stderr, err := wrk.StderrPipe()
+	if err = cmp.Or(err, wrk.Start()); err != nil {
+		return "", err
+	}
+	if line, _ := bufio.NewReader(stderr).ReadString('\n'); line != "ready\n" {
+		return line, cmp.Or(wrk.Wait(), errors.New("it did not start"))
+	}
+	time.Sleep(roundTime)
+	err = cmp.Or(wrk.Process.Signal(os.Interrupt), wrk.Wait())
+	return output.String(), err
+}
+
+// compare judges a contender's speed as a share of another's, round by round.
+// Unless both were held down by their own core, rates tell little, and CPU time decides.
 func (r *report) compare(work string, c, base *contender, least float64) {
-	// A shared machine's speed drifts, so each round is compared with the same round of the other.
 	var pairs [][2]round
 	for i := range c.rounds {
 		pairs = append(pairs, [2]round{c.rounds[i], base.rounds[i]})
 	}
-	byRate := median(pairs, func(p [2]round) float64 { return p[0].rate / p[1].rate })
-	byCPU := median(pairs, func(p [2]round) float64 { return ratio(p[1].cpu, p[0].cpu) })
-	decisive, format := byCPU, "%.2f by rate, **%.2f by CPU time**"
+	byRate := estimateOf(sorted(pairs, func(p [2]round) float64 { return p[0].rate / p[1].rate }))
+	byCPU := estimateOf(sorted(pairs, func(p [2]round) float64 { return ratio(p[1].cpu, p[0].cpu) }))
+	decisive, format := byCPU, "%s by rate, **%s by CPU time**"
 	if c.limit() == "server" && base.limit() == "server" {
-		decisive, format = byRate, "**%.2f by rate**, %.2f by CPU time"
+		decisive, format = byRate, "**%s by rate**, %s by CPU time"
 	}
-	r.judge(work, fmt.Sprintf("at least %.2f times %s", least, base.name), fmt.Sprintf(format, byRate, byCPU), decisive >= least)
+	r.judge(work, fmt.Sprintf("at least %.2f times %s", least, base.name), fmt.Sprintf(format, byRate, byCPU), decisive.median >= least)
 }
 
 func (r *report) describeRace(title string, contenders ...*contender) {

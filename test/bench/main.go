@@ -20,8 +20,8 @@ import (
 )
 
 type options struct {
-	binary, only, chart           string
-	rounds, seconds, starts, pods int
+	binary, only, chart  string
+	rounds, starts, pods int
 }
 
 type section struct {
@@ -33,7 +33,9 @@ type section struct {
 var sections = []section{
 	{"hits", []string{"wrk", "nginx", "varnishd"}, measureHits},
 	{"start", []string{"tar", "sha256sum"}, measureStart},
-	{"growth", []string{"wrk"}, measureGrowth},
+	{"rest", nil, measureRest},
+	{"reload", nil, measureReload},
+	{"respelled", nil, measureRespelled},
 	{"walk", nil, measureWalk},
 	{"cold", nil, measureColdStart},
 	{"pull", nil, measurePull},
@@ -44,11 +46,14 @@ func main() {
 	log.SetFlags(0)
 	var o options
 	flag.StringVar(&o.binary, "binary", "bin/schemacar", "the `file` to measure")
-	flag.StringVar(&o.only, "only", "", "run only these `sections`, with commas between: hits, start, growth, walk, cold, pull, publish")
+	var names []string
+	for _, s := range sections {
+		names = append(names, s.name)
+	}
+	flag.StringVar(&o.only, "only", "", "run only these `sections`, with commas between: "+strings.Join(names, ", "))
 	flag.StringVar(&o.chart, "chart", "", "write the rates of the hits section to this SVG `file`")
-	flag.IntVar(&o.rounds, "rounds", 60, "how often each rate is measured; the median counts")
-	flag.IntVar(&o.starts, "starts", 15, "how often each start is timed; the median counts")
-	flag.IntVar(&o.seconds, "seconds", 1, "how long each server is loaded in a round")
+	flag.IntVar(&o.rounds, "rounds", 80, "how often each rate is measured; the median counts")
+	flag.IntVar(&o.starts, "starts", 9, "how often each start is timed; the median counts")
 	flag.IntVar(&o.pods, "pods", 200, "how many pods start in the cold section")
 	bare := flag.String("bare", "", "be the bare peer: serve the answers in a file, which is the argument, at this `address`")
 	flag.Parse()
@@ -94,8 +99,8 @@ func run(o options) (met bool, err error) {
 }
 
 func (o options) sections() ([]section, error) {
-	if min(o.rounds, o.seconds, o.starts, o.pods) < 1 {
-		return nil, errors.New("-rounds, -seconds, -starts and -pods must each be 1 or more")
+	if min(o.rounds, o.starts, o.pods) < 1 {
+		return nil, errors.New("-rounds, -starts and -pods must each be 1 or more")
 	}
 	if o.only == "" {
 		return sections, nil

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -70,22 +73,23 @@ func (p *process) await(ready func() bool) error {
 // A footprint is what a process and its children have used.
 type footprint struct {
 	cpu     time.Duration
-	private int64 // anonymous pages: those of the program's file are shared, and the kernel may drop them
+	private int64 // anonymous pages, and open files that live in memory. The pages of the program's file are shared
 	peak    int64 // of all resident pages, since Linux keeps no peak of the private ones
 }
 
 func (p *process) footprint() (f footprint, err error) {
-	all, err := procfs.AllProcs()
-	if err != nil {
-		return f, err
-	}
-	for _, proc := range all {
-		if stat, err := proc.Stat(); err != nil || stat.PID != p.command.Process.Pid && stat.PPID != p.command.Process.Pid {
+	pid := p.command.Process.Pid
+	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid)) // the peers' workers
+	for _, id := range append(strings.Fields(string(children)), strconv.Itoa(pid)) {
+		number, _ := strconv.Atoi(id)
+		proc, err := procfs.NewProc(number)
+		if err != nil {
 			continue
 		}
 		status, _ := proc.NewStatus() // a process that has just ended counts as nothing
-		f.private += int64(status.RssAnon)
-		f.peak += int64(status.VmHWM)
+		files := filesInMemory(proc.PID)
+		f.private += int64(status.RssAnon) + files
+		f.peak += int64(status.VmHWM) + files
 		threads, _ := procfs.AllThreads(proc.PID)
 		for _, thread := range threads {
 			scheduled, _ := thread.Schedstat()
@@ -96,4 +100,16 @@ func (p *process) footprint() (f footprint, err error) {
 		return f, fmt.Errorf("/proc shows no CPU time or memory for %s:\n%s", p.command, p.log())
 	}
 	return f, nil
+}
+
+func filesInMemory(pid int) (bytes int64) {
+	const tmpfs = 0x01021994
+	open, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	for _, file := range open {
+		var system syscall.Statfs_t
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && syscall.Statfs(file, &system) == nil && system.Type == tmpfs {
+			bytes += info.Size()
+		}
+	}
+	return bytes
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -70,6 +71,17 @@ func median[T any, N number](items []T, value func(T) N) N {
 	values := sorted(items, value)
 	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
+
+// An estimate is a median, with half the width of its 95% confidence interval.
+type estimate struct{ median, margin float64 }
+
+func estimateOf(ascending []float64) estimate {
+	n := len(ascending)
+	low := max(0, int(float64(n)/2-0.98*math.Sqrt(float64(n))))
+	return estimate{median(ascending, func(v float64) float64 { return v }), (ascending[n-1-low] - ascending[low]) / 2}
+}
+
+func (e estimate) String() string { return fmt.Sprintf("%.3f ± %.3f", e.median, e.margin) }
 
 func ratio[N number](a, b N) float64 { return float64(a) / float64(b) }
 

@@ -17,12 +17,15 @@ type sidecar struct {
 	toReady    time.Duration
 }
 
-// serve starts a sidecar with the default settings, and waits until it is ready.
+// serve starts a sidecar with the default settings, and waits until it is ready. upstream may be empty.
 func (l *lab) serve(core, upstream string, flags ...string) (*sidecar, error) {
+	if upstream != "" {
+		flags = append(flags, "--upstream", upstream)
+	}
 	began := time.Now()
 	p, err := l.start(core, append([]string{
 		l.binary, "serve", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0",
-		"--upstream", upstream, "--registry", registryName, "--trust", l.path("release.pub"),
+		"--registry", registryName, "--trust", l.path("release.pub"),
 	}, flags...)...)
 	if err != nil {
 		return nil, err
@@ -39,6 +42,15 @@ func (l *lab) serve(core, upstream string, flags ...string) (*sidecar, error) {
 	})
 	s.toReady = time.Since(began)
 	return s, err
+}
+
+// serveBundle starts a sidecar with a cache folder and a bundle of n versions.
+func (l *lab) serveBundle(core, upstream string, n int) (*sidecar, error) {
+	file, err := l.bundle(n)
+	if err != nil {
+		return nil, err
+	}
+	return l.serve(core, upstream, "--cache-dir", l.cacheDir(), "--bundle", file)
 }
 
 // cacheDir names a folder that does not exist yet.

@@ -5,8 +5,6 @@ import (
 	"time"
 )
 
-const startVersions = 10_000
-
 // A start is the cost of getting ready once.
 type start struct {
 	took time.Duration
@@ -50,18 +48,28 @@ func (l *lab) timeUnpack(n int) (start, error) {
 }
 
 func measureStart(l *lab) error {
+	t := l.report.detail(fmt.Sprintf("Start to ready: one core, medians of %d", l.starts), "Versions", "Way", "Time", "CPU time")
+	for _, n := range sizes {
+		if err := l.measureStartWith(n, t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *lab) measureStartWith(n int, t *table) error {
 	var cacheDir string
 	ways := []struct {
 		name string
 		time func() (start, error)
 	}{
-		{"`tar -xzO` piped to `sha256sum`", func() (start, error) { return l.timeUnpack(startVersions) }},
-		{"no `--cache-dir`", func() (start, error) { return l.timeStart(startVersions) }},
+		{"`tar -xzO` piped to `sha256sum`", func() (start, error) { return l.timeUnpack(n) }},
+		{"no `--cache-dir`", func() (start, error) { return l.timeStart(n) }},
 		{"an empty `--cache-dir`", func() (start, error) {
 			cacheDir = l.cacheDir()
-			return l.timeStart(startVersions, "--cache-dir", cacheDir)
+			return l.timeStart(n, "--cache-dir", cacheDir)
 		}},
-		{"a used `--cache-dir`", func() (start, error) { return l.timeStart(startVersions, "--cache-dir", cacheDir) }},
+		{"a used `--cache-dir`", func() (start, error) { return l.timeStart(n, "--cache-dir", cacheDir) }},
 	}
 	starts := make([][]start, len(ways))
 	for range l.starts {
@@ -73,12 +81,11 @@ func measureStart(l *lab) error {
 			starts[i] = append(starts[i], s)
 		}
 	}
-	t := l.report.detail(fmt.Sprintf("Start to ready: %s versions, one core, medians of %d", count(startVersions), l.starts), "Way", "Time", "CPU time")
 	for i, way := range ways {
 		took := medianTime(starts[i])
-		t.add(way.name, millis(took), millis(median(starts[i], func(s start) time.Duration { return s.cpu })))
+		t.add(count(n), way.name, millis(took), millis(median(starts[i], func(s start) time.Duration { return s.cpu })))
 		if times := ratio(took, medianTime(starts[0])); i > 0 {
-			l.report.judge("Start to ready, "+way.name, "at most 3 times "+ways[0].name, fmt.Sprintf("%.2f times (%s)", times, millis(took)), times <= 3)
+			l.report.judge(fmt.Sprintf("Start to ready, %s versions, %s", count(n), way.name), "at most 1.2 times "+ways[0].name, fmt.Sprintf("%.2f times (%s)", times, millis(took)), times <= 1.2)
 		}
 	}
 	return nil
