@@ -71,7 +71,7 @@ func TestValidateEachType(t *testing.T) {
 	expectCall(t, in, "validate --schema count.json --assert-format", 1, "stdin:1: at #/to: ")
 	in.Stdin = `{"to": ""}`
 	expectCall(t, in, "validate --schema count.avsc", 1)
-	in.Stdin = strings.Repeat(" ", 200_000) + "{\"n\": 1}\n{\"n\": 1}\n{}\n"
+	in.Stdin = "{" + strings.Repeat(" ", 200_000) + "\"n\": 1}\n{\"n\": 1}\n{}\n"
 	expectCall(t, in, "validate --schema count.json", 1, "stdin:3: ", "2 valid")
 	expectCall(t, in, "validate --schema count.json --max-document 1KiB", 1, "stdin:1: at #: it is larger than --max-document", "stdin:3: ", "1 valid")
 }
@@ -117,4 +117,29 @@ func TestValidateReportsBeforeItsInputEndsAndHeedsASignal(t *testing.T) {
 	if err := command.Wait(); command.ProcessState.ExitCode() != 1 {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestValidateIndentedJSONAndYAML(t *testing.T) {
+	const documents = "n: 1\nto: 2024-01-01\n---\n# nothing\n---\nn: \"2\"\n"
+	in := schemaFolder(t, "count.json", countSchema, "pretty.jsonl", "{\n\"n\": 1\n}\n",
+		"docs/a.YML", "\ufeff"+strings.ReplaceAll(documents, "\n", "\r\n"), "docs/b.yaml", "n: 1\n---\nn:\n\t- 1\n", "docs/c.yaml", "n: 3",
+		"large.yaml", "n: 1\n---\nn: 1\nto: "+strings.Repeat("x", 20_000), "many.yaml", strings.Repeat("n: 1\n---\n", 2000))
+	expectCall(t, in, "validate docs --schema count.json", 1, "docs/a.YML:6: at #/n: ", "docs/b.yaml: at #: line 4: this line is indented with a tab", "3 valid, 2 invalid")
+	expectCall(t, in, "validate large.yaml many.yaml --schema count.json --max-document 1KiB", 1, "larger than --max-document", "2001 valid, 1 invalid")
+	expectCall(t, in, "validate pretty.jsonl --schema count.json", 1, "0 valid")
+	in.Stdin = documents
+	expectCall(t, in, "validate --yaml --schema count.json", 1, "stdin:6: at #/n: ", "1 valid, 1 invalid")
+	in.Stdin = "{\n  \"n\": 1\n}\n{\"n\":\n{\n  \"n\": true\n}\n{\"n\": 2}\n"
+	expectCall(t, in, "validate --schema count.json", 1, "stdin:4: at #: ", "stdin:5: at #/n: ", "2 valid, 2 invalid")
+	expectCall(t, in, "validate --schema count.json --lines", 1, "1 valid, 7 invalid")
+}
+
+func TestValidateANamedMessage(t *testing.T) {
+	in := schemaFolder(t, "count.json", countSchema, "m.proto", protoMessage("message Inner { int32 n = 1; }")+"package p; message Other { int32 n = 1; }")
+	in.Stdin = `{"n": 1}`
+	expectCall(t, in, "validate --schema m.proto", 1, `no field "n"`)
+	expectCall(t, in, "validate --schema m.proto --message Other", 0)
+	expectCall(t, in, "validate --schema m.proto --message p.M.Inner", 0)
+	expectCall(t, in, "validate --schema m.proto --message Nope", 2, `no message "Nope"`)
+	expectCall(t, in, "validate --schema count.json --message M", 2, "only Protobuf")
 }

@@ -22,7 +22,7 @@ type cli struct {
 	Bundle   bundleCmd   `cmd:"" help:"Make, check and deliver bundles."`
 	Compat   compatCmd   `cmd:"" help:"Check a schema against older ones: the registry's verdict, and what happens to data."`
 	Validate validateCmd `cmd:"" help:"Check stored documents against one version."`
-	Decode   decodeCmd   `cmd:"" help:"Show a Kafka message as JSON."`
+	Decode   decodeCmd   `cmd:"" help:"Show Kafka messages as JSON."`
 	Usage    usageCmd    `cmd:"" help:"Show who uses which version, and whether one can be retired."`
 	Report   reportCmd   `cmd:"" help:"Write a page on the contracts: users, compatibility, rollout and rollback."`
 	Version  versionCmd  `cmd:"" help:"Print the version."`

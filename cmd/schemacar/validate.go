@@ -14,14 +14,16 @@ import (
 )
 
 type validateCmd struct {
-	Paths []string `arg:"" optional:"" name:"path" default:"-" help:"A folder, a .json file with one document, or JSON Lines: any other file, or - for standard input, the default."`
+	Paths []string `arg:"" optional:"" name:"path" default:"-" help:"A folder, a file of JSON or YAML, or - for standard input, the default."`
 
 	Schema string `placeholder:"FILE" help:"The schema's file."`
 	schemaFileFlags
 	Subject string `placeholder:"SUBJECT" help:"Take the schema from this subject, in --bundle or --upstream."`
 	Version int    `placeholder:"N" help:"The subject's version. There is no default."`
 	catalogFlags
-	Lines       bool     `help:"Read .json files as JSON Lines too."`
+	Message     string   `placeholder:"NAME" help:"The Protobuf message that the documents are. Default: the file's first."`
+	Lines       bool     `xor:"form" help:"Read all JSON as JSON Lines, even .json files."`
+	YAML        bool     `xor:"form" help:"Read standard input, and files with an unknown ending, as YAML."`
 	MaxDocument byteSize `default:"16MiB" help:"The largest document."`
 	JSON        bool     `help:"Print JSON."`
 }
@@ -38,12 +40,12 @@ func (v validateCmd) Run(ctx context.Context, c console) error {
 	if err != nil {
 		return err
 	}
-	check, err := documents.Validator(source, options)
+	check, err := v.validator(source, options)
 	if err != nil {
 		return badInput(err)
 	}
 	printer := validate.Printer{Out: c.out, JSON: v.JSON}
-	run := documents.Run{Validate: check, Report: printer.Failure, Stdin: c.in, Lines: v.Lines, MaxSize: int(v.MaxDocument)}
+	run := documents.Run{Validate: check, Report: printer.Failure, Stdin: c.in, Lines: v.Lines, YAML: v.YAML, MaxSize: int(v.MaxDocument)}
 	err = unlessInterrupted(ctx, "all documents were checked", func() error { return run.Check(ctx, v.Paths) })
 	if err != nil {
 		return err
@@ -55,6 +57,13 @@ func (v validateCmd) Run(ctx context.Context, c console) error {
 		return errCheckFailed
 	}
 	return nil
+}
+
+func (v validateCmd) validator(source schema.Source, options compat.Options) (func([]byte) []compat.Finding, error) {
+	if v.Message != "" {
+		return documents.MessageValidator(source, v.Message)
+	}
+	return documents.Validator(source, options)
 }
 
 // unlessInterrupted reads input. A read of standard input cannot be interrupted, so a signal must not wait for it.

@@ -1,22 +1,21 @@
-// Package documents streams stored JSON documents from folders, files and JSON
-// Lines past one schema.
+// Package documents streams stored JSON and YAML documents from folders, files
+// and standard input past one schema.
 package documents
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/schemacar/schemacar/compat"
 	"github.com/schemacar/schemacar/internal/text/textfile"
+	"github.com/schemacar/schemacar/internal/text/yamljson"
 )
 
 // Stdin is the path that stands for standard input.
@@ -27,7 +26,8 @@ type Run struct {
 	Validate func(document []byte) []compat.Finding
 	Report   func(Failure) error
 	Stdin    io.Reader
-	Lines    bool // a .json file holds JSON Lines too
+	Lines    bool // all JSON is JSON Lines, even in a .json file
+	YAML     bool // standard input is YAML, as is a file whose ending says nothing
 	MaxSize  int  // of one document, in bytes
 	Summary  Summary
 }
@@ -36,13 +36,13 @@ type Run struct {
 type Summary struct {
 	Documents int `json:"documents"`
 	Invalid   int `json:"invalid"`
-	Skipped   int `json:"skipped"` // what folders hold that is hidden or no JSON file
+	Skipped   int `json:"skipped"` // what folders hold that is hidden, or neither JSON nor YAML
 }
 
 // A Failure is one invalid document.
 type Failure struct {
 	File     string           `json:"file"`
-	Line     int              `json:"line,omitempty"` // in JSON Lines
+	Line     int              `json:"line,omitempty"` // where it starts, in a file that can hold several
 	Findings []compat.Finding `json:"findings"`
 }
 
@@ -60,14 +60,14 @@ func (r *Run) Check(ctx context.Context, paths []string) error {
 		}
 	}
 	if r.Summary.Documents == 0 {
-		return errors.New("there is no document to check; in a folder, only .json, .jsonl and .ndjson files count")
+		return errors.New("there is no document to check; in a folder, only .json, .jsonl, .ndjson, .yaml and .yml files count")
 	}
 	return nil
 }
 
 func (r *Run) path(ctx context.Context, path string) error {
 	if path == Stdin {
-		return r.lines(ctx, "stdin", textfile.NewReader(r.Stdin))
+		return r.read(ctx, "stdin", r.Stdin)
 	}
 	info, err := os.Stat(path)
 	if err != nil {
@@ -89,7 +89,7 @@ func (r *Run) path(ctx context.Context, path string) error {
 			return fs.SkipDir
 		case entry.IsDir():
 			return nil
-		case !hidden && slices.Contains([]string{".json", ".jsonl", ".ndjson"}, ending(path)):
+		case !hidden && formOf(path) != unnamed:
 			if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() {
 				return r.file(ctx, path)
 			}
@@ -99,7 +99,27 @@ func (r *Run) path(ctx context.Context, path string) error {
 	})
 }
 
-func ending(path string) string { return strings.ToLower(filepath.Ext(path)) }
+// A form is how a file holds its documents.
+type form int
+
+const (
+	unnamed form = iota // by the file's ending
+	oneJSON
+	jsonLines
+	yamlStream
+)
+
+func formOf(path string) form {
+	switch ending := strings.ToLower(filepath.Ext(path)); {
+	case ending == ".json":
+		return oneJSON
+	case ending == ".jsonl" || ending == ".ndjson":
+		return jsonLines
+	case yamljson.IsYAML(path):
+		return yamlStream
+	}
+	return unnamed
+}
 
 func (r *Run) file(ctx context.Context, path string) error {
 	file, err := os.Open(path)
@@ -107,56 +127,46 @@ func (r *Run) file(ctx context.Context, path string) error {
 		return err
 	}
 	defer file.Close()
-	text := textfile.NewReader(file)
-	if r.Lines || ending(path) != ".json" {
-		return r.lines(ctx, path, text)
-	}
-	document, err := io.ReadAll(io.LimitReader(text, int64(r.MaxSize)+1))
-	if err != nil {
-		return err
-	}
-	return r.document(ctx, Failure{File: path}, document)
+	return r.read(ctx, path, file)
 }
 
-func (r *Run) lines(ctx context.Context, name string, text io.Reader) error {
-	reader := bufio.NewReaderSize(text, 64<<10)
-	var line []byte
-	for number := 1; ; {
-		part, more, err := reader.ReadLine()
-		if err != nil && err != io.EOF {
+func (r *Run) read(ctx context.Context, name string, file io.Reader) error {
+	for d, err := range r.split(formOf(name), textfile.NewReader(file)) {
+		if err != nil {
 			return fmt.Errorf("read %s: %w", name, err)
 		}
-		if len(line) <= r.MaxSize {
-			line = append(line, part...)
+		if err := ctx.Err(); err != nil {
+			return err
 		}
-		if more {
-			continue
-		}
-		if len(line) > r.MaxSize || len(bytes.TrimSpace(line)) > 0 {
-			if err := r.document(ctx, Failure{File: name, Line: number}, line); err != nil {
+		r.Summary.Documents++
+		if findings := r.judge(d); len(findings) > 0 {
+			r.Summary.Invalid++
+			if err := r.Report(Failure{File: name, Line: d.line, Findings: findings}); err != nil {
 				return err
 			}
 		}
-		if err == io.EOF {
-			return nil
-		}
-		line, number = line[:0], number+1
 	}
+	return nil
 }
 
-func (r *Run) document(ctx context.Context, at Failure, document []byte) error {
-	if err := ctx.Err(); err != nil {
-		return err
+func (r *Run) split(f form, text io.Reader) iter.Seq2[document, error] {
+	switch {
+	case f == yamlStream, f == unnamed && r.YAML:
+		return splitYAML(text, r.MaxSize)
+	case f == jsonLines, r.Lines:
+		return splitLines(text, r.MaxSize)
+	case f == oneJSON:
+		return whole(text, r.MaxSize)
 	}
-	if len(document) > r.MaxSize {
-		at.Findings = []compat.Finding{{Type: "TOO_LARGE", Path: "#", Message: fmt.Sprintf("it is larger than --max-document, %d bytes, and was not checked", r.MaxSize)}}
-	} else {
-		at.Findings = r.Validate(document)
+	return splitJSON(text, r.MaxSize)
+}
+
+func (r *Run) judge(d document) []compat.Finding {
+	switch {
+	case d.unreadable != nil:
+		return []compat.Finding{{Type: "INVALID_DOCUMENT", Path: "#", Message: d.unreadable.Error()}}
+	case len(d.text) > r.MaxSize:
+		return []compat.Finding{{Type: "TOO_LARGE", Path: "#", Message: fmt.Sprintf("it is larger than --max-document, %d bytes, and was not checked", r.MaxSize)}}
 	}
-	r.Summary.Documents++
-	if len(at.Findings) == 0 {
-		return nil
-	}
-	r.Summary.Invalid++
-	return r.Report(at)
+	return r.Validate(d.text)
 }

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"github.com/schemacar/schemacar/internal/syntax/avrofile"
 	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 	"github.com/schemacar/schemacar/internal/syntax/work"
+	"github.com/schemacar/schemacar/schema"
 )
 
 // The Avro library does not serve here. It refuses a reader for values that the
@@ -17,12 +19,12 @@ import (
 
 const maxDefaults = 8 << 20 // the budget for all the defaults that fill one message
 
-func decodeAvro(r Request) (*Result, error) {
-	writer, err := avrofile.Parse(r.Writer.Texts())
-	if err != nil {
-		return nil, unparsable("writer's", err)
-	}
-	payload := r.Frame.Rest
+func (s schemas) parseAvro() (readFunc, error) {
+	writer, reader, err := parseBoth(s, func(source schema.Source) (*avrofile.Type, error) { return avrofile.Parse(source.Texts()) })
+	return func(frame Frame) (*Result, error) { return decodeAvro(frame.Rest, reader, writer) }, err
+}
+
+func decodeAvro(payload []byte, reader, writer *avrofile.Type) (*Result, error) {
 	if writer.Kind == avrofile.Bytes { // for this schema alone, Confluent's serializers write the bytes with no length
 		payload = append(binary.AppendVarint(nil, int64(len(payload))), payload...)
 	}
@@ -30,12 +32,8 @@ func decodeAvro(r Request) (*Result, error) {
 	if err != nil {
 		return nil, MalformedError{err}
 	}
-	if r.Reader == nil {
+	if reader == nil {
 		return result, nil
-	}
-	reader, err := avrofile.Parse(r.Reader.Texts())
-	if err != nil {
-		return nil, unparsable("reader's", err)
 	}
 	if result, err = readAvro(payload, reader, writer); err != nil {
 		return nil, refused(err)
@@ -66,8 +64,14 @@ func trailing(rest []byte) error {
 	if string(rest) == "\n" {
 		return errors.New("a line break follows the value; the tool that saved the message may have added it")
 	}
+	if startsAnother(rest) {
+		return errors.New("a line break and another message seem to follow the value; for several messages, give the output of kcat -J with --kcat")
+	}
 	return fmt.Errorf("the value ends before the payload does (bytes left: %d), so it is damaged or has another schema", len(rest))
 }
+
+// startsAnother reports whether bytes look like kcat's delimiter and the start of an id.
+func startsAnother(rest []byte) bool { return bytes.HasPrefix(rest, []byte("\n\x00\x00")) }
 
 type typePair struct{ reader, writer *avrofile.Type }
 

@@ -37,8 +37,8 @@ func TestAvroIsReadAsTheLibraryReadsIt(t *testing.T) {
 			if c.Writer.Kind == "bytes" {
 				continue // Confluent's serializers do not use the library for this schema
 			}
-			request := Request{Frame: Frame{Rest: wire}, Writer: schema.Source{Text: c.Writer.String()}, Reader: &schema.Source{Text: as.String()}}
-			result, err := Decode(request)
+			request := call{frame: Frame{Rest: wire}, writer: schema.Source{Text: c.Writer.String()}, reader: &schema.Source{Text: as.String()}}
+			result, err := decode(request)
 			if strings.Contains(fmt.Sprint(err), "has no default") || strings.Contains(fmt.Sprint(err), "cannot be read as") && as != c.Writer {
 				continue // the library makes up defaults of null, and heeds aliases in any namespace
 			} else if err != nil {
@@ -53,7 +53,7 @@ func TestAvroIsReadAsTheLibraryReadsIt(t *testing.T) {
 				t.Fatalf("seed %d: got %s (%v), want %v\n%s\n%s", seed, result.Value, err, shown(as, want), c.Writer, as)
 			}
 			compared++
-			if request.Frame.Rest = wire[:max(len(wire)-1, 0)]; len(wire) > 0 && !strings.HasPrefix(outcome(Decode(request)), "malformed") {
+			if request.frame.Rest = wire[:max(len(wire)-1, 0)]; len(wire) > 0 && !strings.HasPrefix(outcome(decode(request)), "malformed") {
 				t.Fatalf("seed %d: a payload that is cut off is accepted", seed)
 			}
 		}

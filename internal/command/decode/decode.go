@@ -12,6 +12,12 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
+// MaxMessage is the limit on the bytes of a key or value.
+const MaxMessage = 8 << 20
+
+// ErrTooLarge is the error for a message past MaxMessage.
+var ErrTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", MaxMessage>>20)
+
 // The limits on what one message may expand to.
 const (
 	maxValues  = jsontree.MaxValues
@@ -30,16 +36,17 @@ type MalformedError struct{ error }
 
 func (e MalformedError) Unwrap() error { return e.error }
 
-// A Request is a message with the schemas to read it by.
-type Request struct {
-	Frame  Frame
-	Writer schema.Source
-	Reader *schema.Source // nil shows the message as it was written
-	// Message names the Protobuf message where no indexes settle it.
-	Message string
-	// Options say how to read a JSON Schema.
-	Options compat.Options
+// schemas are what messages are read by.
+type schemas struct {
+	writer  schema.Source
+	reader  *schema.Source // nil shows a message as it was written
+	message string         // the Protobuf message, where no indexes settle it
+	options compat.Options // how to read a JSON Schema
 }
+
+// A readFunc reads a message. It does so by the writer's schema first, so that
+// an error which blames the reader never stands for a damaged message.
+type readFunc func(Frame) (*Result, error)
 
 // A Result is what a message holds.
 type Result struct {
@@ -56,6 +63,17 @@ type Note struct {
 	Where  string   `json:"where"`
 	Detail string   `json:"detail,omitempty"`
 	Count  int      `json:"count"`
+}
+
+func (n Note) String() string {
+	text := fmt.Sprintf("%s: %s", n.Kind, n.Where)
+	if n.Detail != "" {
+		text += ": " + n.Detail
+	}
+	if n.Count > 1 {
+		text += fmt.Sprintf(" (%d times)", n.Count)
+	}
+	return text
 }
 
 // A NoteKind says what happened.
@@ -98,28 +116,46 @@ func (r *Result) note(kind NoteKind, where, detail string) {
 	}
 }
 
-// Decode reads a message. It does so by the writer's schema first, so that an
-// error which blames the reader never stands for a damaged message.
-func Decode(r Request) (*Result, error) {
-	language := r.Writer.Language()
-	if r.Reader != nil && r.Reader.Language() != language {
-		return nil, fmt.Errorf("the message is %s and the reader's schema is %s", language, r.Reader.Language())
+func (s schemas) parse() (readFunc, error) {
+	language := s.writer.Language()
+	if s.reader != nil && s.reader.Language() != language {
+		return nil, fmt.Errorf("the message is %s and the reader's schema is %s", language, s.reader.Language())
 	}
-	if language != schema.Protobuf && r.Message != "" {
+	if language != schema.Protobuf && s.message != "" {
 		return nil, MalformedError{fmt.Errorf("its schema is %s, and only Protobuf has messages to name", language)}
-	}
-	if language != schema.Protobuf && len(r.Frame.Indexes) > 0 {
-		return nil, MalformedError{errors.New("the header goes on after the id or GUID, which it does only for Protobuf")}
 	}
 	switch language {
 	case schema.Avro:
-		return decodeAvro(r)
+		read, err := s.parseAvro()
+		return withoutIndexes(read), err
 	case schema.Protobuf:
-		return decodeProtobuf(r)
+		return s.parseProtobuf()
 	case schema.JSON:
-		return decodeJSON(r)
+		return withoutIndexes(s.parseJSON()), nil
 	}
 	return nil, fmt.Errorf("a schema of type %s cannot be decoded", language)
+}
+
+// parseBoth returns the writer's schema, and the reader's or nil.
+func parseBoth[S any](s schemas, parse func(schema.Source) (*S, error)) (writer, reader *S, err error) {
+	if writer, err = parse(s.writer); err != nil {
+		return nil, nil, unparsable("writer's", err)
+	}
+	if s.reader != nil {
+		if reader, err = parse(*s.reader); err != nil {
+			return nil, nil, unparsable("reader's", err)
+		}
+	}
+	return writer, reader, nil
+}
+
+func withoutIndexes(read readFunc) readFunc {
+	return func(frame Frame) (*Result, error) {
+		if len(frame.Indexes) > 0 {
+			return nil, MalformedError{errors.New("the header goes on after the id or GUID, which it does only for Protobuf")}
+		}
+		return read(frame)
+	}
 }
 
 func newResult() *Result { return &Result{Notes: []Note{}} }

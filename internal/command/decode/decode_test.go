@@ -51,6 +51,22 @@ func outcome(result *Result, err error) string {
 	return text
 }
 
+// A call is a message with the schemas to read it by.
+type call struct {
+	frame   Frame
+	writer  schema.Source
+	reader  *schema.Source
+	message string
+}
+
+func decode(c call) (*Result, error) {
+	read, err := schemas{writer: c.writer, reader: c.reader, message: c.message}.parse()
+	if err != nil {
+		return nil, err
+	}
+	return read(c.frame)
+}
+
 type example struct {
 	name           string
 	writer, reader schema.Source
@@ -58,13 +74,13 @@ type example struct {
 	want           string // an outcome, of which … stands for any part
 }
 
-func (e example) request() Request {
-	r := Request{Frame: Frame{Rest: []byte(e.payload)}, Writer: e.writer}
+func (e example) request() call {
+	r := call{frame: Frame{Rest: []byte(e.payload)}, writer: e.writer}
 	if e.writer.Type != schema.JSON {
-		r.Frame.Rest = unhex(e.payload)
+		r.frame.Rest = unhex(e.payload)
 	}
 	if e.reader.Text != "" {
-		r.Reader = &e.reader
+		r.reader = &e.reader
 	}
 	return r
 }
@@ -127,6 +143,7 @@ var examples = []example{
 	{"cut off", parcel, none, "0e 02 08 61", "malformed: at byte 3 of the payload, in R.note: it is cut off (bytes needed: 4, left: 1)"},
 	{"trailing bytes", parcel, none, "0e 00 00 00 00", "malformed: the value ends before the payload does (bytes left: 2)…"},
 	{"trailing line break", parcel, none, "0e 00 00 0a", "malformed: a line break follows…"},
+	{"kcat's next message", parcel, none, "0e 00 00 0a 0000000001 0e 00 00 0a", "malformed: …kcat -J"},
 	{"no such branch", parcel, none, "0e 04", "malformed: …union [null, string] has nothing at index 2"},
 	{"no such symbol", parcel, none, "0e 00 01", "malformed: …enum x.State has nothing at index -1"},
 	{"int too wide", parcel, none, "8080808010 00 00", "malformed: …out of the range of an int"},
@@ -159,6 +176,7 @@ var examples = []example{
 	{"indexes cut off", order, none, "04 00", "malformed: the message indexes are unreadable: it is cut off…"},
 	{"huge count of indexes", order, none, "feffffff0f", "malformed: no message indexes…"},
 	{"field cut off", order, none, "00 1a02 1205", "malformed: in p.Order.Line field 2 (sku): it is cut off…"},
+	{"kcat's next Protobuf message", order, none, "00 1007 0a 0000000001 00 1007 0a", "malformed: …kcat -J"},
 	{"stray zero", order, none, "00 1007 00", "malformed: in p.Order: invalid field number"},
 	{"string that is not UTF-8", order, none, "00 0a01ff", "malformed: …invalid UTF-8"},
 	{"field unknown to its own schema", order, none, "00 7801", "p.Order {}; dropped p.Order field 15 ×1"},
@@ -196,7 +214,7 @@ var examples = []example{
 func TestDecode(t *testing.T) {
 	for _, e := range examples {
 		t.Run(e.name, func(t *testing.T) {
-			if got := outcome(Decode(e.request())); !matches(got, e.want) {
+			if got := outcome(decode(e.request())); !matches(got, e.want) {
 				t.Errorf("got  %s\nwant %s", got, e.want)
 			}
 		})
@@ -220,7 +238,7 @@ func TestTheMessageOfADetachedFrame(t *testing.T) {
 		{parcel, "00", "", "malformed: the header goes on…"},
 	} {
 		frame := Frame{Rest: unhex("0801"), Detached: true, Indexes: unhex(c.indexes)}
-		if got := outcome(Decode(Request{Frame: frame, Writer: c.writer, Message: c.message})); !matches(got, c.want) {
+		if got := outcome(decode(call{frame: frame, writer: c.writer, message: c.message})); !matches(got, c.want) {
 			t.Errorf("got  %s\nwant %s", got, c.want)
 		}
 	}
@@ -243,7 +261,7 @@ func TestMessageNamesWhatHasNoIndexes(t *testing.T) {
 		{deep, "0800000000 0801", "A.B.C.D", `p.A.B.C.D {"n":1}`},
 		{deep, "0800000000 0801", "A", "malformed: …name p.A.B.C.D, not p.A"},
 	} {
-		if got := outcome(Decode(Request{Frame: Frame{Rest: unhex(c.rest)}, Writer: c.writer, Message: c.message})); !matches(got, c.want) {
+		if got := outcome(decode(call{frame: Frame{Rest: unhex(c.rest)}, writer: c.writer, message: c.message})); !matches(got, c.want) {
 			t.Errorf("got  %s\nwant %s", got, c.want)
 		}
 	}
@@ -290,7 +308,7 @@ func TestSmallMessagesCannotExplode(t *testing.T) {
 			var before, after runtime.MemStats
 			request := e.request()
 			runtime.ReadMemStats(&before)
-			got := outcome(Decode(request))
+			got := outcome(decode(request))
 			runtime.ReadMemStats(&after)
 			if used := (after.TotalAlloc - before.TotalAlloc) >> 20; !matches(got, e.want) || used > 128 {
 				t.Errorf("got %.300s with %d MiB allocated\nwant %s", got, used, e.want)

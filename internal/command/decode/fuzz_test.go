@@ -13,7 +13,7 @@ import (
 // FuzzDecode reads any bytes as a message. Its id picks one of the examples' schemas.
 func FuzzDecode(f *testing.F) {
 	for i, e := range examples {
-		f.Add(append([]byte{0, 0, 0, 0, byte(i)}, e.request().Frame.Rest...))
+		f.Add(append([]byte{0, 0, 0, 0, byte(i)}, e.request().frame.Rest...))
 	}
 	f.Add([]byte("\x01sixteen byte id.\x0e\x00\x00"))
 	f.Fuzz(func(t *testing.T, message []byte) {
@@ -22,20 +22,20 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		request := examples[frame.Ref.ID%len(examples)].request()
-		request.Frame = frame
-		result, err := Decode(request)
+		request.frame = frame
+		result, err := decode(request)
 		if err != nil {
 			return
 		}
 		if !json.Valid(result.Value) || strings.ContainsFunc(string(result.Value), func(r rune) bool { return !unicode.IsPrint(r) }) {
 			t.Fatalf("the value is no printable JSON: %q", result.Value)
 		}
-		if request.Writer.Type != schema.Avro || strings.HasPrefix(request.Writer.Text, `{"type":"bytes"`) { // which has no length
+		if request.writer.Type != schema.Avro || strings.HasPrefix(request.writer.Text, `{"type":"bytes"`) { // which has no length
 			return
 		}
 		// An Avro value ends where it ends, so no longer payload can be one.
-		request.Frame.Rest = slices.Concat(frame.Rest, []byte{0})
-		if _, err := Decode(request); err == nil {
+		request.frame.Rest = slices.Concat(frame.Rest, []byte{0})
+		if _, err := decode(request); err == nil {
 			t.Fatal("a trailing byte is accepted")
 		}
 	})

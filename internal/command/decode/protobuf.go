@@ -15,12 +15,13 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
-func decodeProtobuf(r Request) (*Result, error) {
-	writer, err := compileProto(r.Writer)
-	if err != nil {
-		return nil, unparsable("writer's", err)
-	}
-	written, payload, err := writer.choose(r.Frame, r.Message)
+func (s schemas) parseProtobuf() (readFunc, error) {
+	writer, reader, err := parseBoth(s, compileProto)
+	return func(frame Frame) (*Result, error) { return decodeProtobuf(frame, s.message, reader, writer) }, err
+}
+
+func decodeProtobuf(frame Frame, message string, reader, writer *protoSchema) (*Result, error) {
+	written, payload, err := writer.choose(frame, message)
 	if err != nil {
 		return nil, MalformedError{err}
 	}
@@ -28,12 +29,8 @@ func decodeProtobuf(r Request) (*Result, error) {
 	if err != nil {
 		return nil, MalformedError{err}
 	}
-	if r.Reader == nil {
+	if reader == nil {
 		return result, nil
-	}
-	reader, err := compileProto(*r.Reader)
-	if err != nil {
-		return nil, unparsable("reader's", err)
 	}
 	// Versions are paired by the names of their messages, not by indexes, which a new message shifts.
 	name := strings.TrimPrefix(string(written.FullName()), string(writer.parsed.File().Package())+".")

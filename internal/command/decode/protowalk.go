@@ -84,6 +84,9 @@ func (w *protoWalk) message(data []byte, m, written protoreflect.MessageDescript
 		return errTooDeep
 	}
 	for len(data) > 0 {
+		if depth == 0 && startsAnother(data) { // which no fields can be: none has the number 0
+			return trailing(data)
+		}
 		number, wire, size := protowire.ConsumeField(data)
 		if size < 0 {
 			return damaged(m, data, size)

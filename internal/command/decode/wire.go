@@ -56,9 +56,20 @@ func Split(message []byte) (Frame, error) {
 	}
 }
 
-// WithHeader returns the frame of a payload whose schema is named by the value
-// of a Kafka header, given in hex or base64.
-func WithHeader(header string, payload []byte) (Frame, error) {
+// Of returns a detached frame with its payload.
+func (f Frame) Of(payload []byte) Frame {
+	f.Rest = payload
+	return f
+}
+
+// SplitHeader returns the detached frame that the value of a Kafka header names.
+func SplitHeader(value []byte) (Frame, error) {
+	frame, err := Split(value)
+	return Frame{Ref: frame.Ref, Detached: true, Indexes: frame.Rest}, err
+}
+
+// ParseHeader is SplitHeader for a value in hex or base64.
+func ParseHeader(header string) (Frame, error) {
 	decode := FromBase64
 	if strings.HasPrefix(strings.TrimLeft(header, ` \x`), "0") { // in base64, either magic byte gives "A"
 		decode = FromHex
@@ -67,8 +78,7 @@ func WithHeader(header string, payload []byte) (Frame, error) {
 	if err != nil {
 		return Frame{}, err
 	}
-	frame, err := Split(value)
-	return Frame{Ref: frame.Ref, Rest: payload, Detached: true, Indexes: frame.Rest}, err
+	return SplitHeader(value)
 }
 
 // ParseGUID reads a UUID in either letter case, with or without dashes.

@@ -62,7 +62,7 @@ func (p *Printer) Finish(schemaName string, s documents.Summary) error {
 	}
 	skipped := ""
 	if s.Skipped > 0 {
-		skipped = fmt.Sprintf(", %d skipped as hidden or no JSON file", s.Skipped)
+		skipped = fmt.Sprintf(", %d skipped as hidden or neither JSON nor YAML", s.Skipped)
 	}
 	_, err := fmt.Fprintf(p.Out, "%s: %d valid, %d invalid%s\n", terminal.Line(schemaName), s.Documents-s.Invalid, s.Invalid, skipped)
 	return err
