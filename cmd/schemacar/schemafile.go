@@ -7,10 +7,10 @@ import (
 
 // schemaFileFlags say how a command reads a schema file.
 type schemaFileFlags struct {
-	Type         string           `placeholder:"TYPE" help:"avro, protobuf or json. Default: by the file's ending, .avsc, .proto or .json."`
-	Ref          []schemafile.Ref `sep:"none" placeholder:"NAME=FILE" help:"The file of an import path, Avro type name or $ref that the schema uses. Repeatable."`
-	ImportPath   []string         `short:"I" sep:"none" placeholder:"DIR" help:"Where to find Protobuf imports that are not in the file's folder or one above. Repeatable."`
-	Dialect      string           `placeholder:"DRAFT" help:"The draft of a JSON Schema that has no $schema. Default: the subject's, else draft-07."`
+	Type         string           `placeholder:"TYPE" help:"avro, protobuf or json. Default: by the file's ending: .avsc, .proto, .json or .yaml."`
+	Ref          []schemafile.Ref `sep:"none" placeholder:"NAME=FILE" help:"The file of an import path, Avro type name or $ref that the schema uses, in place of the one that is found. Repeatable."`
+	ImportPath   []string         `short:"I" sep:"none" placeholder:"DIR" help:"Another folder in which to look for imports, Avro types and $refs. Repeatable."`
+	Dialect      string           `placeholder:"DRAFT" help:"The draft of a JSON Schema whose $schema is missing or names no draft. Default: the subject's, else draft-07."`
 	AssertFormat bool             `help:"Take JSON Schema's \"format\" as a rule, not a note."`
 }
 

@@ -1,6 +1,7 @@
 package schemafile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ type Commit struct {
 	entries map[string]entry   // by their path from the top
 	folders map[string][]entry // what each holds
 	modules map[string]func() (*Commit, error)
+	failure error             // the first that is no fault of a file
 	opened  []*Commit         // of the modules
 	places  map[string]string // what inside has found
 }
@@ -87,11 +89,25 @@ func (c *Commit) module(ctx context.Context, path, id string) func() (*Commit, e
 		}
 		module, err := openCommit(ctx, top, c.ref, id)
 		if err != nil {
-			return nil, fmt.Errorf("it may be in submodule %s, whose commit %.12s is not here: check the submodule out, and run `git fetch` in it", path, id)
+			return nil, c.fail(fmt.Errorf("submodule %s lacks its commit %.12s: check the submodule out, and run `git fetch` in it", path, id))
 		}
 		c.opened = append(c.opened, module)
 		return module, nil
 	})
+}
+
+func (c *Commit) fail(err error) error {
+	c.failure = cmp.Or(c.failure, err)
+	return err
+}
+
+// Err says whether Git failed to give something that the commit holds.
+func (c *Commit) Err() error {
+	err := c.failure
+	for _, module := range c.opened {
+		err = cmp.Or(err, module.Err())
+	}
+	return err
 }
 
 // Close ends the Git processes.
@@ -183,13 +199,13 @@ func (c *Commit) blob(inside, label string) (io.Reader, error) {
 	}
 	switch kind, content, err := c.objects.read(name); {
 	case err != nil:
-		return nil, fmt.Errorf("read %s: %w", label, err)
+		return nil, c.fail(fmt.Errorf("read %s: %w", label, err))
 	case kind == "blob":
 		return content, nil
 	case kind == "symlink":
 		return nil, fmt.Errorf("%s is a link that leads out of the commit", label)
 	case name == c.entries[inside].id:
-		return nil, fmt.Errorf("read %s: the clone lacks its content", label)
+		return nil, c.fail(fmt.Errorf("read %s: the clone lacks its content", label))
 	}
 	return nil, notFile(label)
 }

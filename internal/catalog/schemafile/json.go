@@ -101,10 +101,10 @@ func Respell(text, from, to string) string {
 	})
 }
 
-// pathOf returns a $ref as a file's path, or nothing if it has a host.
+// pathOf returns a $ref as a file's path, or nothing if it is another kind of URL.
 func pathOf(name string) string {
-	if address, err := url.Parse(name); err == nil && address.Host == "" && (address.Scheme == "" || address.Scheme == "file") {
-		return cmp.Or(address.Path, address.Opaque)
+	if address, err := url.Parse(name); err == nil && (address.Scheme == "file" || address.Scheme+address.Host == "") {
+		return cmp.Or(address.Host+address.Path, address.Opaque) // people write file://money.json
 	}
 	return ""
 }

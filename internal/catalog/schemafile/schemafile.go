@@ -3,6 +3,7 @@
 package schemafile
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -29,6 +30,8 @@ type Loader struct {
 	Refs        []Ref       // which win over what could be found
 	ImportPaths []string    // where else references may be
 	Commit      *Commit     // nil reads the disk
+	// Prefer may pick one of the rival files for a name that a file uses. It may be nil, or return nil.
+	Prefer func(user *File, rivals []*File) *File
 }
 
 // ParseType returns the type of a name in any letter case, and none for an empty one.
@@ -74,5 +77,9 @@ func (l Loader) Load(path string) (schema.Source, error) {
 			return schema.Source{}, err
 		}
 	}
-	return t.Source(f, l.Refs...)
+	source, err := t.Source(f, l.Refs...)
+	if _, ok := errors.AsType[unfound](err); ok {
+		err = fmt.Errorf("%w\nadd a folder to search with --import-path DIR, or name a file with --ref or --old-ref NAME=FILE", err)
+	}
+	return source, err
 }

@@ -12,7 +12,8 @@ import (
 )
 
 // Source returns a file with all its direct and indirect references. Written
-// references win over those that could be found. The error names all that is missing.
+// references win over those that could be found. The error names all that is missing,
+// and comes with what was found.
 func (t *Tree) Source(f *File, written ...Ref) (schema.Source, error) {
 	if f.Err != nil {
 		return schema.Source{}, f.Err
@@ -39,11 +40,14 @@ func (t *Tree) Source(f *File, written ...Ref) (schema.Source, error) {
 			return source, nil // what is missing is needed only by definitions that nothing uses
 		}
 	}
-	return schema.Source{}, fmt.Errorf("%s\n%w", strings.Join(g.problems, "\n"), ErrReferences)
+	return source, g.problems
 }
 
-// ErrReferences ends the list of the references that could not be gathered.
-var ErrReferences = errors.New("add a folder to search with --import-path DIR, or name a file with --ref or --old-ref NAME=FILE")
+// unfound lists the references that could not be gathered. It holds only text,
+// so that a missing reference is not taken for a missing schema.
+type unfound []string
+
+func (u unfound) Error() string { return strings.Join(u, "\n") }
 
 // A gathering collects the imports of one schema, each after those that it refers to.
 type gathering struct {
@@ -53,7 +57,7 @@ type gathering struct {
 	named    map[string]*File // the imports so far
 	visited  map[*File]string // with its text
 	order    []string         // of named
-	problems []string         // as text, so that a missing reference is not taken for a missing schema
+	problems unfound
 }
 
 func (g *gathering) readWritten(refs []Ref) error {
@@ -122,7 +126,10 @@ func (g *gathering) find(f *File, u use) *File {
 		return nil
 	}
 	found := g.tree.Find(f, u.name)
-	if found.Err != nil {
+	if found.Rivals != nil && g.tree.prefer != nil {
+		found.File = g.tree.prefer(f, found.Rivals)
+	}
+	if found.File == nil {
 		g.problems = append(g.problems, found.Err.Error())
 	}
 	return found.File

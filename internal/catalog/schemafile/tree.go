@@ -21,6 +21,7 @@ type Tree struct {
 	here        string // the working folder; empty if paths are to be shown absolute
 	dir         string // absolute, as are all the paths below
 	importPaths []string
+	prefer      func(user *File, rivals []*File) *File
 	firstRoots  []string // searched for a Protobuf import before the importing file's own
 
 	files      map[fileKey]*File
@@ -38,7 +39,7 @@ type fileKey struct {
 // Tree returns the tree of a folder. The loader's type and references play no part in it.
 func (l Loader) Tree(dir string) *Tree {
 	t := &Tree{
-		commit: l.Commit, dir: absolute(dir), files: map[fileKey]*File{}, found: map[useKey]Reference{},
+		commit: l.Commit, prefer: l.Prefer, dir: absolute(dir), files: map[fileKey]*File{}, found: map[useKey]Reference{},
 		above: map[string][]string{}, bufConfigs: map[string]*bufConfig{},
 		index: index{walked: map[folderKey]error{}, byName: map[nameKey]*candidates{}},
 	}

@@ -1,12 +1,11 @@
 package compat
 
 import (
-	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/schemacar/schemacar/compat"
+	"github.com/schemacar/schemacar/internal/text/github"
 	"github.com/schemacar/schemacar/internal/text/terminal"
 )
 
@@ -14,24 +13,22 @@ import (
 // for what fails the change, a warning for any other finding. GitHub finds a
 // file by its path below workspace, which may be empty.
 func (r Report) Annotations(workspace string) string {
+	return r.annotations(workspace) + r.conclusion() + "\n"
+}
+
+func (r Report) annotations(workspace string) string {
 	var out strings.Builder
-	data := strings.NewReplacer("%", "%25")
-	property := strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
 	annotate := func(severity, title, file string, line int, message string) {
 		if _, err := os.Stat(file); err != nil {
 			file, line = r.Candidate, 0
 		}
-		fmt.Fprintf(&out, "::%s file=%s", severity, property.Replace(terminal.Line(inWorkspace(workspace, file))))
-		if line > 0 {
-			fmt.Fprintf(&out, ",line=%d", line)
-		}
-		fmt.Fprintf(&out, ",title=%s::%s\n", property.Replace(title), data.Replace(terminal.Line(message)))
+		out.WriteString(github.Annotation{Severity: severity, Title: title, File: file, Line: line, Message: terminal.Line(message)}.Command(workspace))
 	}
 	add := func(verdict string, findings []compat.Finding, fails func(compat.Finding) bool) {
 		for _, f := range findings {
-			severity, file, line := "warning", f.File, f.Line
-			if fails(f) {
-				severity = "error"
+			severity, file, line := severity(fails(f)), f.File, f.Line
+			if f.Excused() {
+				severity = "notice"
 			}
 			f.File = ""
 			annotate(severity, verdict+" "+f.Type, file, line, f.String())
@@ -57,14 +54,12 @@ func (r Report) Annotations(workspace string) string {
 	for _, note := range r.Notes {
 		annotate("notice", "schemacar compat", r.Candidate, 0, note)
 	}
-	return out.String() + r.conclusion() + "\n"
+	return out.String()
 }
 
-func inWorkspace(workspace, file string) string {
-	if absolute, err := filepath.Abs(file); err == nil && workspace != "" {
-		if relative, err := filepath.Rel(workspace, absolute); err == nil && filepath.IsLocal(relative) {
-			file = relative
-		}
+func severity(fails bool) string {
+	if fails {
+		return "error"
 	}
-	return filepath.ToSlash(filepath.Clean(file))
+	return "warning"
 }

@@ -39,6 +39,11 @@ func (c *Change) Judge(gate Gate) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
+	if c.Candidate.Type != schema.Protobuf { // what a build would refuse besides, such as a repeated key
+		if _, err := c.Candidate.Digest(); err != nil {
+			return Report{}, err
+		}
+	}
 	r := Report{Gate: gate, Candidate: c.Candidate.File, Result: result, Notes: c.Notes}
 	names := make([]string, len(c.Older))
 	for i, old := range c.Older {

@@ -2,6 +2,7 @@ package compat
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/schemacar/schemacar/compat"
@@ -70,10 +71,15 @@ func (r Report) conclusion() string {
 		return "FAIL"
 	case r.Failed() || r.InUse.Has(compat.Breaks):
 		return "PASS, but only because the gate is the registry's verdict"
-	case r.Registry.Unknown || r.Data.Verdict == compat.Unknown || r.InUse.Has(compat.Unknown):
+	case r.Registry.Unknown || r.Data.Verdict == compat.Unknown && !r.onlyExcused() || r.InUse.Has(compat.Unknown):
 		return "PASS, but the data is not proved safe"
 	}
 	return "PASS"
+}
+
+// onlyExcused reports whether all that the data verdict found is what --lenient allows.
+func (r Report) onlyExcused() bool {
+	return len(r.Data.Findings) > 0 && !slices.ContainsFunc(r.Data.Findings, func(f compat.Finding) bool { return !f.Excused() })
 }
 
 type text struct{ terminal.Page }

@@ -1,0 +1,133 @@
+package compat
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/schemacar/schemacar/compat"
+	"github.com/schemacar/schemacar/internal/catalog"
+	"github.com/schemacar/schemacar/internal/catalog/manifest"
+	"github.com/schemacar/schemacar/internal/catalog/schemafile"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// A project is what a folder's schemacar.yaml and lock say of its files, which is nothing
+// if it has none. It knows a file by its name, which is its path from the folder.
+type project struct {
+	dir      string // absolute
+	manifest *manifest.Manifest
+	lock     *manifest.Lock
+	versions map[string]version // of a file that is several, the last in the manifest
+}
+
+type version struct {
+	subject *manifest.Subject
+	*manifest.Version
+}
+
+func openProject(dir string) (p *project, err error) {
+	p = &project{versions: map[string]version{}}
+	if p.dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	if p.manifest, err = manifest.Load(dir); errors.Is(err, fs.ErrNotExist) {
+		return p, nil
+	} else if err != nil {
+		return nil, err
+	}
+	for _, s := range p.manifest.Subjects {
+		for _, v := range s.Versions {
+			p.versions[p.nameOf(v.Path())] = version{s, v}
+		}
+	}
+	p.lock, err = manifest.ReadLock(p.manifest.LockPath())
+	return p, err
+}
+
+func (p *project) nameOf(path string) string {
+	path, _ = filepath.Abs(path) // as it worked for the folder
+	name, _ := filepath.Rel(p.dir, path)
+	return name
+}
+
+func (p *project) subjectOf(name string) string {
+	if v, ok := p.versions[name]; ok {
+		return v.subject.Name
+	}
+	return ""
+}
+
+// settings are those of the file's subject.
+func (p *project) settings(name string) manifest.Settings {
+	if v, ok := p.versions[name]; ok {
+		return v.subject.Settings
+	}
+	return manifest.Settings{}
+}
+
+// options fills in what the flags leave open.
+func (p *project) options(name string, flags compat.Options) compat.Options {
+	s := p.settings(name)
+	return catalog.Settings{Compatibility: string(s.Compatibility), Level: s.Level, Dialect: s.Dialect, Lenient: s.Lenient, AssertFormat: s.AssertFormat}.Fill(flags)
+}
+
+// earlier returns the live versions that come before a file in its subject.
+func (p *project) earlier(name string) []*manifest.Version {
+	v, ok := p.versions[name]
+	if !ok || v.Deleted {
+		return nil
+	}
+	before := v.subject.Versions[:slices.Index(v.subject.Versions, v.Version)]
+	return slices.DeleteFunc(slices.Clone(before), func(other *manifest.Version) bool { return other.Deleted })
+}
+
+// references returns the files of a version's written and locked references, and of theirs.
+// It also names a subject that a written one needs, if the manifest does not have that.
+func (p *project) references(name string) (refs []schemafile.Ref, foreign string) {
+	root, ok := p.versions[name]
+	if !ok {
+		return nil, ""
+	}
+	named := map[string]bool{}
+	for pending := []version{root}; len(pending) > 0; pending = pending[1:] {
+		from := pending[0]
+		locked, _ := p.lock.Find(from.subject.Name, from.Version.Version)
+		for i, r := range slices.Concat(from.References, locked.References) {
+			to := p.referred(from, r)
+			if to.Version != nil && !named[r.Name] {
+				named[r.Name], refs, pending = true, append(refs, schemafile.Ref{Name: r.Name, File: to.Path()}), append(pending, to)
+			} else if to.Version == nil && i < len(from.References) {
+				foreign = r.Subject
+			}
+		}
+	}
+	return refs, foreign
+}
+
+func (p *project) referred(from version, r schema.Reference) version {
+	s := p.manifest.Subject(schema.Beside(from.subject.Name, r.Subject))
+	if s != nil && s.Alias != "" {
+		s = p.manifest.Subject(schema.Beside(s.Name, s.Alias))
+	}
+	if s == nil {
+		return version{}
+	}
+	return version{s, s.Version(r.Version)}
+}
+
+// prefer takes the newest of rival files that are versions of one subject. Those of the user's own subject do not count.
+func (p *project) prefer(user *schemafile.File, rivals []*schemafile.File) (newest *schemafile.File) {
+	var best version
+	for _, rival := range rivals {
+		switch v, listed := p.versions[p.nameOf(rival.Path)]; {
+		case listed && v.subject.Name == p.subjectOf(p.nameOf(user.Path)):
+		case !listed, newest != nil && v.subject != best.subject:
+			return nil
+		case newest == nil || v.Version.Version > best.Version.Version:
+			newest, best = rival, v
+		}
+	}
+	return newest
+}
