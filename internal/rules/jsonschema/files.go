@@ -50,6 +50,7 @@ type file struct {
 type reference struct {
 	written, target string
 	line            int
+	at              *jsontree.Value
 }
 
 // files gives the compiler the root and its imports, and nothing else.
@@ -138,19 +139,6 @@ func (f *file) base() string {
 	return cmp.Or(resolve(f.url, id), f.url)
 }
 
-// settleDraft respells $schema for the compiler, and returns the file's draft.
-func (f *file) settleDraft(draft *lib.Draft) *lib.Draft {
-	if declared := f.tree.Find("$schema"); declared != nil && declared.Shape == jsontree.String {
-		if named, err := draftOf(declared.Text); err == nil {
-			draft = named
-			declared.Text = draft.String()
-		} else if dialectNoise.ReplaceAllString(declared.Text, "") == "" {
-			declared.Text = draft.String() // json-schema.org/schema names no draft
-		}
-	}
-	return draft
-}
-
 // Load is called by the compiler for each file that it needs.
 func (fs *files) Load(address string) (any, error) {
 	f := fs.byURL[address]
@@ -161,12 +149,12 @@ func (fs *files) Load(address string) (any, error) {
 		fs.schemas += f.schemas
 		return f.value, fs.tooLarge(f)
 	}
-	s := survey{files: fs, file: f, draft: f.settleDraft(fs.draft), seen: map[string]bool{}}
+	s := survey{files: fs, file: f, draft: fs.draft, seen: map[string]bool{}, resources: map[string]*resource{}}
 	before := fs.schemas
-	if err := s.visit(f.tree, f.url, nil, len(f.url), ofKeywords); err != nil {
+	err := s.run()
+	if err != nil {
 		return nil, err
 	}
-	var err error
 	if f.value, err = f.convert(f.tree, 1); err != nil {
 		return nil, f.blame(err)
 	}

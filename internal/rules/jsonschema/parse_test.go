@@ -1,6 +1,7 @@
 package jsonschema
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -30,7 +31,8 @@ func TestParseErrorsNameThePlace(t *testing.T) {
 		"{\n\"$ref\":\"#/definitions/a\"}":       `a.json:2: "#/definitions/a" points at nothing`,
 		"{\n\"$ref\":\"good.json#/a\"}":          `a.json:2: "good.json#/a" points at nothing`,
 		"{\n\"$ref\":\"#a\"}":                    `a.json:2: "#a" names an anchor that does not exist`,
-		"{\n\"$schema\":\"urn:mine\"}":           `a.json:2: "urn:mine" is not among the schema's references`,
+		"{\n\"$schema\":\"http://json-schema.org/draft-03/schema#\"}":            `a.json:2: unknown JSON Schema dialect`,
+		`{"items":{"$ref":"a"},"anyOf":[{"$id":"a"},{"$id":"a","type":"null"}]}`: `a.json:1: "a" could mean any of 2 subschemas`,
 	} {
 		if _, err := Parse(schema.Source{File: "a.json", Text: text, Imports: imports}, Options{}); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
@@ -73,6 +75,33 @@ func TestReferencesFindTheirImports(t *testing.T) {
 			}
 			if strings.Contains(c.root, "enum") {
 				expect(t, s.Validate([]byte(`{"$ref":"a.json"}`)))
+			}
+		})
+	}
+}
+
+func TestOrdinarySlipsLoadWithTheirMeaning(t *testing.T) {
+	const fragment = `{"$id":"/fragment/1","allOf":[{"$ref":"#/definitions/x"}],"definitions":{"x":%s}}`
+	const d4 = `"$schema":"http://json-schema.org/draft-04/schema#",`
+	for _, c := range []struct{ name, text, dialect, valid, invalid string }{
+		{"a house $schema", `{"$schema":"https://example.com/meta#","const":1}`, "", "1", "2"},
+		{"one under a dialect", `{"$schema":"urn:mine","minimum":1,"exclusiveMinimum":true}`, "draft-04", "2", "1"},
+		{"one in an inlined file", `{"items":{"$id":"a","$schema":"urn:mine","const":1}}`, "", "[1]", "[2]"},
+		{"a fragment inlined twice", `{"items":[` + fmt.Sprintf(fragment+","+fragment, str, integer) + `]}`, "", `["a",1]`, `["a","a"]`},
+		{"a reference to equal copies", `{"items":[{"$id":"a","const":1},{"$id":"a","const":1},{"$ref":"a"}]}`, "", "[1,1,1]", "[1,1,2]"},
+		{"an anchor twice", `{"items":[{"$id":"#a","const":1},{"$id":"#a","const":2}]}`, "", "[1,2]", "[1,1]"},
+		{"ids that are places", `{` + d4 + `"id":"http://a/b","items":{"id":"http://a/b#/items","not":{"$ref":"#/definitions/x"}},"definitions":{"x":` + str + `}}`, "", "[1]", `["a"]`},
+		{"repeats in an enum", `{"enum":["a",1,"a",1.0,"1",{"x":1},{"x":1}]}`, "", `"1"`, `"b"`},
+		{"repeats in required and type", `{"required":["a","a"],"type":["object","object"]}`, "", `{"a":1}`, "{}"},
+		{"nothing required, and one example", `{` + d4 + `"required":[],"examples":"a","type":"string"}`, "", `"a"`, "1"},
+		{"repeats in a constant", `{"const":{"enum":[1,1]}}`, "", `{"enum":[1,1]}`, `{"enum":[1]}`},
+		{"$defs for definitions", `{"items":{"$ref":"#/$defs/a%20b/not"},"definitions":{"a b":{"not":` + str + `}}}`, "", `["a"]`, "[1]"},
+		{"$defs beside definitions", `{"items":{"$ref":"#/$defs/x"},"$defs":{"x":` + str + `},"definitions":{"x":` + integer + `}}`, "", `["a"]`, "[1]"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s := parseWith(t, c.text, Options{Dialect: c.dialect})
+			if expect(t, s.Validate([]byte(c.valid))); len(s.Validate([]byte(c.invalid))) != 1 {
+				t.Errorf("%s is valid", c.invalid)
 			}
 		})
 	}

@@ -11,12 +11,23 @@ import (
 	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 )
 
-// A survey goes over a file once, to point references at imports by name and to price its compilation.
+// A survey goes over a file once, to mend it, to point references at imports by name, and to price its compilation.
 type survey struct {
 	*files
-	file  *file
-	draft *lib.Draft
-	seen  map[string]bool
+	file      *file
+	draft     *lib.Draft
+	seen      map[string]bool
+	resources map[string]*resource // by URL
+}
+
+func (s *survey) run() (err error) {
+	if s.draft, err = s.settleDraft(s.file.tree.Find("$schema")); err != nil {
+		return err
+	}
+	if err := s.visit(s.file.tree, s.file.url, nil, len(s.file.url), ofKeywords); err != nil {
+		return err
+	}
+	return s.mendReferences()
 }
 
 // A content says what the members of an object are.
@@ -39,6 +50,10 @@ func (s *survey) visit(v *jsontree.Value, base string, tokens []string, length i
 		s.schemas += 1 + length/128
 	}
 	if in == ofKeywords {
+		if _, err := s.settleDraft(v.Find("$schema")); err != nil {
+			return err
+		}
+		mendKeywords(v)
 		base = s.rebase(v, base)
 	} else if id := cmp.Or(v.Find("$id"), v.Find("id")); id != nil && in == ofData {
 		length += len(id.Text) // if a $ref makes a schema of v, all below it copy this
@@ -78,7 +93,7 @@ func (s *survey) rebase(v *jsontree.Value, base string) string {
 		return base
 	}
 	spellOut(id, base)
-	return cmp.Or(resolve(base, id.Text), base)
+	return s.identify(v, id, base)
 }
 
 // spellOut makes a relative $id or $ref absolute where the compiler would take it for a pathless base itself.
@@ -104,7 +119,7 @@ func (s *survey) keyword(v *jsontree.Value, base string, tokens []string) {
 		s.rescans++
 		s.file.anchors = append(s.file.anchors, pointer(tokens))
 	case "$ref", "$dynamicRef", "$recursiveRef", "$schema":
-		ref := reference{written: v.Text, line: int(v.Line)}
+		ref := reference{written: v.Text, line: int(v.Line), at: v}
 		name, fragment, _ := strings.Cut(v.Text, "#")
 		if imported := s.byName[name]; imported != nil && name != "" {
 			v.Text = imported.url + "#" + fragment
