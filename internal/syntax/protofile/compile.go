@@ -6,6 +6,7 @@ package protofile
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bufbuild/protocompile/linker"
@@ -108,6 +109,14 @@ func (c *compiler) link(u unit) (linker.File, error) {
 	for _, i := range proto.PublicDependency {
 		c.publicPaths[name] += 1 + c.publicPaths[proto.Dependency[i]]
 	}
+	written := proto.Dependency
+	for _, path := range impliedImports(proto, imports) {
+		file, err := c.load(u, path)
+		if err != nil {
+			return nil, err
+		}
+		imports, proto.Dependency = append(imports, file), append(slices.Clip(proto.Dependency), path)
+	}
 
 	handler := reporter.NewHandler(nil)
 	file, err := linker.Link(u.Result, imports, &c.symbols, handler)
@@ -132,6 +141,7 @@ func (c *compiler) link(u unit) (linker.File, error) {
 		file.PopulateSourceCodeInfo()
 		file.RemoveAST()
 	}
+	proto.Dependency = written // an import more would make it another schema for the registry
 	c.linked[name] = file
 	return file, nil
 }

@@ -94,6 +94,29 @@ func TestMapSpelledAsEntryMessage(t *testing.T) {
 	}
 }
 
+func TestBuiltInsNeedNoImport(t *testing.T) {
+	const debezium = header + `package a; message M { int32 x = 1 [(confluent.field_meta) = { params: [ { key: "connect.type", value: "int16" } ] }]; }`
+	// Confluent 8.3.1 serializes it with this end, and with no import.
+	const want = "\x82D\x17\x12\x15\n\x0cconnect.type\x12\x05int16b\x06proto3"
+	if got := must(base64.StdEncoding.DecodeString(must(Serialize(compile(t, debezium, nil))))); !strings.HasSuffix(string(got), want) || strings.Contains(string(got), "meta.proto") {
+		t.Errorf("got %q", got)
+	}
+	const uses = `option (confluent.file_meta) = {rules: [{name: "r", doc: "d", expr: "e", sql: "s"}]};
+	message M { confluent.type.Variant v = 1; map<string, .confluent.type.Decimal> d = 2; google.protobuf.Timestamp at = 3; }`
+	for _, text := range []string{header + uses, header + `import "confluent/type/variant.proto";` + uses} {
+		fields := compile(t, must(Serialize(compile(t, text, nil))), nil).Messages().Get(0).Fields()
+		if fields.Get(0).Message().Fields().ByNumber(1).Name() != "metadata" || fields.Get(2).Message().FullName() != "google.protobuf.Timestamp" {
+			t.Errorf("got %v", fields)
+		}
+	}
+	own := compile(t, header+`import "all.proto"; message M { confluent.type.Decimal d = 1; }`, []File{
+		{"all.proto", header + `import public "mine.proto";`}, {"mine.proto", header + "package confluent.type; message Decimal {}"},
+	})
+	if got := own.Messages().Get(0).Fields().Get(0).Message().ParentFile().Path(); got != "mine.proto" {
+		t.Errorf("a copy of a built-in file gave way to %s", got)
+	}
+}
+
 func TestGivenFileHidesBuiltIn(t *testing.T) {
 	file := compile(t, header+`import "google/type/money.proto"; message M { google.type.Coin c = 1; }`,
 		[]File{{"google/type/money.proto", header + "package google.type; message Coin {}"}})

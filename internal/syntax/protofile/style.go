@@ -60,14 +60,19 @@ var (
 	shortList  = regexp.MustCompile(`\[ (?:"(?:[^"\\]|\\.)*"|\S+) \]`)
 )
 
-func (s *Style) addOptions(name protoreflect.FullName, element proto.Message) {
+// writtenOptions returns the options of an element that are not yet interpreted.
+func writtenOptions(element proto.Message) []*descriptorpb.UninterpretedOption {
 	m := element.ProtoReflect()
 	options, _ := m.Get(m.Descriptor().Fields().ByName("options")).Message().Interface().(interface {
 		GetUninterpretedOption() []*descriptorpb.UninterpretedOption
 	})
+	return options.GetUninterpretedOption()
+}
+
+func (s *Style) addOptions(name protoreflect.FullName, element proto.Message) {
 	var written []string
 	previous := ""
-	for _, option := range options.GetUninterpretedOption() {
+	for _, option := range writtenOptions(element) {
 		var parts []string
 		for _, part := range option.Name {
 			parts = append(parts, part.GetNamePart())
