@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/schemacar/schemacar/internal/syntax/avrofile"
 )
@@ -64,26 +65,9 @@ func (c *dataCheck) readTwice(at *site, wf, first, second *field) {
 
 // renames looks, among the fields that the reader fills with defaults, for
 // those that the writer has under another name. Nothing in the schemas settles
-// that, so it takes a sign beyond the type to call it a break.
+// that, so it takes a like name or the same doc to call it a break. A field's place is no sign.
 func (c *dataCheck) renames(at *site, readBy map[*field]*field, defaulted []*field) {
-	// A field's slot is the nearest field before it that both sides have.
-	slots := map[*field]*field{}
-	kept := map[*field]bool{}
-	var dropped []*field
-	var last *field
-	for _, wf := range at.w.Fields {
-		if rf := readBy[wf]; rf != nil {
-			last, kept[rf] = rf, true
-		} else {
-			slots[wf], dropped = last, append(dropped, wf)
-		}
-	}
-	last = nil
-	for _, rf := range at.r.Fields {
-		if slots[rf] = last; kept[rf] {
-			last = rf
-		}
-	}
+	dropped := slices.DeleteFunc(slices.Clone(at.w.Fields), func(wf *field) bool { return readBy[wf] != nil })
 	sameDoc := func(rf, wf *field) bool { return rf.Doc != "" && rf.Doc == wf.Doc }
 	for _, sign := range []struct {
 		likely bool
@@ -94,12 +78,10 @@ func (c *dataCheck) renames(at *site, readBy map[*field]*field, defaulted []*fie
 			return slices.Contains(wf.Aliases, rf.Name) || plain(rf.Name) == plain(wf.Name)
 		}},
 		{true, func(rf, wf *field) bool {
-			return c.alike(rf.Type, wf.Type) && (sameDoc(rf, wf) || overlap(rf.Name, wf.Name, 4))
+			return c.alike(rf.Type, wf.Type) && (sameDoc(rf, wf) || overlap(rf.Name, wf.Name, 4) && !c.docsDiffer(rf, wf))
 		}},
-		{true, func(rf, wf *field) bool { return c.alike(rf.Type, wf.Type) && slots[rf] == slots[wf] }},
-		{false, func(rf, wf *field) bool {
-			return c.alike(rf.Type, wf.Type) || sameDoc(rf, wf) || overlap(rf.Name, wf.Name, 3)
-		}},
+		{false, func(rf, wf *field) bool { return sameDoc(rf, wf) || overlap(rf.Name, wf.Name, 3) }},
+		{false, func(rf, wf *field) bool { return c.alike(rf.Type, wf.Type) && !c.docsDiffer(rf, wf) }},
 	} {
 		defaulted = slices.DeleteFunc(defaulted, func(rf *field) bool {
 			j := slices.IndexFunc(dropped, func(wf *field) bool { return !c.budget.Spend(1+(len(rf.Name)+len(wf.Name))/64) || sign.shows(rf, wf) })
@@ -114,15 +96,32 @@ func (c *dataCheck) renames(at *site, readBy map[*field]*field, defaulted []*fie
 }
 
 func (c *dataCheck) renamed(at *site, rf, wf *field, likely bool) {
-	f := at.fieldFinding("FIELD_RENAMED_WITHOUT_ALIAS", rf, wf,
-		fmt.Sprintf("the writer's %s seems to be %s for the reader, which has no alias for it, so the default replaces the value", wf, rf.Name),
-		fmt.Sprintf(`give the reader's %s "aliases": [%q]; if the two are unrelated, drop one and add the other in separate versions`, rf.Name, wf.Name))
-	if likely {
-		c.suspect(f, experiment{at: at, field: wf, reads: rf, wrong: lost(wf, rf)})
+	alias := fmt.Sprintf(`if both hold the same thing in the same unit, give the reader's %s "aliases": [%q]`, rf.Name, wf.Name)
+	if !likely {
+		c.doubt(at, at.fieldFinding("FIELD_REPLACED", rf, wf,
+			fmt.Sprintf("the reader drops the writer's %s and fills %s with its default, and the schemas do not show whether they are one field", wf, rf.Name),
+			"nothing, if the two are unrelated; "+alias))
 		return
 	}
-	f.Message = fmt.Sprintf("the reader drops the writer's %s and fills %s, of a like type or name, with its default; if that is a rename, the value is lost", wf, rf.Name)
-	c.doubt(at, f)
+	c.suspect(at.fieldFinding("FIELD_RENAMED_WITHOUT_ALIAS", rf, wf,
+		fmt.Sprintf("the writer's %s seems to be %s for the reader, which has no alias for it, so the default replaces the value", wf, rf.Name),
+		alias+"; if not, drop one and add the other in separate versions"),
+		experiment{at: at, field: wf, reads: rf, wrong: lost(wf, rf)})
+}
+
+// docsDiffer reports whether two fields have docs, and no word of four or more letters is in the name or doc of both.
+func (c *dataCheck) docsDiffer(rf, wf *field) bool {
+	if rf.Doc == "" || wf.Doc == "" || !c.budget.Spend((len(rf.Doc)+len(wf.Doc))/16) {
+		return false
+	}
+	words := func(f *field) []string {
+		return strings.FieldsFunc(strings.ToLower(f.Name+" "+f.Doc), func(r rune) bool { return !unicode.IsLetter(r) })
+	}
+	written := map[string]bool{}
+	for _, word := range words(wf) {
+		written[word] = len(word) >= 4
+	}
+	return rf.Doc != wf.Doc && !slices.ContainsFunc(words(rf), func(word string) bool { return written[word] })
 }
 
 func plain(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }

@@ -26,11 +26,7 @@ func Registry(reader, writer *Schema) []verdict.Finding {
 	for done := 0; done != len(c.queue); done++ { // the queue grows
 		c.message(c.queue[done])
 	}
-	for _, d := range c.queue {
-		if len(d.findings) > 0 {
-			d.refuse()
-		}
-	}
+	spreadCauses(c.queue)
 	findings := root.findings
 	for _, d := range c.queue {
 		findings = append(findings, c.report(d)...)
@@ -45,9 +41,9 @@ type messagePair struct{ reader, writer message }
 type messageDiff struct {
 	messagePair
 	findings []verdict.Finding
-	uses     []fieldUse     // the fields that hold an imported message
-	users    []*messageDiff // those that nest this one or have a field of its type
-	refused  bool           // it has findings, or leads to a pair that has
+	uses     []fieldUse       // the fields that hold an imported message
+	users    []*messageDiff   // those that nest this one or have a field of its type
+	cause    *verdict.Finding // its first finding, or that of the nearest pair that it leads to
 }
 
 type fieldUse struct {
@@ -55,13 +51,20 @@ type fieldUse struct {
 	diff           *messageDiff
 }
 
-func (d *messageDiff) refuse() {
-	if d.refused {
-		return
+// spreadCauses gives a cause to each pair that is refused.
+func spreadCauses(all []*messageDiff) {
+	var refused []*messageDiff
+	for _, d := range all {
+		if len(d.findings) > 0 {
+			d.cause, refused = &d.findings[0], append(refused, d)
+		}
 	}
-	d.refused = true
-	for _, user := range d.users {
-		user.refuse()
+	for ; len(refused) > 0; refused = refused[1:] {
+		for _, user := range refused[0].users {
+			if user.cause == nil {
+				user.cause, refused = refused[0].cause, append(refused, user)
+			}
+		}
 	}
 }
 
@@ -75,10 +78,10 @@ type registryCheck struct {
 func (c *registryCheck) report(d *messageDiff) []verdict.Finding {
 	findings := d.findings
 	for _, use := range d.uses {
-		if use.diff.refused && use.diff != d {
+		if cause := use.diff.cause; cause != nil && use.diff != d {
 			findings = append(findings, c.finding("FIELD_NAMED_TYPE_CHANGED", pathOf(use.reader), use.reader, use.writer,
-				fmt.Sprintf("%s holds %s, which changed incompatibly", fieldName(use.reader), typeName(use.reader)),
-				"undo the change in that message, or put the new message in a field with a new number"))
+				fmt.Sprintf("%s holds %s, which changed incompatibly: %s", fieldName(use.reader), typeName(use.reader), cause.Message),
+				cause.Fix))
 		}
 	}
 	return findings

@@ -2,6 +2,7 @@ package protobuf
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/schemacar/schemacar/schema"
@@ -113,6 +114,21 @@ func TestRegistryScalarGroups(t *testing.T) {
 				}
 				expect(t, Registry(reader, schemas[writer]), want)
 			}
+		}
+	}
+}
+
+func TestARefusalNamesItsCauseDeepInAnImport(t *testing.T) {
+	order := func(units string) *Schema {
+		return parse(t, `import "line.proto"; `+m("Line line = 1;"),
+			schema.Source{Name: "line.proto", Text: proto3 + `import "money.proto"; message Line { Line next = 1; Money price = 2; }`},
+			schema.Source{Name: "money.proto", Text: proto3 + "message Money { " + units + " units = 1; }"})
+	}
+	findings := Registry(order("string"), order("int64"))
+	expect(t, findings, "FIELD_NAMED_TYPE_CHANGED #/M/1, FIELD_NAMED_TYPE_CHANGED #/Line/2, FIELD_SCALAR_KIND_CHANGED #/Money/1")
+	for _, f := range findings {
+		if !strings.Contains(f.Message, "Money.units (1) is int64 for the writer and string for the reader") {
+			t.Errorf("got %s", f.Message)
 		}
 	}
 }
