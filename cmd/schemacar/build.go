@@ -4,61 +4,136 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
+	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/catalog/manifest"
 	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/internal/release/build"
 )
 
 type buildCmd struct {
-	Dir      string `arg:"" optional:"" default:"." help:"The folder that holds schemacar.yaml."`
-	Register bool   `help:"Register the versions that the registry lacks."`
-	Gate     string `enum:"all,registry" default:"all" help:"Fail a new version on any finding (all), or only if the registry would refuse it (registry)."`
+	Dir      string    `arg:"" optional:"" default:"." help:"The folder that holds schemacar.yaml."`
+	Check    checkFlag `help:"Only run the checks, and print what a build would change. It writes nothing, and needs no --key or --out."`
+	JSON     bool      `xor:"output" help:"With --check: print JSON."`
+	GitHub   bool      `xor:"output" name:"github" help:"With --check: print GitHub Actions annotations."`
+	Register bool      `help:"Register the versions that the registry lacks."`
+	Gate     string    `enum:"all,registry" default:"all" help:"Fail a new version on any finding (all), or only if the registry would refuse it (registry)."`
 	sensitiveFlag
 	releaseFlags
 	registryFlags
 	rateFlag
 }
 
+// A checkFlag makes the flags of a release optional, so that it can be added to a release's own command.
+type checkFlag bool
+
+func (checkFlag) BeforeApply(parsed *kong.Context, path *kong.Path) error {
+	if on, _ := parsed.FlagValue(path.Flag).(checkFlag); on {
+		for _, flag := range parsed.Flags() {
+			flag.Required = false
+		}
+	}
+	return nil
+}
+
 func (buildCmd) Help() string {
 	return `With --upstream the ids are that registry's. Without it they are assigned here, and the bundle is for the registry local:NAME.
 
-Example:
+Examples:
 
+    schemacar bundle build contracts --check
     schemacar bundle build contracts --upstream https://registry.example.com --registry production \
         --register --key release.key --out orders.tar.gz`
 }
 
 func (b *buildCmd) Run(ctx context.Context, c console) error {
+	// Every schema stays in memory to the end, and by default the heap would grow to twice that.
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(50))
+	}
+	run := b.release
+	if b.Check {
+		run = b.check
+	}
+	err := run(ctx, c)
+	if _, unreadable := errors.AsType[build.InputError](err); unreadable {
+		return badInput(err)
+	}
+	return err
+}
+
+func (b *buildCmd) release(ctx context.Context, c console) error {
+	if b.JSON || b.GitHub {
+		return badInput(errors.New("--json and --github go with --check"))
+	}
 	publish, err := b.publisher(c)
 	if err != nil {
 		return err
 	}
-	manifest, err := build.Load(b.Dir)
+	m, err := manifest.Load(b.Dir)
 	if err != nil {
 		return badInput(err)
 	}
-	options := build.Options{
-		Registry: release.Local + strings.TrimPrefix(cmp.Or(b.Registry, manifest.Name), release.Local),
+	options, finish, err := b.options(ctx, c, m.Name)
+	if err != nil {
+		return err
+	}
+	header := bundle.Header{Name: m.Name, Registry: options.Registry, Observed: time.Now()}
+	content, err := build.Build(ctx, m, options)
+	if finish(); err != nil {
+		return err
+	}
+	return publish(header, content)
+}
+
+func (b *buildCmd) check(ctx context.Context, c console) error {
+	report, err := b.report(ctx, c)
+	if err != nil {
+		return err
+	}
+	if b.GitHub {
+		_, err = io.WriteString(c.out, report.Annotations(os.Getenv("GITHUB_WORKSPACE")))
+	} else {
+		err = jsonFlag{b.JSON}.show(c, report, true)
+	}
+	switch {
+	case err != nil || report.Passed:
+		return err
+	case report.Unreadable():
+		return badInput(errCheckFailed)
+	}
+	return errCheckFailed
+}
+
+func (b *buildCmd) report(ctx context.Context, c console) (build.Report, error) {
+	m, err := manifest.Load(b.Dir)
+	if err != nil {
+		return build.Unloadable(err), nil
+	}
+	options, finish, err := b.options(ctx, c, m.Name)
+	if err != nil {
+		return build.Report{}, err
+	}
+	defer finish()
+	return build.Check(ctx, m, options)
+}
+
+func (b *buildCmd) options(ctx context.Context, c console, name string) (o build.Options, finish func(), err error) {
+	o = build.Options{
+		Registry: release.Local + strings.TrimPrefix(cmp.Or(b.Registry, name), release.Local),
 		Register: b.Register, Supersede: b.Supersede, RegistryGate: b.Gate == "registry",
 	}
 	if len(b.Upstream) > 0 || b.Register {
-		if options.Client, options.Registry, err = b.connect(ctx); err != nil {
-			return err
-		}
+		o.Client, o.Registry, err = b.connect(ctx)
 	}
-	observed := time.Now()
-	var finish func()
-	options.Pull, finish = b.pullOptions(c)
-	options.Pull.AllowSensitive = b.AllowSensitive
-	content, err := manifest.Build(ctx, options)
-	finish()
-	if _, unreadable := errors.AsType[build.InputError](err); unreadable {
-		return badInput(err)
-	} else if err != nil {
-		return err
-	}
-	return publish(bundle.Header{Name: manifest.Name, Registry: options.Registry, Observed: observed}, content)
+	o.Pull, finish = b.pullOptions(c)
+	o.Pull.AllowSensitive = b.AllowSensitive
+	return o, finish, err
 }

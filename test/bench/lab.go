@@ -46,7 +46,7 @@ func newLab(ctx context.Context, o options, chosen []section) (*lab, error) {
 	}
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
-			return nil, fmt.Errorf("%w; on Debian: apt-get install nginx varnish wrk", err)
+			return nil, fmt.Errorf("%w; on Debian: apt-get install nginx varnish wrk time", err)
 		}
 	}
 	cores, err := allowedCores()

@@ -40,6 +40,7 @@ var sections = []section{
 	{"cold", nil, measureColdStart},
 	{"pull", nil, measurePull},
 	{"publish", nil, measurePublish},
+	{"build", []string{"time"}, measureBuild},
 }
 
 func main() {

@@ -86,9 +86,9 @@ func TestLockKeepsVersionsAndIDs(t *testing.T) {
 
 	p.editFile("schemacar.lock", "id: 8", "id: 7")
 	p.build().Exits(t, 1, "gives id 7 to two schemas")
-	p.editFile("schemacar.lock", "format: 1", "format: 2")
+	p.editFile("schemacar.lock", "format: 1", "format: 3")
 	p.build().Exits(t, 2, "upgrade")
-	p.editFile("schemacar.lock", "format: 2", "<<<<<<< HEAD\nformat: 1")
+	p.editFile("schemacar.lock", "format: 3", "<<<<<<< HEAD\nformat: 1")
 	p.build().Exits(t, 2, "schemacar.lock", "version control")
 }
 
@@ -100,7 +100,7 @@ func TestManifestMistakesNameTheirLine(t *testing.T) {
 		{"owner: checkout", "onwer: checkout", `line 4: unknown key "onwer"`},
 		{"BACKWARD_TRANSITIVE", "BACKWARDS", "line 5"},
 		{"active: 3", "active: 9", "line 6: the active version, 9"},
-		{"active: 3", "active: three", "line 6: the str `three` is the wrong kind"},
+		{"active: 3", "active: three", `line 6: active takes a whole number, not "three"`},
 		{"owner: checkout", "level: nonsense", "line 4: "},
 		{"active: 3", "active: 2.9", "line 6: 2.9 is no version"},
 		{"billing: 1", "billing: 1.5", "line 8: 1.5 is no version"},
@@ -115,7 +115,7 @@ func TestManifestMistakesNameTheirLine(t *testing.T) {
 		{"valid: alert-rule/valid", "valid: shipment", "line 25: "},
 		{"subject: shop.shipping.Carrier, version: 1", "subject: shop.shipping.Carrier, version: 2", "line 36: "},
 		{"name: example\n", "", "give the bundle a name"},
-		{"    owner: monitoring", "\towner: monitoring", "line 1"},
+		{"    owner: monitoring", "\towner: monitoring", "line 15: this line is indented with a tab"},
 		{"  alert-rules-value:", "---\n  alert-rules-value:", "second YAML document"},
 	} {
 		p.edit(c.old, c.replacement)

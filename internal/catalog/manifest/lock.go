@@ -42,8 +42,16 @@ type Entry struct {
 
 // NewEntry returns the entry of a definition and its source, with no ID yet. It fails if the schema is not valid.
 func NewEntry(d schema.Definition, source schema.Source) (Entry, error) {
-	digest, err := source.Digest()
-	return Entry{Digest: digest, Contract: ContractDigest(d), References: d.References}, err
+	reading, err := source.Read()
+	if err != nil {
+		return Entry{}, err
+	}
+	return EntryOf(d, reading), nil
+}
+
+// EntryOf is NewEntry for a source that has been read.
+func EntryOf(d schema.Definition, reading *schema.Reading) Entry {
+	return Entry{Digest: reading.Digest(), Contract: ContractDigest(d), References: d.References}
 }
 
 // ContractDigest is equal for all spellings of a definition's metadata and rule set, in every

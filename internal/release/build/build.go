@@ -1,5 +1,7 @@
 // Package build makes a bundle's content from schema files and the
 // schemacar.yaml that describes them, and keeps schemacar.lock beside that.
+//
+// Check and Build are one run, which Check ends before its first write.
 package build
 
 import (
@@ -7,14 +9,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"runtime"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/compat"
-	"github.com/schemacar/schemacar/internal/catalog"
+	"github.com/schemacar/schemacar/internal/catalog/manifest"
+	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/internal/release/pull"
 	"github.com/schemacar/schemacar/internal/upstream"
-	"github.com/schemacar/schemacar/schema"
 )
 
 // Options say where the IDs come from, and what is checked.
@@ -22,11 +27,13 @@ type Options struct {
 	Registry string
 	// Client is nil when IDs are assigned locally.
 	Client    *upstream.Client
-	Pull      pull.Options // its Warn is also the build's
-	Register  bool         // the versions that the registry lacks
+	Pull      pull.Options // its Warn is also Build's
+	Register  bool         // the versions that the registry lacks; Check takes it to be set
 	Supersede bool         // accept a registry that has lost or changed what is locked
 	// RegistryGate fails a new version only if the registry would refuse it.
 	RegistryGate bool
+	// AcceptPast compares no version with another, so that an existing history can be locked as it is.
+	AcceptPast bool
 }
 
 // An InputError is a manifest, a schema or a lock file that cannot be read.
@@ -35,126 +42,143 @@ type InputError struct{ error }
 func (e InputError) Unwrap() error { return e.error }
 
 type builder struct {
-	*Manifest
 	Options
-	lock    *lock
-	puller  *pull.Puller     // nil without a registry
-	theirs  *catalog.Catalog // likewise
-	ordered []*version       // each after what it refers to, and after its subject's earlier versions
+	*project
+	theirs   *theirs    // nil without a registry
+	lacking  []*version // in the order in which to register them
+	problems []Problem  // of aliases, which have no version to hold them
 }
 
 // Build checks every version, gives each its ID, and updates the lock. Nothing is
 // registered or written unless all the checks pass.
-func (m *Manifest) Build(ctx context.Context, o Options) (content bundle.Content, err error) {
-	b := &builder{Manifest: m, Options: o}
-	if b.lock, err = readLock(m.beside(lockName)); err != nil {
-		return content, InputError{err}
-	}
-	if o.Client != nil {
-		b.puller = pull.New(o.Client, o.Pull)
-		b.theirs = catalog.FromRegistry(b.puller.Client)
-	}
-	if err := b.resolveAll(ctx); err != nil {
-		return content, err
-	}
-	if err := b.check(ctx); err != nil {
-		return content, err
-	}
-	if o.Client != nil {
-		content, err = b.fromRegistry(ctx)
-	} else {
-		content, err = b.local()
-	}
+func Build(ctx context.Context, m *manifest.Manifest, o Options) (content bundle.Content, err error) {
+	b, err := prepare(ctx, m, o)
 	if err != nil {
 		return content, err
 	}
-	b.annotate(&content)
-	return content, b.lock.save()
-}
-
-func (b *builder) resolveAll(ctx context.Context) error {
-	entered := map[*version]bool{}
-	var visit func(v *version) error
-	visit = func(v *version) error {
-		if entered[v] {
-			return nil
-		}
-		entered[v] = true
-		if err := b.resolve(ctx, v); err != nil {
-			return err
-		}
-		var before []*version
-		if at := slices.Index(v.subject.Versions, v); at > 0 {
-			before = append(before, v.subject.Versions[at-1])
-		}
-		for _, earlier := range append(before, v.imports...) {
-			if err := visit(earlier); err != nil {
-				return err
-			}
-		}
-		b.ordered = append(b.ordered, v)
-		return nil
+	report := b.report()
+	for _, warning := range report.Warnings {
+		o.Pull.Warn(warning.text())
 	}
-	for _, s := range b.subjects {
-		for _, v := range s.Versions {
-			if err := visit(v); err != nil {
-				return err
-			}
-		}
+	if !report.Passed {
+		return content, report.err()
 	}
-	return nil
-}
-
-// resolve gathers a version's references, and parses it.
-func (b *builder) resolve(ctx context.Context, v *version) (err error) {
-	if v.source, err = schema.Resolve(v.subject.name, v.definition, b.finder(ctx)); err == nil {
-		v.source.File, v.source.Version = b.beside(v.File), v.Version
-		for i, imported := range v.source.Imports {
-			if own := b.version(imported.Subject, imported.Version); own != nil {
-				v.source.Imports[i].File = b.beside(own.File)
-				v.imports = append(v.imports, own)
-			}
-		}
-		v.digest, err = v.source.Digest()
-	}
+	registered, err := b.register(ctx)
 	if err == nil {
-		return nil
+		content, err = b.content(ctx)
 	}
-	err = v.blame(err)
-	if _, outage := errors.AsType[*upstream.Outage](err); outage {
-		return err
+	switch {
+	case err == nil:
+		return content, b.lock.Save()
+	case len(b.lacking) > 0:
+		err = fmt.Errorf("%w\n%d of %d new versions are known to be registered, and stay so", err, registered, len(b.lacking))
 	}
-	return InputError{err}
+	return content, err
 }
 
-// finder looks in the manifest, and then in the registry, for what another team owns.
-func (b *builder) finder(ctx context.Context) schema.Finder {
-	return func(subject string, number int) (schema.Definition, error) {
-		if own := b.version(subject, number); own != nil {
-			return own.definition, nil
-		}
-		if b.puller == nil {
-			return schema.Definition{}, fmt.Errorf("it is not in %s; add it, or build with --upstream", manifestName)
-		}
-		found, _, err := b.puller.Client.Version(ctx, subject, number)
-		return found.Definition, err
+// Check says what Build would do, and writes nothing. An error means that it could not tell.
+func Check(ctx context.Context, m *manifest.Manifest, o Options) (Report, error) {
+	var warnings []Problem
+	o.Register, o.Pull.Warn = true, func(message string) { warnings = append(warnings, Problem{Message: message}) }
+	b, err := prepare(ctx, m, o)
+	if err != nil {
+		return Report{}, err
 	}
+	report := b.report()
+	if report.Passed {
+		report.Changes = b.changes()
+		content, err := b.content(ctx)
+		if err != nil {
+			return Report{}, err
+		}
+		for _, warning := range release.Warnings(o.Registry, content) {
+			o.Pull.Warn(warning)
+		}
+		if _, err := bundle.New(bundle.Header{Name: m.Name, Registry: o.Registry, Observed: time.Now()}, content); err != nil {
+			return Report{}, err
+		}
+	}
+	report.Warnings = append(report.Warnings, warnings...)
+	return report, nil
 }
 
-// annotate adds what only the manifest knows.
-func (b *builder) annotate(content *bundle.Content) {
+// prepare does all that needs no write. What is wrong with a version is noted there, and is no error.
+func prepare(ctx context.Context, m *manifest.Manifest, o Options) (*builder, error) {
+	lock, err := manifest.ReadLock(m.LockPath())
+	if err != nil {
+		return nil, InputError{err}
+	}
+	b := &builder{Options: o, project: newProject(m, lock)}
+	if o.Client != nil {
+		b.theirs = newTheirs(o.Client, o.Pull)
+	}
+	b.link()
+	if err := b.read(ctx); err != nil {
+		return nil, err
+	}
+	if err := b.check(ctx); err != nil || b.failed() {
+		return b, err
+	}
+	if b.theirs == nil {
+		return b, b.assignIDs()
+	}
+	return b, b.plan(ctx)
+}
+
+// content returns the answers for the versions that have an ID by now, and what only the manifest knows of them.
+func (b *builder) content(ctx context.Context) (content bundle.Content, err error) {
+	if b.theirs == nil {
+		content = b.local()
+	} else if content, err = b.pull(ctx); err != nil {
+		return content, err
+	}
 	for i := range content.Versions {
 		v := &content.Versions[i]
 		if own := b.version(v.Subject, v.Version); own != nil {
-			v.State, v.Note = bundle.State(own.State), own.Note
+			v.State, v.Note = own.State, own.Note
 		}
 	}
 	for i := range content.Subjects {
 		record := &content.Subjects[i]
-		if s := b.byName[record.Name]; s != nil {
-			record.Active, record.Owner, record.Producers, record.Consumers = s.Active, s.Owner, s.Producers, s.Consumers
-			record.Level, record.Dialect, record.AssertFormat = s.Level, s.Dialect, s.AssertFormat
-			record.Compatibility = cmp.Or(string(s.mode), record.Compatibility, string(compat.Backward))
+		s := b.byName[record.Name]
+		if s == nil {
+			continue
+		}
+		if active := s.version(s.Active); active != nil && active.entry.ID != 0 {
+			record.Active = s.Active
+		}
+		record.Owner, record.Producers, record.Consumers = s.Owner, s.Producers, s.Consumers
+		record.Level, record.Dialect, record.AssertFormat = s.Level, s.Dialect, s.AssertFormat
+		record.Compatibility = cmp.Or(string(s.Compatibility), record.Compatibility, string(compat.Backward))
+	}
+	return content, nil
+}
+
+// inParallel works on every core, and stops at an error.
+func inParallel[T any](ctx context.Context, items []T, work func(context.Context, T) error) error {
+	group, working := errgroup.WithContext(ctx)
+	queue := make(chan T)
+	for range min(runtime.GOMAXPROCS(0), len(items)) {
+		group.Go(func() error {
+			for item := range queue {
+				if err := work(working, item); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	for _, item := range items {
+		select {
+		case queue <- item:
+		case <-working.Done():
 		}
 	}
+	close(queue)
+	return cmp.Or(group.Wait(), ctx.Err())
+}
+
+func isOutage(err error) bool {
+	_, outage := errors.AsType[*upstream.Outage](err)
+	return outage || errors.Is(err, context.Canceled)
 }

@@ -2,99 +2,206 @@ package build
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
+	"regexp"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/schemacar/schemacar/compat"
-	"github.com/schemacar/schemacar/internal/catalog"
+	"github.com/schemacar/schemacar/internal/catalog/manifest"
+	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/schema"
 )
 
-// check reports every version that changed, breaks its subject's rule, or fails its examples.
+// check finds every version that changed, breaks its subject's rule, or fails its examples.
 func (b *builder) check(ctx context.Context) error {
-	var failures []error
-	for _, s := range b.subjects {
-		options := b.rules(ctx, s)
-		live := sync.OnceValues(func() ([]int, error) { return b.theirs.Numbers(ctx, s.name) })
-		digests, afterNew := map[string]*version{}, false
-		for i, v := range s.Versions {
-			err := b.lock.unchanged(v)
-			if twin := digests[v.digest]; err == nil && twin != nil && slices.Equal(twin.References, v.References) {
-				err = v.at.errorf("version %d of subject %q is the same schema as version %d; to go back to that one, make it active", v.Version, s.name, twin.Version)
+	rows := b.byHeight()
+	for _, row := range slices.Backward(rows) {
+		for _, v := range row {
+			for _, imported := range v.imports {
+				imported.imported = imported.imported || (v.imported || !v.locked) && !v.failed()
 			}
-			// A locked version was never compared with one that is put in before it.
-			if afterNew = afterNew || b.lock.lacks(v); err == nil && afterNew {
-				var older []schema.Source
-				if older, err = b.older(ctx, v, s.Versions[:i], live, options.Mode); err != nil {
-					return v.blame(err)
-				}
-				err = b.checkCompatibility(v, older, options)
-			}
-			failures, digests[v.digest] = append(failures, err, b.checkExamples(ctx, v, options)), v
 		}
 	}
-	return errors.Join(failures...)
+	valid := !b.failed()
+	if err := inParallel(ctx, b.subjects, b.checkSubject); err != nil {
+		return err
+	}
+	if valid && !slices.ContainsFunc(b.ordered, (*version).invalid) {
+		return nil
+	}
+	// The fault may be in an import, which was only parsed as a part of its importer.
+	err := inParallel(ctx, b.ordered, func(ctx context.Context, v *version) error {
+		if !v.imported || v.locked || v.invalid() {
+			return nil
+		}
+		source, err := b.source(ctx, v)
+		if err == nil {
+			b.compare(v, source, nil, v.subject.Options())
+		}
+		return err
+	})
+	b.blameImports(rows)
+	return err
+}
+
+func (b *builder) checkSubject(ctx context.Context, s *subject) error {
+	options, err := b.rules(ctx, s)
+	if err != nil {
+		return err
+	}
+	var older []schema.Source // the live ones
+	twins, afterNew := map[string]*version{}, false
+	for i, v := range s.versions {
+		if v.failed() {
+			continue
+		}
+		source, err := b.source(ctx, v)
+		if err != nil {
+			return v.blame(err)
+		}
+		b.checkUnchanged(v)
+		b.checkContract(v, s.versions[:i])
+		identity := identityOf(s.Name, v.entry)
+		if twin := twins[identity]; twin != nil && !v.failed() && (!v.locked || !twin.locked) && !b.AcceptPast {
+			v.fail(Incompatible, "%v is the same schema as version %d; to go back to that one, make it active", v, twin.number())
+		}
+		// A locked version was never compared with one that is put in before it.
+		if afterNew = afterNew || !v.locked; afterNew && !v.failed() {
+			if err := b.checkNew(ctx, v, source, older, options); err != nil {
+				return v.blame(err)
+			}
+		}
+		if v.invalid() {
+			continue
+		}
+		b.checkExamples(ctx, v, source, options)
+		if !v.Deleted {
+			older, twins[identity] = append(older, source), v
+		}
+	}
+	return nil
 }
 
 // rules returns what the manifest says of a subject, and for the rest what the registry does.
-func (b *builder) rules(ctx context.Context, s *subject) compat.Options {
-	options := compat.Options{Mode: s.mode, Level: s.Level, Dialect: s.Dialect, AssertFormat: s.AssertFormat}
-	if b.theirs == nil || !slices.ContainsFunc(s.Versions, b.lock.lacks) {
-		return options
+func (b *builder) rules(ctx context.Context, s *subject) (compat.Options, error) {
+	if b.theirs == nil || !slices.ContainsFunc(s.versions, func(v *version) bool { return !v.locked }) {
+		return s.Options(), nil
 	}
-	settings, err := b.theirs.Settings(ctx, s.name)
-	if err != nil && s.mode == "" {
-		b.Pull.Warn(fmt.Sprintf("subject %q is checked as %s: %v", s.name, compat.Backward, err))
+	settings, err := b.theirs.Settings(ctx, s.Name)
+	if isOutage(err) {
+		return compat.Options{}, err
+	} else if err != nil && s.Compatibility == "" {
+		s.versions[0].warn(nil, "subject %q is checked as %s: %v", s.Name, compat.Backward, err)
 	}
-	return settings.Fill(options)
+	return settings.Fill(s.Options()), nil
 }
 
-// older returns the versions before v: the manifest's, and if v is still to be
-// registered, the registry's too. Leaving one out of the manifest ends no message's life.
-func (b *builder) older(ctx context.Context, v *version, listed []*version, live func() ([]int, error), mode compat.Mode) ([]schema.Source, error) {
-	sources := map[int]schema.Source{}
-	for _, earlier := range listed {
-		sources[earlier.Version] = earlier.source
+// checkUnchanged refuses a version that differs from what is locked for any registry.
+func (b *builder) checkUnchanged(v *version) {
+	for _, registry := range b.lock.Names() {
+		entry, ok := b.lock.Registries[registry][v.subject.Name][v.number()]
+		var what string
+		switch {
+		case !ok:
+			continue
+		case !slices.Equal(entry.References, v.references):
+			what = "its references"
+		case entry.Contract != v.entry.Contract:
+			what = "its metadata and ruleSet"
+		case entry.Digest != v.entry.Digest && v.subject.unlisted:
+			what = fmt.Sprintf("%s, list the subject with it,", v.Path())
+		case entry.Digest != v.entry.Digest && len(v.references) > 0:
+			what = v.File + " and what it refers to,"
+		case entry.Digest != v.entry.Digest:
+			what = v.File
+		default:
+			continue
+		}
+		v.fail(Changed, "%v has changed since it was locked in %s for registry %q; a released version never changes, so restore %s and add a new version", v, manifest.LockName, registry, what)
+		return
 	}
-	if b.theirs == nil {
-		b.warnOfUnlisted(v, sources, mode)
-	} else if numbers, err := live(); err != nil && !catalog.IsNotFound(err) {
-		return nil, err
-	} else if len(numbers) > 0 && slices.Max(numbers) < v.Version {
-		for _, number := range numbers {
-			if _, isListed := sources[number]; !isListed {
-				entry, err := b.theirs.Version(ctx, v.subject.name, number)
-				if err != nil {
-					return nil, err
-				}
-				sources[number] = entry.Source
-			}
+}
+
+// checkContract refuses to leave open whether a new version keeps its predecessor's rules. A registry
+// copies them and a build without one does not, and the rule that is lost may be one that encrypts.
+func (b *builder) checkContract(v *version, before []*version) {
+	if !b.Pull.AllowSensitive && v.Metadata != "" && registryjson.Sensitive(`{"metadata":`+string(v.Metadata)+"}") {
+		v.fail(Refused, "%v: its metadata is marked sensitive, and whoever can read a bundle would see it; to bundle it anyway, add --allow-sensitive", v)
+	}
+	if v.locked || len(before) == 0 {
+		return
+	}
+	last := before[len(before)-1]
+	for _, part := range []struct {
+		key     string
+		is, was manifest.JSON
+	}{{"metadata", v.Metadata, last.Metadata}, {"ruleSet", v.RuleSet, last.RuleSet}} {
+		if part.is == "" && part.was != "" && part.was != "{}" {
+			v.fail(Refused, "%v has no %s, and version %d has; repeat it, or write `%[2]s: {}` to end it", v, part.key, last.number())
 		}
 	}
-	return slices.SortedFunc(maps.Values(sources), func(a, b schema.Source) int { return a.Version - b.Version }), nil
+}
+
+// checkNew compares a version with the manifest's earlier ones, and if it is still to be
+// registered, with the registry's too. Leaving one out of the manifest ends no message's life.
+func (b *builder) checkNew(ctx context.Context, v *version, source schema.Source, older []schema.Source, options compat.Options) (err error) {
+	switch {
+	case b.AcceptPast || v.Deleted:
+		older = nil
+	case b.theirs == nil:
+		b.warnOfUnlisted(v, options.Mode)
+	default:
+		if older, err = b.theirs.before(ctx, v.ref(), older); err != nil {
+			return err
+		}
+	}
+	if len(older) > 0 || !v.imported || !parsesAlone(v, source, options) {
+		b.compare(v, source, older, options)
+	}
+	return nil
+}
+
+var outwardRef = regexp.MustCompile(`"\$ref"(\s*:\s*"[^#"])`)
+
+// parsesAlone reports whether what its importer's parse leaves out of a version is valid. That is nothing, but for the
+// parts of a JSON Schema that the importer does not use. Those are tried with the direct imports, cut off from their own.
+func parsesAlone(v *version, source schema.Source, options compat.Options) bool {
+	if v.language != schema.JSON {
+		return true
+	}
+	source.Imports = slices.DeleteFunc(slices.Clone(source.Imports), func(imported schema.Source) bool {
+		return !slices.ContainsFunc(v.references, func(r schema.Reference) bool { return r.Name == imported.Name })
+	})
+	for i, imported := range source.Imports {
+		source.Imports[i].Text = outwardRef.ReplaceAllString(imported.Text, `"cut off"$1`)
+	}
+	_, err := compat.Check(source, nil, options)
+	return err == nil
 }
 
 // warnOfUnlisted names the locked versions that a mode would compare v with, if the manifest still had them.
-func (b *builder) warnOfUnlisted(v *version, listed map[int]schema.Source, mode compat.Mode) {
-	before := slices.DeleteFunc(b.lock.numbers(v.subject.name), func(number int) bool { return number >= v.Version })
-	if !mode.Transitive() {
-		before = slices.DeleteFunc(before, func(number int) bool { return number < v.Version-1 })
+func (b *builder) warnOfUnlisted(v *version, mode compat.Mode) {
+	var unlisted []int
+	for _, number := range b.lock.Numbers(v.subject.Name) {
+		if number < v.number() && (mode.Transitive() || number == v.number()-1) && v.subject.version(number) == nil {
+			unlisted = append(unlisted, number)
+		}
 	}
-	unlisted := slices.DeleteFunc(before, func(number int) bool { _, ok := listed[number]; return ok })
 	if len(unlisted) > 0 && mode != compat.None {
-		b.Pull.Warn(fmt.Sprintf("version %d of subject %q is not compared with %v, which %s has and %s lacks; while their messages exist, list them, as retired if need be",
-			v.Version, v.subject.name, unlisted, lockName, manifestName))
+		v.warn(nil, "%v is not compared with %v, which %s has and %s lacks; while their messages exist, list them, as retired if need be", v, unlisted, manifest.LockName, manifest.Name)
 	}
 }
 
-func (b *builder) checkCompatibility(v *version, older []schema.Source, options compat.Options) error {
-	result, err := compat.Check(v.source, older, options)
+func (b *builder) compare(v *version, source schema.Source, older []schema.Source, options compat.Options) {
+	result, err := compat.Check(source, older, options)
 	if err != nil {
-		return InputError{v.at.errorf("%w", err)}
+		for _, unfound := range v.unfound {
+			v.failToFind(unfound)
+		}
+		if len(v.unfound) == 0 {
+			v.fail(Invalid, "%v: %v", v, err)
+		}
+		return
 	}
 	findings := slices.Concat(result.Registry.Findings, result.Data.Findings)
 	if result.Level != nil {
@@ -102,17 +209,10 @@ func (b *builder) checkCompatibility(v *version, older []schema.Source, options 
 	}
 	switch {
 	case result.Registry.Fails() || result.Failed() && !b.RegistryGate:
-		return v.at.errorf("version %d of subject %q is not %s compatible:%s", v.Version, v.subject.name, result.Mode, indented(findings))
+		v.failFor(findings, Incompatible, "%v is not %s compatible", v, result.Mode)
+	case slices.ContainsFunc(findings, func(f compat.Finding) bool { return !f.Excused() }):
+		v.warn(findings, "%v is not proved safe", v)
 	case len(findings) > 0:
-		b.Pull.Warn(fmt.Sprintf("version %d of subject %q is not proved safe:%s", v.Version, v.subject.name, indented(findings)))
+		v.warn(findings, "%v passes because the subject is lenient", v)
 	}
-	return nil
-}
-
-func indented(findings []compat.Finding) string {
-	var lines strings.Builder
-	for _, finding := range findings {
-		lines.WriteString("\n  " + finding.String())
-	}
-	return lines.String()
 }

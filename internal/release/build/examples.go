@@ -3,34 +3,38 @@ package build
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/schemacar/schemacar/compat"
 	"github.com/schemacar/schemacar/internal/catalog/documents"
+	"github.com/schemacar/schemacar/schema"
 )
 
 const maxExample = 16 << 20
 
 // checkExamples reads a version's examples as the validate command would.
-func (b *builder) checkExamples(ctx context.Context, v *version, options compat.Options) error {
-	if v.Examples.Valid == "" && v.Examples.Invalid == "" {
-		return nil
+func (b *builder) checkExamples(ctx context.Context, v *version, source schema.Source, options compat.Options) {
+	if v.Examples == nil {
+		return
 	}
-	validate, err := documents.Validator(v.source, options)
+	fail := func(findings []compat.Finding, kind Kind, format string, args ...any) {
+		v.failFor(findings, kind, format, args...)
+		v.problems[len(v.problems)-1].Line = v.Examples.At.Line
+	}
+	validate, err := documents.Validator(source, options)
 	if err != nil {
-		return InputError{v.at.errorf("%w", err)}
+		fail(nil, Invalid, "%v: %v", v, err)
+		return
 	}
 	mustFail := func(document []byte) []compat.Finding {
 		if !json.Valid(document) {
-			b.Pull.Warn(fmt.Sprintf("an invalid example in %s is not JSON, so any schema would refuse it", v.Examples.Invalid))
+			v.warn(nil, "an invalid example in %s is not JSON, so any schema would refuse it", v.Examples.Invalid)
 		} else if len(validate(document)) == 0 {
 			return []compat.Finding{{Path: "#", Message: "it breaks no rule"}}
 		}
 		return nil
 	}
-	var failures []error
 	for _, set := range []struct {
 		key, path, fault string
 		check            func([]byte) []compat.Finding
@@ -38,17 +42,19 @@ func (b *builder) checkExamples(ctx context.Context, v *version, options compat.
 		if set.path == "" {
 			continue
 		}
-		at := v.at.in("examples").in(set.key)
 		run := documents.Run{Stdin: strings.NewReader(""), Validate: set.check, MaxSize: maxExample, Report: func(f documents.Failure) error {
 			if f.Line > 0 {
 				f.File = fmt.Sprint(f.File, ":", f.Line)
 			}
-			failures = append(failures, at.errorf("version %d of subject %q %s the %s example %s:%s", v.Version, v.subject.name, set.fault, set.key, f.File, indented(f.Findings)))
+			fault := set.fault
+			if set.key == "invalid" && f.Findings[0].Type != "" { // it is not mustFail's
+				fault = "cannot be tried on"
+			}
+			fail(f.Findings, Example, "%v %s the %s example %s", v, fault, set.key, f.File)
 			return nil
 		}}
-		if err := run.Check(ctx, []string{b.beside(set.path)}); err != nil {
-			return InputError{at.errorf("%w", err)}
+		if err := run.Check(ctx, []string{v.At.Beside(set.path)}); err != nil {
+			fail(nil, Invalid, "the examples of %v: %v", v, err)
 		}
 	}
-	return errors.Join(failures...)
 }

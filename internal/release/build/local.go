@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/catalog/manifest"
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/internal/release"
@@ -16,30 +18,24 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
-// local makes the answers that a registry would give, with IDs of our own.
-func (b *builder) local() (bundle.Content, error) {
-	if err := b.assignIDs(); err != nil {
-		return bundle.Content{}, err
-	}
-	var content bundle.Content
+// local makes the answers that a registry would give, with IDs of our own. The texts move there, so that none is held twice.
+func (b *builder) local() bundle.Content {
+	content := bundle.Content{Versions: make([]bundle.Version, 0, len(b.ordered))}
 	contexts, topics := map[string]bool{schema.DefaultContext: true}, map[string]bool{}
-	for _, topic := range b.topics {
+	for _, topic := range b.manifest.Topics {
 		topics[topic] = true
 	}
 	for _, s := range b.subjects {
-		context, _ := schema.SplitSubject(s.name)
-		contexts[context], topics[pull.TopicOf(s.name)] = true, true
-		content.Subjects = append(content.Subjects, bundle.Subject{Name: s.name, Latest: s.Versions[len(s.Versions)-1].Version})
-		for _, v := range s.Versions {
-			entry := b.lock.Registries[b.Registry][s.name][v.Version]
-			answer := registryjson.Without(encode(schema.Version{Subject: s.name, Version: v.Version, ID: entry.ID, GUID: entry.GUID, Definition: v.definition}), "schema")
-			// With a subject in the answer by ID, Confluent's Python client cannot produce with use.schema.id.
-			byID := registryjson.Without(answer, "id", "subject", "version")
-			content.Versions = append(content.Versions, bundle.Version{
-				Subject: s.name, Version: v.Version, ID: entry.ID, GUID: entry.GUID,
-				Answer: answer, ByID: byID, Schema: registryjson.Quote(v.definition.Text),
-			})
+		context, _ := schema.SplitSubject(s.Name)
+		contexts[context], topics[pull.TopicOf(s.Name)] = true, true
+		record := bundle.Subject{Name: s.Name, Alias: s.Alias}
+		for _, v := range s.versions {
+			content.Versions = append(content.Versions, v.takeAnswers())
+			if !v.Deleted {
+				record.Latest = v.number()
+			}
 		}
+		content.Subjects = append(content.Subjects, record)
 	}
 	content.Snapshots = []bundle.Snapshot{{URI: "/contexts", Status: http.StatusOK, Body: encode(slices.Sorted(maps.Keys(contexts)))}}
 	delete(topics, "")
@@ -48,43 +44,106 @@ func (b *builder) local() (bundle.Content, error) {
 			content.Snapshots = append(content.Snapshots, bundle.Snapshot{URI: registry.Associations(topic, part).URI, Status: http.StatusOK, Body: "[]"})
 		}
 	}
-	return content, pull.Serialize(content, b.Pull.Warn)
+	return content
 }
 
-// assignIDs locks each new version under the next ID, or as a registry does,
-// under the ID that the same schema has in another subject of its context.
-func (b *builder) assignIDs() error {
-	identity := func(subject, digest string, references []schema.Reference) string {
-		context, _ := schema.SplitSubject(subject)
-		return fmt.Sprintf("%q %s %v", context, digest, references)
+func (v *version) takeAnswers() bundle.Version {
+	text := strings.Clone(registryjson.Quote(v.text)) // without the room that it had to grow
+	v.text, v.asWritten = "", ""
+	answer := registryjson.Without(encode(schema.Version{
+		Subject: v.subject.Name, Version: v.number(), ID: v.entry.ID, GUID: v.entry.GUID, Deleted: v.Deleted, Definition: v.definition(),
+	}), "schema")
+	return bundle.Version{
+		Subject: v.subject.Name, Version: v.number(), ID: v.entry.ID, GUID: v.entry.GUID, Deleted: v.Deleted,
+		// With a subject in the answer by ID, Confluent's Python client cannot produce with use.schema.id.
+		Answer: answer, ByID: registryjson.Without(answer, "id", "subject", "version", "deleted"), Schema: text, Serialized: v.descriptor,
 	}
-	known, digests, highest := map[string]locked{}, map[int]string{}, 0
-	// All local names share their IDs, so renaming a project renumbers nothing.
-	for name, subjects := range b.lock.Registries {
+}
+
+// identityOf is equal for the versions to which a registry gives one ID.
+func identityOf(subject string, entry manifest.Entry) string {
+	return fmt.Sprintf("%q %s %s %v", schema.Beside(subject, ""), entry.Digest, entry.Contract, entry.References)
+}
+
+// localIDs are those given out. All local names share them, so renaming a project renumbers nothing.
+type localIDs struct {
+	byIdentity map[string]localID
+	identities map[contextID]string
+	highest    int
+}
+
+type localID struct {
+	id   int
+	guid string
+}
+
+type contextID struct {
+	prefix string
+	id     int
+}
+
+// take reports whether the entry's ID is free in its context, or already means this schema.
+func (ids *localIDs) take(subject string, entry manifest.Entry) bool {
+	key, identity := contextID{schema.Beside(subject, ""), entry.ID}, identityOf(subject, entry)
+	if other, taken := ids.identities[key]; taken && other != identity {
+		return false
+	}
+	ids.identities[key], ids.highest = identity, max(ids.highest, entry.ID)
+	if known, ok := ids.byIdentity[identity]; !ok || entry.ID < known.id {
+		ids.byIdentity[identity] = localID{entry.ID, entry.GUID}
+	}
+	return true
+}
+
+// assignIDs gives each version the ID that it is locked under, for this registry or else for any other
+// if that is free. The rest get the next ID, or as in a registry, that of the same schema in their context.
+func (b *builder) assignIDs() error {
+	ids := localIDs{byIdentity: map[string]localID{}, identities: map[contextID]string{}}
+	var local, others []string
+	for _, name := range b.lock.Names() {
 		if !strings.HasPrefix(name, release.Local) {
+			others = append(others, name)
 			continue
 		}
-		for subject, versions := range subjects {
+		local = append(local, name)
+		for subject, versions := range b.lock.Registries[name] {
 			for _, entry := range versions {
-				if other, taken := digests[entry.ID]; taken && other != entry.Digest {
-					return fmt.Errorf("%s gives id %d to two schemas, as after a merge of two branches; remove the entry that was never released", b.lock.path, entry.ID)
+				if !ids.take(subject, entry) {
+					return fmt.Errorf("%s gives id %d to two schemas, as after a merge of two branches; remove the entry that was never released", b.lock.Path, entry.ID)
 				}
-				known[identity(subject, entry.Digest, entry.References)], digests[entry.ID], highest = entry, entry.Digest, max(highest, entry.ID)
+			}
+		}
+	}
+	registries := slices.Concat([]string{b.Registry}, local, others)
+	for _, v := range b.ordered {
+		for _, name := range registries {
+			entry, ok := b.lock.Registries[name][v.subject.Name][v.number()]
+			if ok && entry.GUID == "" {
+				entry.GUID = v.definition().GUID()
+			}
+			if ok && ids.take(v.subject.Name, entry) {
+				v.entry = entry
+				break
 			}
 		}
 	}
 	for _, v := range b.ordered {
-		if _, held := b.lock.Registries[b.Registry][v.subject.name][v.Version]; held {
-			continue
+		if v.entry.ID == 0 {
+			known := ids.byIdentity[identityOf(v.subject.Name, v.entry)]
+			v.entry.ID, v.entry.GUID = cmp.Or(known.id, ids.highest+1), cmp.Or(known.guid, v.definition().GUID())
+			ids.take(v.subject.Name, v.entry)
 		}
-		key := identity(v.subject.name, v.digest, v.References)
-		if _, ok := known[key]; !ok {
-			highest++
-			known[key] = locked{ID: highest, GUID: v.definition.GUID()}
-		}
-		b.lock.set(b.Registry, v, known[key].ID, known[key].GUID)
+		b.lockAs(v, Add)
 	}
 	return nil
+}
+
+// lockAs puts a version that has its ID in the lock, and notes the action if that is news.
+func (b *builder) lockAs(v *version, action Action) {
+	if b.lock.Registries[b.Registry][v.subject.Name][v.number()].ID != v.entry.ID {
+		v.action = action
+		b.lock.Set(b.Registry, v.subject.Name, v.number(), v.entry)
+	}
 }
 
 func encode[T any](value T) string {

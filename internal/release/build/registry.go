@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/catalog/manifest"
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/release/pull"
 	"github.com/schemacar/schemacar/schema"
@@ -16,69 +16,45 @@ import (
 
 const adviceOnLoss = "check --upstream, or restore the registry; if it was rebuilt and its old ids are to be given up, add --supersede"
 
-// fromRegistry bundles the registry's own answers for the manifest's versions.
-func (b *builder) fromRegistry(ctx context.Context) (content bundle.Content, err error) {
-	// All is compared before anything is registered, since that cannot be undone.
-	lacking, err := b.plan(ctx)
-	if err != nil {
-		return content, err
-	}
-	registered := 0
-	defer func() {
-		if err != nil && len(lacking) > 0 {
-			err = fmt.Errorf("%w\n%d of %d new versions are known to be registered, and stay so", err, registered, len(lacking))
-		}
-	}()
-	for _, v := range lacking {
-		reply, err := b.puller.Client.Do(ctx, registry.Register(v.subject.name, v.definition))
+// register writes the versions that the plan has left to it, and counts them.
+func (b *builder) register(ctx context.Context) (registered int, err error) {
+	for _, v := range b.lacking {
+		reply, err := b.theirs.client.Do(ctx, registry.Register(v.subject.Name, v.definition()))
 		if err = cmp.Or(err, reply.Err()); err != nil {
-			return content, v.blame(fmt.Errorf("register: %w", err))
+			return registered, v.blame(fmt.Errorf("register: %w", err))
 		}
 		registered++
 		if err := b.confirm(ctx, v); err != nil {
-			return content, v.blame(err)
+			return registered, v.blame(err)
 		}
 	}
-	for _, v := range b.ordered {
-		b.puller.Version(v.subject.name, v.Version)
-		b.puller.Describe(v.subject.name)
-	}
-	for _, topic := range b.topics {
-		b.puller.Topic(topic)
-	}
-	return b.puller.Content(ctx)
+	return registered, nil
 }
 
-// plan confirms the versions that the registry has, and returns those to register.
-func (b *builder) plan(ctx context.Context) (lacking []*version, err error) {
-	highest := b.lock.highestIDs(b.Registry) // before confirm adds to the lock
-	next := map[*subject]int{}
+// pull bundles the registry's own answers for the versions that it has, and for all that those still to come refer to.
+func (b *builder) pull(ctx context.Context) (bundle.Content, error) {
+	puller := b.theirs.puller
 	for _, v := range b.ordered {
-		err := b.confirm(ctx, v)
-		if errors.Is(err, registry.ErrNoVersion) {
-			lacking, err = append(lacking, v), b.mayRegister(ctx, v, next)
+		if v.entry.ID != 0 {
+			puller.Version(v.subject.Name, v.number())
+			puller.Describe(v.subject.Name)
+			continue
 		}
-		if err != nil {
-			return nil, v.blame(err)
+		for _, r := range v.references {
+			if name := schema.Beside(v.subject.Name, r.Subject); b.target(name, r.Version) == nil {
+				puller.Version(name, r.Version)
+			}
 		}
 	}
 	for _, s := range b.subjects {
-		if err := b.checkGaps(ctx, s); err != nil {
-			return nil, err
+		if s.Alias != "" {
+			puller.Describe(s.Name)
 		}
 	}
-	for _, v := range lacking {
-		context := schema.Beside(v.subject.name, "")
-		if err := b.checkNextID(ctx, context, highest[context]); err != nil {
-			return nil, v.blame(err)
-		}
-		delete(highest, context)
+	for _, topic := range b.manifest.Topics {
+		puller.Topic(topic)
 	}
-	return lacking, nil
-}
-
-func (v *version) blame(err error) error {
-	return v.at.errorf("version %d of subject %q: %w", v.Version, v.subject.name, err)
+	return puller.Content(ctx)
 }
 
 // lockedID returns the ID that a version must have in the registry, or 0 for any.
@@ -86,100 +62,80 @@ func (b *builder) lockedID(v *version) int {
 	if b.Supersede {
 		return 0
 	}
-	return b.lock.Registries[b.Registry][v.subject.name][v.Version].ID
+	return b.lock.Registries[b.Registry][v.subject.Name][v.number()].ID
 }
 
 // confirm checks that the registry has the file's schema under the manifest's number, and locks its ID.
 func (b *builder) confirm(ctx context.Context, v *version) error {
 	var found schema.Version
-	theirs, err := b.puller.Confirm(ctx, v.ref(), b.lockedID(v), func(theirs schema.Version) (same bool, err error) {
-		// A file says nothing of metadata and rules, so only the rest is compared.
-		theirs.Metadata, theirs.RuleSet = nil, nil
-		lookup := schema.Lookup{Subject: v.subject.name, Asked: v.definition, Find: b.finder(ctx)}
-		if _, same := lookup.Match([]schema.Version{theirs}); same {
-			return true, nil
+	theirs, err := b.theirs.puller.Confirm(ctx, v.ref(), b.lockedID(v), func(theirs schema.Version) (same bool, err error) {
+		ours, plain := v.definition(), theirs
+		ours.Metadata, ours.RuleSet, plain.Metadata, plain.RuleSet = nil, nil, nil, nil
+		if _, same = (schema.Lookup{Subject: v.subject.Name, Asked: ours, Find: b.finder(ctx)}).Match([]schema.Version{plain}); !same {
+			if found, err = b.lookUp(ctx, v); found.Version == 0 || found.ID != theirs.ID {
+				return false, err
+			}
 		}
-		found, err = b.lookUp(ctx, v)
-		return found.Version != 0 && found.ID == theirs.ID, err
+		if same, err = b.sameContract(ctx, v, theirs); !same && err == nil {
+			err = errors.New("the registry has this schema under that number, with other metadata or another ruleSet")
+		}
+		return same, err
 	})
 	_, differs := errors.AsType[pull.Difference](err)
 	switch {
 	case differs && b.lockedID(v) != 0:
-		return fmt.Errorf("%w, against %s; %s", err, lockName, adviceOnLoss)
+		return fmt.Errorf("%w, against %s; %s", err, manifest.LockName, adviceOnLoss)
 	case err != nil:
-		return fmt.Errorf("%w%s", err, elsewhere(found))
-	case theirs.Deleted && v.subject.Active == v.Version:
+		return fmt.Errorf("%w%s", err, v.elsewhere(found))
+	case theirs.Deleted && v.subject.Active == v.number():
 		return errors.New("it is active, and the registry has deleted it")
 	}
-	b.lock.set(b.Registry, v, theirs.ID, "")
+	v.entry.ID = theirs.ID
+	b.lockAs(v, Lock)
 	return nil
 }
 
-func elsewhere(found schema.Version) string {
-	if found.Version == 0 {
+// sameContract reports whether the registry has the manifest's metadata and rule set for a version, as
+// they are or with what its config adds. Of one that the manifest leaves out, the registry may have any.
+func (b *builder) sameContract(ctx context.Context, v *version, theirs schema.Version) (bool, error) {
+	ours := theirs.Definition
+	if v.Metadata != "" {
+		ours.Metadata = v.Metadata.Raw()
+	}
+	if v.RuleSet != "" {
+		ours.RuleSet = v.RuleSet.Raw()
+	}
+	if manifest.ContractDigest(ours) == manifest.ContractDigest(theirs.Definition) {
+		return true, nil
+	}
+	config, err := b.theirs.config(ctx, v.subject.Name)
+	_, same := schema.Lookup{Subject: v.subject.Name, Asked: ours, Config: config, Latest: &theirs.Definition}.Match([]schema.Version{theirs})
+	return same, err
+}
+
+func (v *version) elsewhere(found schema.Version) string {
+	switch {
+	case found.Version == 0:
 		return ""
+	case v.subject.unlisted:
+		return fmt.Sprintf("; it has the schema of %s as version %d, so list that file under that number", v.Path(), found.Version)
 	}
 	return fmt.Sprintf("; it has the file's schema as version %d", found.Version)
 }
 
-// mayRegister refuses a registration that would not give the manifest's number, or the locked
-// ID. next holds the number that each subject's next registration gets.
-func (b *builder) mayRegister(ctx context.Context, v *version, next map[*subject]int) error {
-	if id := b.lockedID(v); id != 0 {
-		return fmt.Errorf("%s has id %d for it, and registry %q has lost it; %s", lockName, id, b.Registry, adviceOnLoss)
-	}
-	if next[v.subject] == 0 {
-		numbers, _, err := b.puller.Client.Numbers(ctx, v.subject.name, true)
-		if err != nil {
-			return err
-		}
-		next[v.subject] = slices.Max(append(numbers, 0)) + 1
-	}
-	found, err := b.lookUp(ctx, v)
-	switch {
-	case err != nil:
-		return err
-	case found.Version != 0:
-		return fmt.Errorf("%w%s", registry.ErrNoVersion, elsewhere(found))
-	case !b.Register:
-		return fmt.Errorf("%w; add --register to register it", registry.ErrNoVersion)
-	case v.Version != next[v.subject]:
-		return fmt.Errorf("%w, and would register it as version %d", registry.ErrNoVersion, next[v.subject])
-	}
-	next[v.subject]++
-	return nil
-}
-
-// checkNextID refuses a context whose next ID may be a locked one, even of a version that has
-// left the manifest. A registry that lacks the highest may have deleted it, and then still counts it.
-func (b *builder) checkNextID(ctx context.Context, context string, highest int) error {
-	if highest == 0 || b.Supersede {
-		return nil
-	}
-	ids := []int{highest}
-	for _, v := range b.ordered {
-		if id := b.lockedID(v); id != 0 && schema.Beside(v.subject.name, "") == context {
-			ids = []int{highest, id} // one that the registry has, so that it can tell
-		}
-	}
-	for _, id := range ids {
-		reply, err := b.puller.Client.Read(ctx, registry.HighestID(id, context))
-		if err != nil || reply.OK() && max(id, reply.MaxID()) >= highest {
-			return err
-		}
-	}
-	return fmt.Errorf("registry %q has lost id %d of %s, and a new version could take it; %s", b.Registry, highest, lockName, adviceOnLoss)
-}
-
 // lookUp returns the version that the registry takes the file for, or a zero one.
 func (b *builder) lookUp(ctx context.Context, v *version) (schema.Version, error) {
-	reply, err := b.puller.Client.Do(ctx, registry.Lookup(v.subject.name, v.definition))
+	reply, err := b.theirs.client.Do(ctx, registry.Lookup(v.subject.Name, v.definition()))
 	// 422 is what a reference that is not yet registered gets.
 	if err != nil || reply.Missing() || reply.Status == http.StatusUnprocessableEntity {
 		return schema.Version{}, err
 	}
-	if found := reply.Schema(); schema.Beside(v.subject.name, found.Subject) == v.subject.name {
-		return found, nil
+	found := reply.Schema()
+	if schema.Beside(v.subject.Name, found.Subject) != v.subject.Name {
+		return schema.Version{}, reply.Err()
 	}
-	return schema.Version{}, reply.Err()
+	if same, err := b.sameContract(ctx, v, found); !same { // AxonOps looks only at the text
+		return schema.Version{}, err
+	}
+	return found, nil
 }

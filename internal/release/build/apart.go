@@ -1,0 +1,73 @@
+package build
+
+import (
+	"iter"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/schemacar/schemacar/internal/catalog/schemafile"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// In a registry, a schema and all that it refers to share one set of names. On disk, the $ref
+// "common.json" is another file in each folder. Where two such meet, each gets its subject added.
+
+func mark(r schema.Reference) string { return "?subject=" + url.QueryEscape(r.Subject) }
+
+// asUsed returns a reference's name as its file has it.
+func asUsed(r schema.Reference) string { return strings.TrimSuffix(r.Name, mark(r)) }
+
+func (v *version) respell(from, to string) {
+	v.text = schemafile.Respell(v.text, from, to)
+	v.asWritten = v.text
+}
+
+// tellApart renames the found $refs that would clash below some new version.
+func (p *project) tellApart() {
+	if len(clashes(p.all)) == 0 {
+		return
+	}
+	for top := range p.all {
+		if top.locked || top.language != schema.JSON {
+			continue
+		}
+		below := top.withImports()
+		clashing := clashes(slices.Values(below))
+		for _, v := range below {
+			for i, r := range v.references {
+				if clashing[r.Name] && !v.locked && !slices.Contains(v.References, r) {
+					v.references[i].Name += mark(r)
+					v.respell(r.Name, v.references[i].Name)
+				}
+			}
+		}
+	}
+}
+
+// clashes returns the $refs that lead to more than one subject from some versions.
+func clashes(versions iter.Seq[*version]) map[string]bool {
+	subjects, clashing := map[string]string{}, map[string]bool{}
+	for v := range versions {
+		for _, r := range v.references {
+			if other, seen := subjects[r.Name]; seen && other != r.Subject && v.language == schema.JSON {
+				clashing[r.Name] = true
+			}
+			subjects[r.Name] = r.Subject
+		}
+	}
+	return clashing
+}
+
+// withImports returns a version and its direct and indirect imports.
+func (v *version) withImports() []*version {
+	all, seen := []*version{v}, map[*version]bool{v: true}
+	for i := 0; i < len(all); i++ { //nolint:intrange // it grows
+		for _, imported := range all[i].imports {
+			if !seen[imported] {
+				seen[imported], all = true, append(all, imported)
+			}
+		}
+	}
+	return all
+}

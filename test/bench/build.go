@@ -1,0 +1,123 @@
+package main
+
+import (
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+const (
+	largestBuild = 100_000
+	// inLine is the most that a file may cost in a large or deep build, against a small or shallow one.
+	inLine = 1.3
+)
+
+func measureBuild(l *lab) error {
+	if err := l.buildTime(); err != nil {
+		return err
+	}
+	return l.buildMemory()
+}
+
+func (l *lab) buildTime() error {
+	t := l.report.detail("The CPU time of a first `build`, which finds every reference",
+		"Format", "1,000 files", "10,000 files", "40 chains 15 deep", "10 chains 60 deep", "One chain 60 deep")
+	var bySize, byDepth []string
+	sizeMet, depthMet := true, true
+	for _, f := range formats {
+		row, cpu := []string{f.name}, []time.Duration(nil)
+		for _, shape := range []struct{ files, depth, runs int }{{1000, 4, 3}, {10_000, 4, 1}, {600, 15, 3}, {600, 60, 3}, {60, 60, 3}} {
+			dir, err := l.chains(f, shape.files, shape.depth)
+			costs := make([]cost, shape.runs)
+			for i := 0; i < shape.runs && err == nil; i++ {
+				costs[i], err = l.firstBuild(dir)
+			}
+			if err != nil {
+				return err
+			}
+			middle := median(costs, func(c cost) time.Duration { return c.cpu })
+			row, cpu = append(row, millis(middle)), append(cpu, middle)
+		}
+		t.add(row...)
+		size, depth := ratio(cpu[1], 10*cpu[0]), ratio(cpu[3], cpu[2])
+		bySize, sizeMet = append(bySize, fmt.Sprintf("%s %.2f", f.name, size)), sizeMet && size <= inLine
+		byDepth, depthMet = append(byDepth, fmt.Sprintf("%s %.2f", f.name, depth)), depthMet && depth <= inLine
+	}
+	target := fmt.Sprintf("at most %.1f times", inLine)
+	l.report.judge("`build`: a file among 10,000, against one among 1,000", target, strings.Join(bySize, ", "), sizeMet)
+	l.report.judge("`build`: a file in a chain 60 deep, against one 15 deep", target, strings.Join(byDepth, ", "), depthMet)
+	return nil
+}
+
+func (l *lab) buildMemory() error {
+	dir, err := l.corpusFiles(largestBuild)
+	if err != nil {
+		return err
+	}
+	first, err := l.firstBuild(dir)
+	if err != nil {
+		return err
+	}
+	again, err := l.build(dir)
+	if err != nil {
+		return err
+	}
+	payload, err := unpackedSize(l.path("built.tar.gz"))
+	if err != nil {
+		return err
+	}
+	t := l.report.detail(fmt.Sprintf("`build` of %s versions, whose payload is %s", count(largestBuild), mebibytes(payload)), "Build", "CPU time", "Peak memory")
+	t.add("The first, which checks every version", seconds(first.cpu), mebibytes(first.peak))
+	t.add("The next, with the lock", seconds(again.cpu), mebibytes(again.peak))
+	peak := max(first.peak, again.peak)
+	l.report.judge(fmt.Sprintf("Peak memory of `build`, %s versions", count(largestBuild)), "at most 3 times the payload",
+		fmt.Sprintf("%s, %.2f times", mebibytes(peak), ratio(peak, payload)), peak <= 3*payload)
+	return nil
+}
+
+// A cost is that of a whole process.
+type cost struct {
+	cpu  time.Duration
+	peak int64 // of all resident pages
+}
+
+func (l *lab) firstBuild(dir string) (cost, error) {
+	if err := os.Remove(filepath.Join(dir, "schemacar.lock")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return cost{}, err
+	}
+	return l.build(dir)
+}
+
+// build runs under GNU time, since Linux would count the peak of a direct child from the benchmark's own.
+func (l *lab) build(dir string) (c cost, err error) {
+	command := l.command(anyCore, "time", "-f", "%M", l.binary, "bundle", "build", dir, "--key", l.path("release.key"), "--out", l.path("built.tar.gz"))
+	var stderr strings.Builder
+	command.Stderr = &stderr
+	if err = command.Run(); err == nil {
+		_, err = fmt.Sscan(stderr.String(), &c.peak)
+	}
+	if err != nil {
+		return c, fmt.Errorf("%s: %w\n%.2000s", command, err, stderr.String())
+	}
+	return cost{command.ProcessState.UserTime() + command.ProcessState.SystemTime(), c.peak << 10}, nil
+}
+
+// unpackedSize is that of a bundle's payload, and a few kilobytes more.
+func unpackedSize(path string) (int64, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	unpacked, err := gzip.NewReader(file)
+	if err != nil {
+		return 0, err
+	}
+	return io.Copy(io.Discard, unpacked)
+}
