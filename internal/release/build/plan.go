@@ -35,9 +35,6 @@ func (b *builder) plan(ctx context.Context) error {
 			return err
 		}
 	}
-	if b.failed() {
-		return nil
-	}
 	for _, s := range b.subjects {
 		check := b.checkGaps
 		if s.Alias != "" {
@@ -46,6 +43,9 @@ func (b *builder) plan(ctx context.Context) error {
 		if err := check(ctx, s); err != nil {
 			return err
 		}
+	}
+	if b.failed() {
+		return nil
 	}
 	for _, v := range b.lacking {
 		context := schema.Beside(v.subject.Name, "")
