@@ -2,7 +2,7 @@ package bundle
 
 import (
 	"archive/tar"
-	"bytes"
+	"bufio"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -33,17 +32,36 @@ type Policy struct {
 
 // Open reads and verifies a bundle. Its error says which check failed.
 func Open(r io.Reader, policy Policy) (*Bundle, error) {
-	return read(r, policy, func(e envelope) (string, error) { return e.verify(policy.Trust) })
+	return read(r, policy, policy.signer, new(inMemory))
 }
 
 // Inspect is Open without the check of the signature, for showing a bundle to a
 // person or signing it. The result has no Signer, and a sidecar never serves it.
 func Inspect(r io.Reader, policy Policy) (*Bundle, error) {
-	return read(r, policy, func(envelope) (string, error) { return "", nil })
+	return read(r, policy, func(envelope) (string, error) { return "", nil }, new(inMemory))
 }
 
-func read(r io.Reader, policy Policy, verify func(envelope) (signer string, err error)) (*Bundle, error) {
-	unpacked, err := gzip.NewReader(r)
+func (p Policy) signer(e envelope) (string, error) { return e.verify(p.Trust) }
+
+// A keeper holds a payload while it is verified, and then gives a bundle its records.
+type keeper interface {
+	io.Writer
+	expect(size int64)
+	fill(*Bundle) error
+}
+
+type inMemory struct{ strings.Builder }
+
+func (m *inMemory) expect(size int64) { m.Grow(int(size)) }
+
+func (m *inMemory) fill(b *Bundle) (err error) {
+	b.payload = m.String()
+	b.Content, err = decode(b.payload, b.Observed)
+	return err
+}
+
+func read(r io.Reader, policy Policy, verify func(envelope) (signer string, err error), payload keeper) (*Bundle, error) {
+	unpacked, err := gzip.NewReader(bufio.NewReaderSize(r, blockSize))
 	if err != nil {
 		return nil, unreadable(err)
 	}
@@ -66,13 +84,13 @@ func read(r io.Reader, policy Policy, verify func(envelope) (signer string, err 
 	if limit := cmp.Or(policy.MaxSize, defaultMaxSize); s.Predicate.Size > limit {
 		return nil, fmt.Errorf("its size unpacked is %d bytes, past the limit of %d; raise --max-bundle", s.Predicate.Size, limit)
 	}
-	if b.payload, err = readPayload(archive, s.Predicate.Size, b.Digest); err != nil {
+	if err := readPayload(archive, s.Predicate.Size, b.Digest, payload); err != nil {
 		return nil, err
 	}
 	if err := readEnd(archive, unpacked); err != nil {
 		return nil, err
 	}
-	if b.Content, err = decode(b.payload, b.Observed); err != nil {
+	if err := payload.fill(b); err != nil {
 		return nil, err
 	}
 	return b, nil
@@ -111,24 +129,23 @@ func readEnvelope(archive *tar.Reader) (e envelope, err error) {
 	return e, nil
 }
 
-func readPayload(archive *tar.Reader, signedSize int64, signedDigest string) (string, error) {
+func readPayload(archive *tar.Reader, signedSize int64, signedDigest string, payload keeper) error {
 	size, err := nextMember(archive, payloadName)
 	if err != nil {
-		return "", err
+		return err
 	}
 	if size != signedSize {
-		return "", fmt.Errorf("%s was changed: its size is %d bytes, and the signed size is %d", payloadName, size, signedSize)
+		return fmt.Errorf("%s was changed: its size is %d bytes, and the signed size is %d", payloadName, size, signedSize)
 	}
-	var payload strings.Builder
-	payload.Grow(int(size))
+	payload.expect(size)
 	hash := sha256.New()
-	if _, err := io.Copy(io.MultiWriter(&payload, hash), archive); err != nil {
-		return "", unreadable(err)
+	if _, err := io.Copy(io.MultiWriter(payload, hash), archive); err != nil {
+		return unreadable(err)
 	}
 	if fmt.Sprintf("sha256:%x", hash.Sum(nil)) != signedDigest {
-		return "", fmt.Errorf("%s was changed or damaged: its digest is not the signed digest", payloadName)
+		return fmt.Errorf("%s was changed or damaged: its digest is not the signed digest", payloadName)
 	}
-	return payload.String(), nil
+	return nil
 }
 
 // readEnd reads on to gzip's checksum, so a file that lacks its last bytes is refused.
@@ -156,27 +173,4 @@ func unreadable(err error) error {
 		return errors.New("it is cut off (truncated): the file ends before the archive does")
 	}
 	return fmt.Errorf("it is damaged, or is no .tar.gz: %w", err)
-}
-
-// Pack returns the bundle's file.
-func (b *Bundle) Pack() ([]byte, error) {
-	signed, err := json.Marshal(b.envelope)
-	if err != nil {
-		return nil, err
-	}
-	var file bytes.Buffer
-	packed := gzip.NewWriter(&file)
-	archive := tar.NewWriter(packed)
-	for _, m := range []member{{envelopeName, string(signed)}, {payloadName, b.payload}} {
-		if err := archive.WriteHeader(&tar.Header{Name: m.name, Size: int64(len(m.value)), Mode: 0o644, ModTime: b.Observed.Truncate(time.Second)}); err != nil {
-			return nil, err
-		}
-		if _, err := io.WriteString(archive, m.value); err != nil {
-			return nil, err
-		}
-	}
-	if err := errors.Join(archive.Close(), packed.Close()); err != nil {
-		return nil, err
-	}
-	return file.Bytes(), nil
 }

@@ -2,17 +2,18 @@
 // them current in a running sidecar.
 //
 // A bundle is trusted because a trusted key signed it, never because of where it
-// came from. Open is the one loader: it checks the signature, then the size,
-// then the digest, and only then parses a record.
+// came from. There is one loader: it checks the signature, then the size, then
+// the digest, and only then parses a record. For a command it keeps the records
+// in memory. For a sidecar it keeps them in a spool, and in memory only an index.
 package bundle
 
 import (
 	"crypto"
-	"crypto/sha256"
 	"encoding/asn1"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math/big"
 	"time"
 
@@ -50,56 +51,92 @@ func (h Header) checkRegistry(name string) error {
 // A Bundle is one release. Nothing in it may be changed once it is shared.
 type Bundle struct {
 	Header
-	Content
-	Digest string // of schemas.jsonl, as "sha256:…"
-	Signer string // the ID of the trusted key that verified it; empty if none did
+	Content        // of a Watcher's bundle only the Traits: a Set gives the rest
+	Digest  string // of schemas.jsonl, as "sha256:…"
+	Signer  string // the ID of the trusted key that verified it; empty if none did
 
 	envelope envelope
-	payload  string
+	payload  string // as Open or Inspect has read it
+	index    *index // of a Watcher's bundle
 }
 
-// New makes an unsigned bundle. It refuses content that a sidecar would refuse,
-// and content that lacks a version which another refers to.
-func New(header Header, content Content) (*Bundle, error) {
+// VersionCount returns how many versions it has, even if they are not in Content.
+func (b *Bundle) VersionCount() int {
+	if b.index != nil {
+		return len(b.index.versions)
+	}
+	return len(b.Versions)
+}
+
+const (
+	// outlinedAbove is how many versions a subject may have without outlines, each of which costs a parse.
+	outlinedAbove = 8
+	// maxReferred is how many referred versions New keeps decoded.
+	maxReferred = 4096
+)
+
+// New makes an unsigned bundle, which shares the content's texts. It refuses content
+// that a sidecar would refuse, and content that lacks a version which another refers to.
+func New(header Header, content Content) (_ *Bundle, err error) {
 	if err := header.check(); err != nil {
 		return nil, err
 	}
-	payload, err := content.encode()
+	header.Observed, header.Expires = header.Observed.UTC(), header.Expires.UTC()
+	b := &Bundle{Header: header, envelope: envelope{PayloadType: payloadType, Signatures: []signature{}}}
+	if b.Content, err = content.asRead(header.Observed); err != nil {
+		return nil, err
+	}
+	if err := b.complete(); err != nil {
+		return nil, err
+	}
+	digest, size, err := b.writePayload(io.Discard)
 	if err != nil {
 		return nil, err
 	}
-	header.Observed, header.Expires = header.Observed.UTC(), header.Expires.UTC()
-	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(payload)))
-	b := &Bundle{Header: header, Digest: "sha256:" + digest, payload: payload}
-	if b.Content, err = decode(payload, header.Observed); err != nil {
-		return nil, err
-	}
-	if err := b.checkWhole(); err != nil {
-		return nil, err
-	}
-	b.envelope = envelope{PayloadType: payloadType, Signatures: []signature{}}
+	b.Digest = "sha256:" + digest
 	b.envelope.Payload, err = json.Marshal(statement{
 		Type:          statementType,
 		Subject:       []artifact{{Name: payloadName, Digest: map[string]string{"sha256": digest}}},
 		PredicateType: predicateType,
-		Predicate:     predicate{Format: formatVersion, Header: header, Size: int64(len(payload))},
+		Predicate:     predicate{Format: formatVersion, Header: header, Size: size},
 	})
 	return b, err
 }
 
-func (b *Bundle) checkWhole() error {
+// complete sees that every reference is bundled, and adds the outlines that are missing.
+func (b *Bundle) complete() error {
 	set, err := NewSet(b)
 	if err != nil {
 		return err
 	}
+	referred := map[subjectVersion]schema.Definition{}
+	find := func(subject string, number int) (found schema.Definition, err error) {
+		found, known := referred[subjectVersion{subject, number}]
+		if known {
+			return found, nil
+		}
+		if len(referred) == maxReferred {
+			clear(referred)
+		}
+		if found, err = set.Find(subject, number); err == nil {
+			referred[subjectVersion{subject, number}] = found
+		}
+		return found, err
+	}
 	for i := range b.Versions {
-		v, err := b.Versions[i].Decode()
+		held := &b.Versions[i]
+		v, err := held.Decode()
 		if err != nil {
 			return err
 		}
-		// The numbers that a purged version refers to, directly or not, may have gone to other schemas.
-		if _, err := schema.Resolve(v.Subject, v.Definition, set.Find); err != nil && !b.Versions[i].Purged {
+		if held.Purged { // the numbers that it refers to, directly or not, may have gone to other schemas
+			continue
+		}
+		if _, err := schema.Resolve(v.Subject, v.Definition, find); err != nil {
 			return fmt.Errorf("subject %q, version %d: %w", v.Subject, v.Version, err)
+		}
+		if held.Outline == 0 && set.Count(v.Subject) > outlinedAbove {
+			held.Outline = v.Outline(find)
 		}
 	}
 	return nil

@@ -21,7 +21,8 @@ type Content struct {
 	Traits    Traits
 }
 
-// A Subject is what a release says about a subject as a whole.
+// A Subject is what a release says about a subject as a whole. In a Watcher's
+// bundles it lacks Owner, Producers and Consumers, which no sidecar uses.
 type Subject struct {
 	Name string `json:"subject"`
 	// Active is the version that "latest" means in this release, or 0 for no pin.
@@ -35,6 +36,7 @@ type Subject struct {
 	Level         string         `json:"level,omitempty"`        // what a Protobuf change must keep working
 	Dialect       string         `json:"dialect,omitempty"`      // of JSON Schemas that have no $schema
 	AssertFormat  bool           `json:"assertFormat,omitempty"` // JSON Schema's "format" is a rule, not a note
+	Lenient       bool           `json:"lenient,omitempty"`      // JSON Schemas are compared under the registry's LENIENT policy
 	Producers     map[string]int `json:"producers,omitempty"`    // the version that each workload is built against
 	Consumers     map[string]int `json:"consumers,omitempty"`
 	// Skipped marks a subject that a mirror follows, and could not read the last time.
@@ -52,8 +54,10 @@ const (
 	Retired   State = "retired"   // may no longer be written
 )
 
-// A Version is one version of a subject. Its JSON fields are slices of the
-// payload, ready to send, so a large bundle costs little more than its own size.
+// A Version is one version of a subject.
+//
+// A Watcher's bundles keep their texts on disk. Their versions come without GUID,
+// Note and the JSON fields, and Load gives those.
 type Version struct {
 	Subject string `json:"subject"`
 	Version int    `json:"version"`
@@ -75,6 +79,8 @@ type Version struct {
 	// Inferred marks a version that was not read. The list of its ID's versions
 	// names it, and its answers are made from those of another version in that list.
 	Inferred bool `json:"inferred,omitempty"`
+	// Outline is known where the subject has many versions.
+	Outline schema.Outline `json:"outline,omitzero"`
 
 	// Answer and ByID are the registry's JSON objects for this version by number
 	// and by ID, each less its "schema" member.
@@ -88,10 +94,46 @@ type Version struct {
 	Serialized string `json:"-"`
 	// Observed is copied from the bundle's header when it is read.
 	Observed time.Time `json:"-"`
+
+	spooled  spooled // the whole record, unless this is it
+	identity uint64  // of a spooled one, as in versionEntry
+}
+
+// spooled is where a record is.
+type spooled struct {
+	spool *spool
+	span
+}
+
+func (s spooled) read(observed time.Time) (r record, err error) {
+	line, err := s.spool.text(s.span)
+	if err == nil {
+		err = r.parse(line, observed)
+	}
+	return r, err
+}
+
+// LoadSize returns how much memory Load takes.
+func (v *Version) LoadSize() int { return int(v.spooled.length) }
+
+// Load returns the version with all its fields. Its only error is ErrDamaged.
+func (v *Version) Load() (*Version, error) {
+	if v.spooled.spool == nil {
+		return v, nil
+	}
+	r, err := v.spooled.read(v.Observed)
+	if err != nil {
+		return nil, err
+	}
+	return new(r.version), nil
 }
 
 // Decode returns the version with its type, text, references, metadata and rules.
 func (v *Version) Decode() (schema.Version, error) {
+	v, err := v.Load()
+	if err != nil {
+		return schema.Version{}, err
+	}
 	var decoded schema.Version
 	if err := json.Unmarshal([]byte(registryjson.With(v.Answer, "schema", v.Schema)), &decoded); err != nil {
 		return schema.Version{}, fmt.Errorf("subject %q, version %d: %w", v.Subject, v.Version, err)
@@ -106,18 +148,32 @@ func (v *Version) Displace() {
 	v.Deleted, v.Purged, v.Replaced, v.Bare, v.State, v.Holders = true, true, true, false, "", ""
 }
 
-// RefersTo reports whether one of the version's own references names another.
+// RefersTo reports whether one of a whole version's own references names another.
 func (v *Version) RefersTo(other *Version) bool {
-	return slices.ContainsFunc(gjson.Get(v.Answer, "references").Array(), func(reference gjson.Result) bool {
-		return schema.Beside(v.Subject, reference.Get("subject").Str) == other.Subject && int(reference.Get("version").Int()) == other.Version
-	})
+	return slices.Contains(referencesIn(v.Subject, gjson.Get(v.Answer, "references").Raw), subjectVersion{other.Subject, other.Version})
+}
+
+// referencesIn returns the versions that a subject's JSON list of references names.
+func referencesIn(subject, list string) (named []subjectVersion) {
+	for _, reference := range gjson.Parse(list).Array() {
+		named = append(named, subjectVersion{schema.Beside(subject, reference.Get("subject").Str), int(reference.Get("version").Int())})
+	}
+	return named
 }
 
 // ErrDangling is why a Dangling version is not given.
 var ErrDangling = errors.New("it refers to a version whose number the registry has since given to another schema")
 
-// SameSchema reports whether two versions stand for the same definition.
+// SameSchema reports whether two versions are known to stand for the same definition.
 func (v *Version) SameSchema(other *Version) bool {
+	if v.identity != 0 && v.identity == other.identity {
+		return true
+	}
+	v, errA := v.Load()
+	other, errB := other.Load()
+	if errA != nil || errB != nil {
+		return false
+	}
 	if v.Schema == other.Schema && v.Answer == other.Answer {
 		return true
 	}
@@ -127,10 +183,28 @@ func (v *Version) SameSchema(other *Version) bool {
 }
 
 // A Snapshot is an answer that may change, as the registry gave it when observed.
+// One of a Watcher's bundles has only URI and Observed, and Load gives the rest.
 type Snapshot struct {
 	URI    string `json:"uri"`
 	Status int    `json:"status"` // 200, or 404 with a body in the registry's shape
 	Body   string `json:"-"`      // JSON
 	// Observed is copied from the bundle's header when it is read.
 	Observed time.Time `json:"-"`
+
+	spooled spooled // the whole record, unless this is it
+}
+
+// LoadSize returns how much memory Load takes.
+func (s *Snapshot) LoadSize() int { return int(s.spooled.length) }
+
+// Load returns the snapshot with all its fields, or nil for nil. Its only error is ErrDamaged.
+func (s *Snapshot) Load() (*Snapshot, error) {
+	if s == nil || s.spooled.spool == nil {
+		return s, nil
+	}
+	r, err := s.spooled.read(s.Observed)
+	if err != nil {
+		return nil, err
+	}
+	return new(r.snapshot), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -43,7 +44,11 @@ func (f fileTarget) Load(_ context.Context, last string) (string, []byte, error)
 }
 
 func (f fileTarget) Store(ctx context.Context, file []byte, revision string) error {
-	return replaceFile(ctx, f.path, file, func() error {
+	write := func(w io.Writer) error {
+		_, err := w.Write(file)
+		return err
+	}
+	return replaceFile(ctx, f.path, write, func() error {
 		present, _, err := f.Load(ctx, revision)
 		if err == nil && present != revision {
 			return ErrChanged
@@ -54,21 +59,17 @@ func (f fileTarget) Store(ctx context.Context, file []byte, revision string) err
 
 // WriteFile writes the bundle, all or nothing, and never between a publisher's last look at the file and its write.
 func (b *Bundle) WriteFile(path string) error {
-	file, err := b.Pack()
-	if err != nil {
-		return err
-	}
-	return replaceFile(context.Background(), path, file, func() error { return nil })
+	return replaceFile(context.Background(), path, b.pack, func() error { return nil })
 }
 
 // replaceFile renames the file into place, if check agrees under the lock.
-func replaceFile(ctx context.Context, path string, file []byte, check func() error) error {
+func replaceFile(ctx context.Context, path string, write func(io.Writer) error, check func() error) error {
 	pending, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o644))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = pending.Cleanup() }()
-	if _, err := pending.Write(file); err != nil {
+	if err := write(pending); err != nil {
 		return err
 	}
 	if err := pending.Sync(); err != nil { // the slow part, before the lock

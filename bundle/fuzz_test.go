@@ -114,6 +114,13 @@ func FuzzOpen(f *testing.F) {
 			file, wantPayload = pack(forge.tar(forge.envelope(forge.statement(input)), input)), input
 		}
 		b, err := Open(bytes.NewReader(file), policy)
+		spooled, errOfSpooled := read(bytes.NewReader(file), policy, policy.signer, inSpool{new(spool)})
+		if fmt.Sprint(err) != fmt.Sprint(errOfSpooled) {
+			t.Fatalf("a command says %v, and a sidecar %v", err, errOfSpooled)
+		}
+		if isObject := eachMember(string(input), nil); isObject != (json.Valid(input) && bytes.HasPrefix(bytes.TrimSpace(input), []byte("{"))) {
+			t.Fatalf("eachMember says %t of %q", isObject, input)
+		}
 		if err != nil {
 			if b != nil {
 				t.Fatalf("a bundle comes with the error %v", err)
@@ -128,8 +135,10 @@ func FuzzOpen(f *testing.F) {
 			t.Fatal("accepted with no key trusted")
 		}
 		checkRecords(t, b)
-		if set, err := NewSet(b); err == nil {
-			checkSet(t, set, b)
+		for _, from := range []*Bundle{b, spooled} {
+			if set, err := NewSet(from); err == nil {
+				checkSet(t, set, b)
+			}
 		}
 	})
 }
@@ -152,7 +161,9 @@ func checkRecords(t *testing.T, b *Bundle) {
 			}
 		}
 	}
-	first, err := b.encode()
+	var written strings.Builder
+	_, _, err := (&Bundle{Content: b.Content}).writePayload(&written)
+	first := written.String()
 	if err != nil {
 		t.Fatalf("accepted what cannot be written: %v", err)
 	}
@@ -172,7 +183,7 @@ func checkSet(t *testing.T, set *Set, b *Bundle) {
 		v := &b.Versions[i]
 		context, _ := schema.SplitSubject(v.Subject)
 		byNumber, holders := set.Version(v.Subject, v.Version), set.Holders(context, v.ID)
-		if byNumber == nil || byNumber.ID != v.ID || len(holders) == 0 || !holders[0].SameSchema(v) || set.Subject(v.Subject) == nil {
+		if !v.Replaced && (byNumber == nil || byNumber.ID != v.ID || set.Subject(v.Subject) == nil) || len(holders) == 0 || !holders[0].SameSchema(v) {
 			t.Fatalf("%+v is found as %+v by number, and %+v by id", v, byNumber, holders)
 		}
 		if v.GUID != "" && set.ByGUID(v.GUID) == nil {

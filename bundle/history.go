@@ -1,10 +1,10 @@
 package bundle
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // history is what a running sidecar remembers of earlier releases, so that no
@@ -13,9 +13,15 @@ import (
 type history struct {
 	minimum map[string]int64
 	highest map[string]mark
-	dropped map[contextID]*Version
+	dropped map[contextID]droppedSchema
+	texts   *spool                 // of those that are dropped
 	numbers map[subjectVersion]int // the IDs of dropped versions
 	keys    []string
+}
+
+type droppedSchema struct {
+	span
+	identity uint64
 }
 
 // A mark is the highest release of a name.
@@ -41,8 +47,15 @@ type subjectVersion struct {
 	version int
 }
 
-func newHistory(minimum map[string]int64) history {
-	return history{minimum: minimum, highest: map[string]mark{}, dropped: map[contextID]*Version{}, numbers: map[subjectVersion]int{}}
+func newHistory(minimum map[string]int64, where scratch) history {
+	h := history{minimum: minimum, highest: map[string]mark{}, texts: where.spool(0)}
+	h.forget()
+	return h
+}
+
+// forget ends what is known of dropped versions.
+func (h *history) forget() {
+	h.dropped, h.numbers, h.texts = map[contextID]droppedSchema{}, map[subjectVersion]int{}, h.texts.scratch.spool(0)
 }
 
 // allows checks a new bundle against the past and the set that is being served.
@@ -55,28 +68,27 @@ func (h *history) allows(b *Bundle, serving *Set) error {
 			return err
 		}
 	}
-	if b.Supersede {
+	isServed := func(served *Bundle) bool { return served.Name == b.Name && served.Sequence == b.Sequence }
+	if b.Supersede || len(serving.bundles)+len(h.dropped) == 0 || slices.ContainsFunc(serving.bundles, isServed) {
 		return nil
 	}
 	const advice = "if the registry was rebuilt, release it with --supersede"
 	givenUp := map[subjectVersion][]int{}
-	for _, v := range b.Versions {
+	for v := range b.index.all() {
 		if place := (subjectVersion{v.Subject, v.Version}); v.Replaced {
 			givenUp[place] = append(givenUp[place], v.ID)
 		}
 	}
-	for i := range b.Versions {
-		v := &b.Versions[i]
-		known := h.dropped[v.contextID()]
-		if holders := serving.holders[v.contextID()]; len(holders) > 0 {
-			known = holders[0]
-		}
-		if known != nil && !known.SameSchema(v) {
+	for v := range b.index.all() {
+		if known, ok := h.schemaOf(v.contextID(), serving); ok && !known.SameSchema(&v) {
+			if err := cmp.Or(b.index.spool.err(), serving.Err(), h.texts.err()); err != nil {
+				return fmt.Errorf("bundle %q cannot be compared with an earlier release on id %d, so restart the sidecar: %w", b.Name, v.ID, err)
+			}
 			return fmt.Errorf("bundle %q rebinds id %d to another schema; %s", b.Name, v.ID, advice)
 		}
 		id, numbered := h.numbers[subjectVersion{v.Subject, v.Version}]
-		if held := serving.Version(v.Subject, v.Version); held != nil {
-			id, numbered = held.ID, true
+		if held, ok := serving.numbered(v.Subject, v.Version); ok {
+			id, numbered = serving.entry(held).id, true
 		}
 		if numbered && id != v.ID && !v.Replaced && !slices.Contains(givenUp[subjectVersion{v.Subject, v.Version}], id) {
 			return fmt.Errorf("bundle %q rebinds subject %q, version %d from id %d to id %d; %s", b.Name, v.Subject, v.Version, id, v.ID, advice)
@@ -85,27 +97,48 @@ func (h *history) allows(b *Bundle, serving *Set) error {
 	return nil
 }
 
+// schemaOf returns a version that has an ID, or was the last to have it.
+func (h *history) schemaOf(id contextID, serving *Set) (Version, bool) {
+	if holders := serving.holders(id); len(holders) > 0 {
+		return serving.value(holders[0]), true
+	}
+	was, ok := h.dropped[id]
+	return Version{spooled: spooled{h.texts, was.span}, identity: was.identity}, ok
+}
+
+// drop copies a schema, so that the release which had it can go.
+func (h *history) drop(id contextID, v Version, identity uint64) {
+	var line lineWriter
+	if whole, err := v.Load(); err == nil { // else only an identical schema will do
+		line.version(&Version{Subject: v.Subject, Version: v.Version, Answer: whole.Answer, ByID: "{}", Schema: whole.Schema}, false)
+	}
+	h.dropped[id] = droppedSchema{span{h.texts.size(), int64(line.Len())}, identity}
+	_, _ = h.texts.Write(line.Bytes())
+}
+
 // advance remembers a change of set, and returns the IDs that it drops.
 func (h *history) advance(before, after *Set) (dropped []int) {
-	// The strings are copied, or they would keep the whole of the old payload alive.
-	for _, versions := range before.versions {
-		for _, v := range versions {
-			if after.Version(v.Subject, v.Version) == nil {
-				h.numbers[subjectVersion{strings.Clone(v.Subject), v.Version}] = v.ID
+	for _, subject := range before.subjects {
+		for _, held := range before.byNumber[subject.from:subject.to] {
+			v := before.entry(held)
+			if _, kept := after.numbered(subject.name, v.number); !kept {
+				h.numbers[subjectVersion{subject.name, v.number}] = v.id
 			}
 		}
 	}
-	for key, holders := range before.holders {
-		if len(after.holders[key]) == 0 {
-			key.context = strings.Clone(key.context)
-			h.dropped[key] = &Version{Answer: strings.Clone(holders[0].Answer), Schema: strings.Clone(holders[0].Schema)}
-			dropped = append(dropped, key.id)
+	for context, holders := range before.byID {
+		for i, held := range holders {
+			v := before.entry(held)
+			isFirst := i == 0 || before.entry(holders[i-1]).id != v.id
+			if id := (contextID{context, v.id}); isFirst && len(after.holders(id)) == 0 {
+				h.drop(id, before.value(held), v.identity)
+				dropped = append(dropped, v.id)
+			}
 		}
 	}
 	for _, b := range after.bundles {
 		if b.Supersede && !slices.Contains(before.bundles, b) { // what it drops itself is of the old registry too
-			clear(h.dropped)
-			clear(h.numbers)
+			h.forget()
 		}
 		h.highest[b.Name] = mark{b.Sequence, b.Digest, b.envelope}
 	}
@@ -121,8 +154,7 @@ func (h *history) rekey(trust Trust) bool {
 		return false
 	}
 	if slices.ContainsFunc(h.keys, func(key string) bool { return !slices.Contains(keys, key) }) {
-		clear(h.dropped)
-		clear(h.numbers)
+		h.forget()
 	}
 	h.keys = keys
 	maps.DeleteFunc(h.highest, func(_ string, m mark) bool {

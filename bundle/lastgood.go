@@ -1,10 +1,12 @@
 package bundle
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -13,8 +15,6 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
-
-	"github.com/schemacar/schemacar/internal/registry/registryjson"
 )
 
 // lastGood is the folder that holds one source's last good bundles, byte for
@@ -26,7 +26,10 @@ type lastGood struct {
 	warned bool
 }
 
-const indexName = "index.json"
+const (
+	copiesFolder = "bundles" // in the cache folder
+	indexName    = "index.json"
+)
 
 type lastGoodIndex struct {
 	Format int      `json:"format"`
@@ -38,25 +41,22 @@ func newLastGood(cacheDir, source string) lastGood {
 		return lastGood{}
 	}
 	sum := sha256.Sum256([]byte(source))
-	return lastGood{source: source, dir: filepath.Join(cacheDir, "bundles", fmt.Sprintf("%x", sum[:8]))}
+	return lastGood{source: source, dir: filepath.Join(cacheDir, copiesFolder, fmt.Sprintf("%x", sum[:8]))}
 }
 
 // load verifies the copies as it would any bundle, and returns all or none.
-func (l *lastGood) load(policy Policy, log *slog.Logger) []verified {
+func (l *lastGood) load(with loader, log *slog.Logger) []verified {
 	if l.dir == "" {
 		return nil
 	}
-	copies, err := l.read(policy)
+	copies, err := l.read(with)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		log.Warn("the last good copy of a bundle is not used", "folder", l.dir, "error", err)
-	}
-	for i := range copies {
-		copies[i].bytes = nil
 	}
 	return copies
 }
 
-func (l *lastGood) read(policy Policy) ([]verified, error) {
+func (l *lastGood) read(with loader) ([]verified, error) {
 	text, err := os.ReadFile(filepath.Join(l.dir, indexName))
 	if err != nil {
 		return nil, err
@@ -69,15 +69,13 @@ func (l *lastGood) read(policy Policy) ([]verified, error) {
 	for _, name := range index.Files {
 		files = append(files, localFile(filepath.Join(l.dir, filepath.Base(name))))
 	}
-	return verifyAll(files, nil, policy)
+	with.keepsFiles = false
+	return with.verifyAll(files, nil)
 }
 
 func (v verified) fileName() string { return v.fileDigest + ".tar.gz" }
 
-func (v verified) sensitive() bool {
-	return slices.ContainsFunc(v.Versions, func(v Version) bool { return registryjson.Sensitive(v.Answer) || registryjson.Sensitive(v.ByID) }) ||
-		slices.ContainsFunc(v.Snapshots, func(s Snapshot) bool { return registryjson.Sensitive(s.Body) })
-}
+func (v verified) sensitive() bool { return v.index.sensitive }
 
 // save brings the folder up to date. After a failure, the next call tries again.
 func (l *lastGood) save(serving []verified, log *slog.Logger) {
@@ -97,7 +95,7 @@ func (l *lastGood) save(serving []verified, log *slog.Logger) {
 		if l.warned = err != nil; l.warned {
 			// A superseded copy is of another registry. After a restart it would be
 			// served again, and later releases refused for rebinding its IDs.
-			if slices.ContainsFunc(serving, func(b verified) bool { return b.Supersede && b.bytes != nil }) {
+			if slices.ContainsFunc(serving, func(b verified) bool { return b.Supersede && b.file != nil }) {
 				os.Remove(filepath.Join(l.dir, indexName))
 				l.saved = nil
 			}
@@ -106,26 +104,24 @@ func (l *lastGood) save(serving []verified, log *slog.Logger) {
 		l.saved = names
 	}
 	for i := range serving {
-		serving[i].bytes = nil
+		serving[i].file.discard()
+		serving[i].file = nil
 	}
 }
 
 // write leaves these bundles in the folder, and no others. Unless they are the whole
 // source it lists none, since neither a part nor an earlier release has all of today's pins.
 func (l *lastGood) write(bundles []verified, whole bool) error {
-	write := func(name string, content []byte) error {
-		return renameio.WriteFile(filepath.Join(l.dir, name), content, 0o600, renameio.WithTempDir(l.dir))
-	}
 	if err := os.MkdirAll(l.dir, 0o700); err != nil {
 		return err
 	}
 	var names []string
 	for _, b := range bundles {
 		names = append(names, b.fileName())
-		if b.bytes == nil {
+		if b.file == nil {
 			continue // it is there from an earlier call
 		}
-		if err := write(b.fileName(), b.bytes); err != nil {
+		if err := l.replace(b.fileName(), b.file.reader()); err != nil {
 			return err
 		}
 	}
@@ -134,7 +130,7 @@ func (l *lastGood) write(bundles []verified, whole bool) error {
 		index.Files = names
 	}
 	text, _ := json.Marshal(index)
-	if err := write(indexName, text); err != nil {
+	if err := l.replace(indexName, bytes.NewReader(text)); err != nil {
 		return err
 	}
 	entries, err := os.ReadDir(l.dir)
@@ -144,4 +140,16 @@ func (l *lastGood) write(bundles []verified, whole bool) error {
 		}
 	}
 	return err
+}
+
+func (l *lastGood) replace(name string, content io.Reader) error {
+	pending, err := renameio.NewPendingFile(filepath.Join(l.dir, name), renameio.WithPermissions(0o600), renameio.WithTempDir(l.dir))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	if _, err := io.Copy(pending, content); err != nil {
+		return err
+	}
+	return pending.CloseAtomicallyReplace()
 }

@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -11,120 +10,155 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/schemacar/schemacar/internal/registry/registryjson"
 )
 
-// encode writes one record a line, sorted, so equal content gives equal bytes.
-func (c Content) encode() (string, error) {
-	var payload payloadWriter
-	for _, s := range slices.SortedFunc(slices.Values(c.Subjects), func(a, b Subject) int { return cmp.Compare(a.Name, b.Name) }) {
-		head, _ := json.Marshal(s)
-		payload.record("subject", head)
-	}
-	for _, v := range slices.SortedFunc(slices.Values(c.Versions), func(a, b Version) int {
-		return cmp.Or(cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Version, b.Version), cmp.Compare(a.ID, b.ID))
-	}) {
-		head, _ := json.Marshal(v)
-		answers := []member{{"answer", v.Answer}, {"byId", v.ByID}}
-		if c.Traits.Withholds != nil && *c.Traits.Withholds { // format 1 has there what any caller may be given
-			answers = []member{
-				{"answer", registryjson.Abridged(v.Answer, false)}, {"byId", registryjson.Abridged(v.ByID, true)},
-				{"wholeAnswer", v.Answer}, {"wholeById", v.ByID},
-			}
-		}
-		payload.record("version", head, append(answers, member{"holders", v.Holders}, member{"schema", v.Schema}, member{"serialized", v.Serialized})...)
-	}
-	if c.Traits.known() {
-		traits, _ := json.Marshal(c.Traits)
-		c.Snapshots = append(slices.Clip(c.Snapshots), Snapshot{URI: traitsURI, Status: 200, Body: string(traits)})
-	}
-	for _, s := range slices.SortedFunc(slices.Values(c.Snapshots), func(a, b Snapshot) int { return cmp.Compare(a.URI, b.URI) }) {
-		head, _ := json.Marshal(s)
-		payload.record("snapshot", head, member{"body", s.Body})
-	}
-	return payload.String(), payload.err
+// A record is one line of a payload. Its strings are slices of the line.
+type record struct {
+	kind     string // says which of the others it has
+	version  Version
+	subject  Subject
+	snapshot Snapshot
+	traits   Traits
 }
 
-// A member has a value that is JSON already. An empty one is left out.
-type member struct{ name, value string }
-
-type payloadWriter struct {
-	bytes.Buffer
-	err error
-}
-
-func (w *payloadWriter) record(kind string, head []byte, members ...member) {
-	fmt.Fprintf(w, `{"kind":%q,%s`, kind, head[1:len(head)-1])
-	for _, m := range members {
-		if m.value == "" {
-			continue
-		}
-		fmt.Fprintf(w, ",%q:", m.name)
-		if err := json.Compact(&w.Buffer, []byte(m.value)); err != nil {
-			w.err = fmt.Errorf("%s %s: %s: %w", kind, head, m.name, err)
-		}
-	}
-	w.WriteString("}\n")
-}
+// The kinds of record. In a payload, the traits are a snapshot.
+const (
+	versionKind  = "version"
+	subjectKind  = "subject"
+	snapshotKind = "snapshot"
+	traitsKind   = "traits"
+)
 
 // decode reads a payload whose digest has been checked. It copies no schema.
 func decode(payload string, observed time.Time) (Content, error) {
 	c := Content{Versions: make([]Version, 0, strings.Count(payload, `{"kind":"version"`))}
-	number := 0
-	members := map[string]gjson.Result{} // one for all lines, so that a large bundle makes no garbage
+	lines := lineParser{observed: observed}
 	for line := range strings.Lines(payload) {
-		number++
-		if err := c.add(line, members, observed); err != nil {
-			return Content{}, fmt.Errorf("%s, line %d: %w", payloadName, number, err)
+		r, err := lines.next(line)
+		if err != nil {
+			return Content{}, err
 		}
+		c.add(r)
 	}
 	return c, nil
 }
 
-func (c *Content) add(line string, members map[string]gjson.Result, observed time.Time) error {
-	if !gjson.Valid(line) {
-		return errors.New("not JSON")
+func (c *Content) add(r *record) {
+	switch r.kind {
+	case versionKind:
+		c.Versions = append(c.Versions, r.version)
+	case subjectKind:
+		c.Subjects = append(c.Subjects, r.subject)
+	case snapshotKind:
+		c.Snapshots = append(c.Snapshots, r.snapshot)
+	case traitsKind:
+		c.Traits = r.traits
 	}
-	clear(members)
-	for name, value := range gjson.Parse(line).ForEach {
-		members[name.Str] = value
+}
+
+// A lineParser reads the lines of a payload in turn.
+type lineParser struct {
+	observed time.Time
+	number   int
+	record   record // one for all lines, so that a large bundle makes no garbage
+}
+
+// next returns a record that is good until the next call.
+func (p *lineParser) next(line string) (*record, error) {
+	p.number++
+	if err := p.record.parse(line, p.observed); err != nil {
+		return nil, fmt.Errorf("%s, line %d: %w", payloadName, p.number, err)
 	}
-	switch kind := members["kind"].Str; kind {
-	case "version":
-		v := Version{
-			Subject: members["subject"].Str, Version: int(members["version"].Int()),
-			ID: int(members["id"].Int()), GUID: members["guid"].Str,
-			Deleted: members["deleted"].Bool(), State: State(members["state"].Str), Note: members["note"].Str,
-			Purged: members["purged"].Bool(), Replaced: members["replaced"].Bool(), Dangling: members["dangling"].Bool(),
-			Bare: members["bare"].Bool(), BareID: members["bareId"].Bool(), Inferred: members["inferred"].Bool(),
-			Answer: cmp.Or(members["wholeAnswer"].Raw, members["answer"].Raw), ByID: cmp.Or(members["wholeById"].Raw, members["byId"].Raw),
-			Holders: members["holders"].Raw, Schema: members["schema"].Raw, Serialized: members["serialized"].Raw,
-			Observed: observed,
+	return &p.record, nil
+}
+
+func (r *record) parse(line string, observed time.Time) error {
+	r.kind, r.version, r.snapshot = "", Version{Observed: observed}, Snapshot{Observed: observed}
+	var wholeAnswer, wholeByID string
+	isObject := eachMember(line, func(name, value string) {
+		switch name {
+		case "kind":
+			r.kind = unquote(value)
+		case "wholeAnswer":
+			wholeAnswer = value
+		case "wholeById":
+			wholeByID = value
+		case "uri":
+			r.snapshot.URI = unquote(value)
+		case "status":
+			r.snapshot.Status = int(gjson.Parse(value).Int())
+		case "body":
+			r.snapshot.Body = value
+		default:
+			r.version.set(name, value)
 		}
-		c.Versions = append(c.Versions, v)
+	})
+	switch v, s := &r.version, &r.snapshot; {
+	case !isObject:
+		return errors.New("not JSON, or no object")
+	case r.kind == versionKind:
+		v.Answer, v.ByID = cmp.Or(wholeAnswer, v.Answer), cmp.Or(wholeByID, v.ByID)
 		return v.check()
-	case "subject":
-		s := Subject{Observed: observed}
-		err := json.Unmarshal([]byte(line), &s)
-		c.Subjects = append(c.Subjects, s)
+	case r.kind == subjectKind:
+		subject := Subject{Observed: observed}
+		err := json.Unmarshal([]byte(line), &subject)
+		r.subject = subject
 		return err
-	case "snapshot":
-		s := Snapshot{URI: members["uri"].Str, Status: int(members["status"].Int()), Body: members["body"].Raw, Observed: observed}
-		if s.URI == traitsURI {
-			c.Traits = Traits{Observed: observed}
-			err := json.Unmarshal([]byte(s.Body), &c.Traits)
-			slices.Sort(c.Traits.Elsewhere)
-			return err
-		}
-		c.Snapshots = append(c.Snapshots, s)
-		if s.URI == "" || s.Body == "" || s.Status != 200 && s.Status != 404 {
-			return errors.New("a snapshot needs a uri, a body, and a status of 200 or 404")
-		}
-		return nil
-	default:
-		return fmt.Errorf("unknown kind of record %q", kind)
+	case r.kind != snapshotKind:
+		return fmt.Errorf("unknown kind of record %q", r.kind)
+	case s.URI == traitsURI:
+		traits := Traits{Observed: observed}
+		err := json.Unmarshal([]byte(s.Body), &traits)
+		slices.Sort(traits.Elsewhere)
+		r.kind, r.traits = traitsKind, traits
+		return err
+	case s.URI == "" || s.Body == "" || s.Status != 200 && s.Status != 404:
+		return errors.New("a snapshot needs a uri, a body, and a status of 200 or 404")
 	}
+	return nil
+}
+
+// set takes one member of a version's record, and ignores one that it does not know.
+func (v *Version) set(name, value string) {
+	switch name {
+	case "subject":
+		v.Subject = unquote(value)
+	case "version":
+		v.Version = int(gjson.Parse(value).Int())
+	case "id":
+		v.ID = int(gjson.Parse(value).Int())
+	case "guid":
+		v.GUID = unquote(value)
+	case "state":
+		v.State = State(unquote(value))
+	case "note":
+		v.Note = unquote(value)
+	case "outline":
+		if v.Outline.UnmarshalText([]byte(unquote(value))) != nil {
+			v.Outline = 0
+		}
+	case "answer":
+		v.Answer = value
+	case "byId":
+		v.ByID = value
+	case "holders":
+		v.Holders = value
+	case "schema":
+		v.Schema = value
+	case "serialized":
+		v.Serialized = value
+	default:
+		if at := slices.Index(markNames[:], name); at >= 0 {
+			*v.marks()[at] = gjson.Parse(value).Bool()
+		}
+	}
+}
+
+var markNames = [...]string{"deleted", "purged", "replaced", "dangling", "bare", "bareId", "inferred"}
+
+// marks returns the fields that markNames names.
+func (v *Version) marks() [len(markNames)]*bool {
+	return [...]*bool{&v.Deleted, &v.Purged, &v.Replaced, &v.Dangling, &v.Bare, &v.BareID, &v.Inferred}
 }
 
 func (v *Version) check() error {

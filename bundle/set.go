@@ -3,11 +3,11 @@ package bundle
 import (
 	"cmp"
 	"errors"
-	"fmt"
+	"hash/maphash"
+	"iter"
 	"maps"
 	"slices"
-	"strings"
-	"sync"
+	"sort"
 
 	"github.com/schemacar/schemacar/schema"
 )
@@ -15,18 +15,39 @@ import (
 // A Set is the schemas of bundles that agree with each other. It never changes
 // after NewSet returns, so any number of goroutines may read it without a lock.
 // Callers must not change what its methods return.
+//
+// Only Find reads from disk, so what exists, and every pin and state, is always known.
+// The texts of a Watcher's bundles take a call of Load, which may fail.
 type Set struct {
-	bundles   []*Bundle
-	subjects  map[string]*Subject   // has every subject that has a version
-	versions  map[string][]*Version // in ascending order
-	holders   map[contextID][]*Version
-	snapshots map[string]*Snapshot
-	byGUID    func() map[string]*Version // built on first use: most clients never ask
-	namesakes map[subjectVersion]string  // the subjects of the versions marked Bare
-	bareIDs   map[bareID]*Version
+	bundles []*Bundle
+	indexes []*index // one for each bundle
+
+	subjects []heldSubject    // by name
+	byNumber []ref            // by subject and number
+	byID     map[string][]ref // for each context, by ID
+	byGUID   func() []ref     // built on first use: most clients never ask
+
+	// The records that have taken something over from an earlier bundle's.
+	mergedVersions map[ref]*Version
+	mergedSubjects map[ref]*Subject
+
+	namesakes map[subjectVersion]string // the subjects of the versions marked Bare
+	bareIDs   map[bareID]ref
 
 	traits        Traits
 	singleContext bool
+}
+
+// A ref is a place among the versions, or the subjects, of one of the indexes.
+type ref struct{ bundle, at int32 }
+
+var none = ref{-1, -1}
+
+type heldSubject struct {
+	name       string
+	record     ref   // may be none
+	from, to   int32 // its part of byNumber
+	hasVersion bool  // or had, until the number went to another schema
 }
 
 type bareID struct {
@@ -45,194 +66,141 @@ func (v *Version) contextID() contextID {
 	return contextID{context, v.ID}
 }
 
-// NewSet joins bundles. It refuses two of one name, bundles of different
-// registries, and any disagreement on an ID, a version or a pin. Where bundles
-// saw the registry at different times, the later observation wins.
-func NewSet(bundles ...*Bundle) (*Set, error) {
-	size := 0
-	for _, b := range bundles {
-		size += len(b.Versions)
+func (s *Set) entry(r ref) *versionEntry { return &s.indexes[r.bundle].versions[r.at] }
+
+func (s *Set) value(r ref) Version {
+	if merged := s.mergedVersions[r]; merged != nil {
+		return *merged
 	}
-	s := &Set{
-		subjects: map[string]*Subject{}, versions: map[string][]*Version{},
-		holders: make(map[contextID][]*Version, size), snapshots: map[string]*Snapshot{},
-		namesakes: map[subjectVersion]string{}, bareIDs: map[bareID]*Version{},
-	}
-	s.byGUID = sync.OnceValue(s.indexGUIDs)
-	for _, b := range slices.SortedFunc(slices.Values(bundles), func(a, b *Bundle) int {
-		return cmp.Or(a.Observed.Compare(b.Observed), cmp.Compare(a.Name, b.Name))
-	}) {
-		if err := s.add(b); err != nil {
-			return nil, err
-		}
-	}
-	if contexts := s.Snapshot("/contexts"); contexts != nil {
-		// A registry without the route has no contexts, unless its subjects show one.
-		s.singleContext = contexts.Status == 404 || slices.Contains([]string{`["."]`, `[":.:"]`, "[]"}, contexts.Body)
-	}
-	for id := range s.holders {
-		s.singleContext = s.singleContext && id.context == schema.DefaultContext
-	}
-	return s, nil
+	return s.indexes[r.bundle].version(r.at)
 }
 
-func (s *Set) add(b *Bundle) error {
-	var others []string
-	for _, other := range s.bundles {
-		if other.Name == b.Name {
-			return fmt.Errorf("two bundles have the name %q; give each its own with --name", b.Name)
-		}
-		if other.Registry != b.Registry {
-			return fmt.Errorf("bundle %q is for registry %q and bundle %q for registry %q; IDs differ between registries", other.Name, other.Registry, b.Name, b.Registry)
-		}
-		others = append(others, other.Name)
+// version returns the very record, if that is in memory.
+func (s *Set) version(r ref) *Version {
+	if merged := s.mergedVersions[r]; merged != nil {
+		return merged
 	}
-	s.bundles = append(s.bundles, b)
-	err := s.addContent(&b.Content)
-	switch {
-	case err == nil:
+	if content := s.indexes[r.bundle].content; content != nil {
+		return &content.Versions[r.at]
+	}
+	return new(s.value(r))
+}
+
+func (s *Set) versions(refs []ref) []*Version {
+	if len(refs) == 0 {
 		return nil
-	case len(others) == 0:
-		return fmt.Errorf("bundle %q: %w", b.Name, err)
 	}
-	return fmt.Errorf("bundle %q conflicts with %q: %w", b.Name, others, err)
+	versions := make([]*Version, len(refs))
+	for i, r := range refs {
+		versions[i] = s.version(r)
+	}
+	return versions
 }
 
-func (s *Set) addContent(c *Content) error {
-	for _, replaced := range []bool{true, false} { // the first make room for the others
-		for i := range c.Versions {
-			if c.Versions[i].Replaced != replaced {
-				continue
-			}
-			if err := s.addVersion(&c.Versions[i]); err != nil {
-				return err
+func (s *Set) values(refs iter.Seq2[int, ref]) iter.Seq[Version] {
+	return func(yield func(Version) bool) {
+		for _, r := range refs {
+			if !yield(s.value(r)) {
+				return
 			}
 		}
 	}
-	for i := range c.Subjects {
-		if err := s.addSubject(&c.Subjects[i]); err != nil {
-			return err
-		}
-	}
-	for name := range s.versions {
-		if s.subjects[name] == nil {
-			s.subjects[name] = &Subject{Name: name}
-		}
-	}
-	for i := range c.Snapshots {
-		s.snapshots[c.Snapshots[i].URI] = &c.Snapshots[i]
-	}
-	if c.Traits.known() {
-		s.traits = c.Traits
-	}
-	return nil
 }
 
-func (s *Set) addVersion(v *Version) error {
-	key := v.contextID()
-	holders, versions := s.holders[key], s.versions[v.Subject]
-	if len(holders) > 0 && !holders[0].SameSchema(v) {
-		return fmt.Errorf("id %d is one schema in subject %q, version %d, and another in subject %q, version %d (metadata and rules count)", v.ID, holders[0].Subject, holders[0].Version, v.Subject, v.Version)
+func (s *Set) subject(name string, record ref) *Subject {
+	if record == none {
+		return &Subject{Name: name}
 	}
-	_, name := schema.SplitSubject(v.Subject)
-	if v.BareID {
-		s.bareIDs[bareID{name, v.ID}] = v
+	if merged := s.mergedSubjects[record]; merged != nil {
+		return merged
 	}
-	if v.Replaced {
-		return s.addReplaced(v)
-	}
-	if v.Bare {
-		s.namesakes[subjectVersion{name, v.Version}] = v.Subject
-	}
-	at, found := search(versions, v.Version)
+	return s.indexes[record.bundle].subject(record.at)
+}
+
+func (s *Set) held(name string) (heldSubject, bool) {
+	at, found := slices.BinarySearchFunc(s.subjects, name, func(h heldSubject, name string) int { return cmp.Compare(h.name, name) })
 	if !found {
-		s.holders[key], s.versions[v.Subject] = append(holders, v), slices.Insert(versions, at, v)
-		return nil
+		return heldSubject{}, false
 	}
-	earlier := versions[at]
-	if earlier.ID != v.ID {
-		return fmt.Errorf("subject %q, version %d has both id %d and id %d", v.Subject, v.Version, earlier.ID, v.ID)
-	}
-	// A bundle that only refers to a version must not lift its owner's limits on it.
-	merged := *v
-	if v.Inferred && !earlier.Inferred {
-		merged.Answer, merged.ByID, merged.Inferred = earlier.Answer, earlier.ByID, false
-	}
-	merged.State, merged.Note = cmp.Or(v.State, earlier.State), cmp.Or(v.Note, earlier.Note)
-	merged.Serialized = cmp.Or(v.Serialized, earlier.Serialized)
-	versions[at], holders[slices.Index(holders, earlier)] = &merged, &merged
-	return nil
+	return s.subjects[at], true
 }
 
-// addReplaced also takes the number from an earlier bundle's copy of the version, unless that is pinned.
-func (s *Set) addReplaced(v *Version) error {
-	key := v.contextID()
-	if earlier := s.Version(v.Subject, v.Version); earlier != nil && earlier.ID == v.ID {
-		if s.subjects[v.Subject].Active == v.Version {
-			return fmt.Errorf("subject %q is pinned to version %d, and the registry has given that number to another schema", v.Subject, v.Version)
-		}
-		isEarlier := func(other *Version) bool { return other == earlier }
-		s.versions[v.Subject], s.holders[key] = slices.DeleteFunc(s.versions[v.Subject], isEarlier), slices.DeleteFunc(s.holders[key], isEarlier)
-	}
-	s.holders[key] = append(s.holders[key], v)
-	return nil
+func (s *Set) of(subject string) []ref {
+	h, _ := s.held(subject)
+	return s.byNumber[h.from:h.to]
 }
 
-func (s *Set) addSubject(subject *Subject) error {
-	for _, number := range []int{subject.Active, subject.Latest} {
-		if number != 0 && s.Version(subject.Name, number) == nil {
-			return fmt.Errorf("subject %q: its active or latest version, %d, is not bundled", subject.Name, number)
-		}
-	}
-	if earlier := s.subjects[subject.Name]; earlier != nil {
-		if earlier.Active != 0 && subject.Active != 0 && earlier.Active != subject.Active {
-			return fmt.Errorf("subject %q is pinned to both version %d and version %d", subject.Name, earlier.Active, subject.Active)
-		}
-		subject = mergeSubjects(*earlier, *subject)
-	}
-	s.subjects[subject.Name] = subject
-	return nil
+func (s *Set) search(versions []ref, number int) (int, bool) {
+	return slices.BinarySearchFunc(versions, number, func(r ref, number int) int { return cmp.Compare(s.entry(r).number, number) })
 }
 
-func mergeSubjects(earlier, later Subject) *Subject {
-	if later.Latest == 0 {
-		later.Latest, later.Observed = earlier.Latest, earlier.Observed
+func (s *Set) numbered(subject string, number int) (ref, bool) {
+	versions := s.of(subject)
+	if at, found := s.search(versions, number); found {
+		return versions[at], true
 	}
-	later.Active, later.Level = cmp.Or(later.Active, earlier.Active), cmp.Or(later.Level, earlier.Level)
-	later.Owner, later.Compatibility = cmp.Or(later.Owner, earlier.Owner), cmp.Or(later.Compatibility, earlier.Compatibility)
-	later.Dialect, later.AssertFormat = cmp.Or(later.Dialect, earlier.Dialect), later.AssertFormat || earlier.AssertFormat
-	later.Producers, later.Consumers = union(earlier.Producers, later.Producers), union(earlier.Consumers, later.Consumers)
-	return &later
+	return none, false
 }
 
-func union(a, b map[string]int) map[string]int {
-	both := map[string]int{}
-	maps.Copy(both, a)
-	maps.Copy(both, b)
-	return both
+// equalRun returns the part of a sorted list for which compare is 0.
+func equalRun(refs []ref, compare func(ref) int) []ref {
+	refs = refs[sort.Search(len(refs), func(i int) bool { return compare(refs[i]) >= 0 }):]
+	if len(refs) > 1 && compare(refs[1]) > 0 { // as nearly always
+		refs = refs[:1]
+	}
+	return refs[:sort.Search(len(refs), func(i int) bool { return compare(refs[i]) > 0 })]
 }
 
-func search(versions []*Version, number int) (int, bool) {
-	return slices.BinarySearchFunc(versions, number, func(v *Version, number int) int { return v.Version - number })
+func (s *Set) holders(id contextID) []ref {
+	return equalRun(s.byID[id.context], func(r ref) int { return cmp.Compare(s.entry(r).id, id.id) })
+}
+
+// Err returns an ErrDamaged from the first time that a Load has failed. The Watcher then makes a new set.
+func (s *Set) Err() (err error) {
+	for _, x := range s.indexes {
+		err = cmp.Or(err, x.spool.err())
+	}
+	return err
 }
 
 // Bundles returns the bundles, from the earliest observation to the latest.
 func (s *Set) Bundles() []*Bundle { return s.bundles }
 
+// In returns the versions of one of the bundles, as it has them.
+func (s *Set) In(b *Bundle) iter.Seq[Version] { return s.indexes[slices.Index(s.bundles, b)].all() }
+
 // Subjects returns the names of the subjects that have a version, sorted.
-func (s *Set) Subjects() []string { return slices.Sorted(maps.Keys(s.versions)) }
+func (s *Set) Subjects() []string {
+	names := slices.Grow([]string(nil), len(s.subjects))
+	for _, h := range s.subjects {
+		if h.hasVersion {
+			names = append(names, h.name)
+		}
+	}
+	return names
+}
 
 // Subject returns what the bundles say about a subject, or nil.
-func (s *Set) Subject(name string) *Subject { return s.subjects[name] }
+func (s *Set) Subject(name string) *Subject {
+	if h, found := s.held(name); found {
+		return s.subject(h.name, h.record)
+	}
+	return nil
+}
 
 // Versions returns a subject's versions, deleted ones too, in ascending order.
-func (s *Set) Versions(subject string) []*Version { return s.versions[subject] }
+func (s *Set) Versions(subject string) []*Version { return s.versions(s.of(subject)) }
+
+// Each is Versions with no allocation for each.
+func (s *Set) Each(subject string) iter.Seq[Version] { return s.values(slices.All(s.of(subject))) }
+
+// Count returns the length of Versions.
+func (s *Set) Count(subject string) int { return len(s.of(subject)) }
 
 // Version returns one version, deleted or not, or nil.
 func (s *Set) Version(subject string, number int) *Version {
-	versions := s.versions[subject]
-	if at, found := search(versions, number); found {
-		return versions[at]
+	if r, found := s.numbered(subject, number); found {
+		return s.version(r)
 	}
 	return nil
 }
@@ -243,43 +211,121 @@ func (s *Set) Namesake(name string, number int) *Version {
 }
 
 // NamesakeByID is Namesake for a bare name and an ID.
-func (s *Set) NamesakeByID(name string, id int) *Version { return s.bareIDs[bareID{name, id}] }
+func (s *Set) NamesakeByID(name string, id int) *Version {
+	if r, found := s.bareIDs[bareID{name, id}]; found {
+		return s.version(r)
+	}
+	return nil
+}
 
 // Holders returns the versions that have an ID in a context, replaced ones too.
-func (s *Set) Holders(context string, id int) []*Version { return s.holders[contextID{context, id}] }
+func (s *Set) Holders(context string, id int) []*Version {
+	return s.versions(s.holders(contextID{context, id}))
+}
 
-// ByGUID returns a version that has the GUID, given as a UUID or as 32 hex digits, or nil.
-func (s *Set) ByGUID(guid string) *Version { return s.byGUID()[guidKey(guid)] }
+// EachHolder is Holders with no allocation for each. Thousands of subjects may have one key schema.
+func (s *Set) EachHolder(context string, id int) iter.Seq[Version] {
+	return s.values(slices.All(s.holders(contextID{context, id})))
+}
 
-func (s *Set) indexGUIDs() map[string]*Version {
-	index := map[string]*Version{}
-	for _, subject := range s.Subjects() {
-		for _, v := range s.versions[subject] {
-			index[guidKey(v.GUID)] = v
+// FirstHolder returns the first of Holders, or nil.
+func (s *Set) FirstHolder(context string, id int) *Version {
+	if holders := s.holders(contextID{context, id}); len(holders) > 0 {
+		return s.version(holders[0])
+	}
+	return nil
+}
+
+// HoldersLister returns the holder of an ID that has the latest list in its Holders, or nil.
+func (s *Set) HoldersLister(context string, id int) *Version {
+	latest := none
+	for _, r := range s.holders(contextID{context, id}) {
+		if s.entry(r).hasHolders && r.bundle >= latest.bundle {
+			latest = r
 		}
 	}
-	for _, b := range s.bundles {
-		for i := range b.Versions {
-			if v := &b.Versions[i]; v.Replaced && index[guidKey(v.GUID)] == nil {
-				index[guidKey(v.GUID)] = v
+	if latest == none {
+		return nil
+	}
+	return s.version(latest)
+}
+
+// Contexts returns those that have a version, in no order.
+func (s *Set) Contexts() iter.Seq[string] { return maps.Keys(s.byID) }
+
+// Newest returns the versions of a context, replaced ones too, from the highest ID down.
+func (s *Set) Newest(context string) iter.Seq[Version] {
+	return s.values(slices.Backward(s.byID[context]))
+}
+
+// HasGUIDs reports whether the registry of some bundle gives GUIDs.
+func (s *Set) HasGUIDs() bool {
+	return slices.ContainsFunc(s.indexes, func(x *index) bool { return len(x.versions) > 0 && x.versions[0].guid != 0 })
+}
+
+// ByGUID returns a version that has the GUID, given as a UUID or as 32 hex digits, or nil.
+func (s *Set) ByGUID(guid string) *Version {
+	if found := s.withGUID(guid); len(found) > 0 {
+		return s.version(found[len(found)-1])
+	}
+	return nil
+}
+
+// EachWithGUID returns all the versions that have a GUID, replaced ones too.
+func (s *Set) EachWithGUID(guid string) iter.Seq[Version] {
+	return s.values(slices.All(s.withGUID(guid)))
+}
+
+func (s *Set) withGUID(guid string) []ref {
+	hash := hashGUID(guid)
+	return equalRun(s.byGUID(), func(r ref) int { return cmp.Compare(s.entry(r).guid, hash) })
+}
+
+// indexGUIDs puts a GUID's replaced versions before its others.
+func (s *Set) indexGUIDs() (refs []ref) {
+	for _, holders := range s.byID {
+		for _, r := range holders {
+			if s.value(r).Replaced {
+				refs = append(refs, r)
 			}
 		}
 	}
-	delete(index, "")
-	return index
+	slices.SortFunc(refs, func(a, b ref) int { return cmp.Or(cmp.Compare(b.bundle, a.bundle), cmp.Compare(b.at, a.at)) })
+	refs = slices.DeleteFunc(append(refs, s.byNumber...), func(r ref) bool { return s.entry(r).guid == 0 })
+	slices.SortStableFunc(refs, func(a, b ref) int { return cmp.Compare(s.entry(a).guid, s.entry(b).guid) })
+	return refs
 }
 
-func guidKey(guid string) string { return strings.ToLower(strings.ReplaceAll(guid, "-", "")) }
+// IsReferenced reports whether a version of some bundle refers to a number of a subject.
+func (s *Set) IsReferenced(subject string, number int) bool {
+	hash := maphash.Comparable(seed, subjectVersion{subject, number})
+	return slices.ContainsFunc(s.indexes, func(x *index) bool {
+		_, found := slices.BinarySearch(x.referenced, hash)
+		return found
+	})
+}
+
+// Referring returns the versions that have references.
+func (s *Set) Referring() iter.Seq[Version] {
+	return s.values(slices.All(slices.DeleteFunc(slices.Clone(s.byNumber), func(r ref) bool { return !s.entry(r).hasReferences })))
+}
 
 // Snapshot returns the latest snapshot of a route, or nil.
-func (s *Set) Snapshot(uri string) *Snapshot { return s.snapshots[uri] }
+func (s *Set) Snapshot(uri string) *Snapshot {
+	for _, x := range slices.Backward(s.indexes) {
+		if found := x.snapshot(uri); found != nil {
+			return found
+		}
+	}
+	return nil
+}
 
 // SingleContext reports whether the registry was seen to have no context but the default.
 func (s *Set) SingleContext() bool { return s.singleContext }
 
 // Find is a schema.Finder over the set.
 func (s *Set) Find(subject string, version int) (schema.Definition, error) {
-	if alias := s.subjects[subject]; alias != nil && alias.Alias != "" && s.Version(subject, version) == nil {
+	if alias := s.Subject(subject); alias != nil && alias.Alias != "" && s.Version(subject, version) == nil {
 		subject = schema.Beside(subject, alias.Alias)
 	}
 	v := s.Version(subject, version)

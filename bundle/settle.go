@@ -62,7 +62,11 @@ func (w *Watcher) settle() {
 	for _, s := range w.sources {
 		needed := !s.optional || !w.config.HasUpstream
 		next.Incomplete = next.Incomplete || needed && s.lacks()
-		next.Sources = append(next.Sources, s.status(s.name))
+		status := s.status(s.name)
+		if damage := damageOf(s.serving); damage != nil && status.Error == "" {
+			status.Error = damage.Error()
+		}
+		next.Sources = append(next.Sources, status)
 	}
 	if len(w.sources) > 0 {
 		next.Sources = append(next.Sources, w.keys.status("keys: "+strings.Join(w.config.Trust, ", ")))
@@ -105,7 +109,7 @@ func (w *Watcher) conclude(s *source, err error) {
 		s.offer, s.revoked, s.refusedOffer = nil, false, nil
 		w.config.OnAttempt(nil)
 		for _, b := range s.serving {
-			w.config.Log.Info("bundle loaded", "source", s.name, "name", b.Name, "sequence", b.Sequence, "digest", b.Digest, "signer", b.Signer, "versions", len(b.Versions))
+			w.config.Log.Info("bundle loaded", "source", s.name, "name", b.Name, "sequence", b.Sequence, "digest", b.Digest, "signer", b.Signer, "versions", b.VersionCount(), "keptIn", b.index.spool.place())
 		}
 		return
 	}
@@ -187,8 +191,16 @@ func (w *Watcher) revoke() {
 		}
 		s.serving = serving
 	}
-	if len(kept) != len(w.set.bundles) || slices.ContainsFunc(kept, func(b *Bundle) bool { return !slices.Contains(w.set.bundles, b) }) {
-		w.set, _ = NewSet(kept...) // they agreed before
+	if len(kept) == len(w.set.bundles) && !slices.ContainsFunc(kept, func(b *Bundle) bool { return !slices.Contains(w.set.bundles, b) }) {
+		return
+	}
+	var err error
+	if w.set, err = NewSet(kept...); err != nil { // they agreed before, so one cannot be read
+		w.set, _ = NewSet()
+		for _, s := range w.sources {
+			s.serving = nil
+			s.reread()
+		}
 	}
 }
 

@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -57,20 +56,6 @@ type file struct {
 	name   string
 	digest func() string // of its bytes; empty if they cannot be read
 	open   func() (io.ReadCloser, error)
-}
-
-// verified is a bundle together with the file that it came in.
-type verified struct {
-	*Bundle
-	fileDigest string
-	bytes      []byte // the file, until it is in the cache folder
-	warned     bool   // of its expiry
-}
-
-// steers reports whether the bundle has a pin or a state.
-func (v verified) steers() bool {
-	return slices.ContainsFunc(v.Subjects, func(s Subject) bool { return s.Active != 0 }) ||
-		slices.ContainsFunc(v.Versions, func(v Version) bool { return v.State != "" })
 }
 
 // isURL is true of schemes that we do not read too. Taken for a path, one would show its password in an error.
@@ -235,37 +220,5 @@ func foldersOf(paths []string) (folders []string) {
 // that the same content is worth another try.
 func isPassing(err error) bool {
 	_, ofFile := errors.AsType[*fs.PathError](err)
-	return ofFile || isUnfetched(err)
-}
-
-// verifyAll opens every file, except those that are known byte for byte.
-func verifyAll(files []file, known []verified, policy Policy) ([]verified, error) {
-	all := make([]verified, len(files))
-	for i, f := range files {
-		if len(known) > 0 {
-			digest := f.digest()
-			if at := slices.IndexFunc(known, func(k verified) bool { return k.fileDigest == digest }); at >= 0 && slices.Contains(policy.Trust.ids(), known[at].Signer) {
-				all[i] = known[at]
-				continue
-			}
-		}
-		var err error
-		if all[i], err = f.verify(policy); err != nil {
-			return nil, fmt.Errorf("%s: %w", f.name, err)
-		}
-	}
-	return all, nil
-}
-
-// verify keeps the bytes as Open reads them, so the copy is what was verified,
-// and a file with a bad signature is never read past its envelope.
-func (f file) verify(policy Policy) (verified, error) {
-	content, err := f.open()
-	if err != nil {
-		return verified{}, err
-	}
-	defer content.Close()
-	var read bytes.Buffer
-	b, err := Open(io.TeeReader(content, &read), policy)
-	return verified{Bundle: b, fileDigest: fmt.Sprintf("%x", sha256.Sum256(read.Bytes())), bytes: read.Bytes()}, err
+	return ofFile || isUnfetched(err) || errors.Is(err, ErrDamaged)
 }

@@ -31,7 +31,7 @@ type WatchConfig struct {
 	Registry    string           // empty takes the name from the bundles at start
 	MaxSize     int64            // as in Policy
 	MinSequence map[string]int64 // by a bundle's name
-	CacheDir    string           // where the last good copies are kept; empty keeps none
+	CacheDir    string           // for the last good copies and the working copies; empty keeps only the latter, in the temporary folder
 	CAFile      CAFile           // for the remote sources
 	// Poll is how often a remote source is asked for. Files are looked at every five
 	// seconds, or this often if that is sooner, in case no event tells of a change.
@@ -47,6 +47,7 @@ type WatchConfig struct {
 type Watcher struct {
 	config  WatchConfig
 	sources []*source
+	scratch scratch
 	status  atomic.Pointer[Status]
 
 	mu       sync.Mutex // guards all that follows, and the sources
@@ -78,7 +79,8 @@ type SourceStatus struct {
 // NewWatcher loads the first set. It fails if a source has nothing to serve,
 // unless it is optional, or cannot be fetched yet and something else can answer.
 func NewWatcher(ctx context.Context, config WatchConfig) (*Watcher, error) {
-	w := &Watcher{config: config, history: newHistory(config.MinSequence), onChange: func(Status) {}}
+	w := &Watcher{config: config, scratch: newScratch(config.CacheDir), onChange: func(Status) {}}
+	w.history = newHistory(config.MinSequence, w.scratch)
 	w.set, _ = NewSet()
 	if w.refreshKeys(); w.keys.err != nil {
 		return nil, w.keys.err
@@ -94,7 +96,7 @@ func NewWatcher(ctx context.Context, config WatchConfig) (*Watcher, error) {
 	}
 	var reading sync.WaitGroup
 	for _, s := range w.sources {
-		s.serving = s.copies.load(w.policy(), config.Log)
+		s.serving = s.copies.load(w.loader(), config.Log)
 		reading.Go(func() { w.refresh(ctx, s) })
 	}
 	reading.Wait()
@@ -112,8 +114,8 @@ func NewWatcher(ctx context.Context, config WatchConfig) (*Watcher, error) {
 // Status returns the present state. It never waits for a load.
 func (w *Watcher) Status() Status { return *w.status.Load() }
 
-func (w *Watcher) policy() Policy {
-	return Policy{Trust: w.trust, Registry: w.config.Registry, MaxSize: w.config.MaxSize}
+func (w *Watcher) loader() loader {
+	return loader{Policy{Trust: w.trust, Registry: w.config.Registry, MaxSize: w.config.MaxSize}, w.scratch, w.config.CacheDir != ""}
 }
 
 // Run follows the sources and the keys until ctx ends, and tells onChange of
@@ -154,6 +156,7 @@ func (w *Watcher) Run(ctx context.Context, reload <-chan os.Signal, onChange fun
 		case <-reload:
 			force = true
 		case <-poll.C:
+		case <-w.scratch.damaged:
 		case <-events.Errors:
 		case <-events.Events:
 			drain(events.Events, time.After(debounce))
@@ -185,11 +188,32 @@ func (w *Watcher) refreshLocal(ctx context.Context, force bool) {
 	}
 	w.mu.Unlock()
 	for _, s := range w.sources {
+		w.heal(s)
 		if s.wake == nil {
 			w.refresh(ctx, s)
 		}
 	}
 	w.settle()
+}
+
+// heal replaces a source's damaged bundles with its last good copies, or else has the source read again.
+func (w *Watcher) heal(s *source) {
+	w.mu.Lock()
+	with, damage := w.loader(), damageOf(s.serving)
+	w.mu.Unlock()
+	var copies []verified
+	if damage != nil {
+		w.config.Log.Error("a bundle is loaded again, and until then new questions are refused", "source", s.name, "error", damage)
+		copies = s.copies.load(with, w.config.Log)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if slices.EqualFunc(copies, s.serving, func(a, b verified) bool { return a.fileDigest == b.fileDigest }) {
+		_ = w.admit(map[*source][]verified{s: copies}) // if it fails, the damage stays
+	}
+	if damageOf(slices.Concat(s.serving, s.offer)) != nil {
+		s.reread()
+	}
 }
 
 // refreshKeys reports whether the trusted keys, or their files, have changed.
@@ -233,7 +257,7 @@ func (w *Watcher) followRemote(ctx context.Context, s *source) {
 // on offer for settle. It holds no lock while it reads.
 func (w *Watcher) refresh(ctx context.Context, s *source) {
 	w.mu.Lock()
-	policy, last, known := w.policy(), s.stamp, slices.Clone(s.serving)
+	with, last, known := w.loader(), s.stamp, slices.Clone(s.serving)
 	w.mu.Unlock()
 	stamp, files, err := s.list(ctx, last)
 	if err == nil && stamp == last {
@@ -241,14 +265,14 @@ func (w *Watcher) refresh(ctx context.Context, s *source) {
 	}
 	var offer []verified
 	if err == nil {
-		offer, err = verifyAll(files, known, policy)
+		offer, err = with.verifyAll(files, known)
 	}
 	if s.optional && slices.ContainsFunc(offer, verified.steers) {
 		offer, err = nil, errors.New("it has pins or states, which a pod that starts without it would ignore; give it with --bundle, not --optional-bundle")
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if isPassing(err) || !slices.Equal(policy.Trust.ids(), w.trust.ids()) {
+	if isPassing(err) || !slices.Equal(with.Trust.ids(), w.trust.ids()) {
 		stamp = "" // try again, though the source stays the same
 	}
 	s.offer, s.stamp = offer, stamp

@@ -75,7 +75,7 @@ func (a *admin) status() status.Status {
 		now.Drift = append(now.Drift, status.ID{Context: id.Context, ID: id.ID.Number()})
 	}
 	for _, b := range v.Set.Bundles() {
-		now.Bundles = append(now.Bundles, status.Bundle{Header: b.Header, Digest: b.Digest, Signer: b.Signer, Versions: len(b.Versions)})
+		now.Bundles = append(now.Bundles, status.Bundle{Header: b.Header, Digest: b.Digest, Signer: b.Signer, Versions: b.VersionCount()})
 	}
 	now.Used, now.Unbundled = a.api.record.Demand(v)
 	return now

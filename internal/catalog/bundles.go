@@ -95,6 +95,7 @@ func (b bundles) settings(_ context.Context, subject string) (settings Settings,
 	if s := b.set.Subject(subject); s != nil {
 		settings.Compatibility = cmp.Or(s.Compatibility, settings.Compatibility)
 		settings.Level, settings.Dialect, settings.AssertFormat = s.Level, s.Dialect, s.AssertFormat
+		settings.Lenient = settings.Lenient || s.Lenient
 	}
 	return settings, nil
 }

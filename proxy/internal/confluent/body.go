@@ -206,8 +206,12 @@ func (API) Encode(a query.Answer) (status int, text string) {
 	return bodyOf(a).status, bodyOf(a).whole()
 }
 
-// Bundled returns a bundled version as the answer to a kind of question.
-func (API) Bundled(held *bundle.Version, kind query.Kind, descriptor bool) (a query.Answer) {
+// Bundled returns a bundled version as the answer to a kind of question, unless it cannot be read.
+func (API) Bundled(held *bundle.Version, kind query.Kind, format string) (a query.Answer, ok bool) {
+	held, err := held.Load()
+	if err != nil {
+		return a, false
+	}
 	b := &body{status: http.StatusOK, json: held.Answer, text: held.Schema, shape: query.ByNumber}
 	if kind.Identifies() {
 		b.json, b.shape = held.ByID, query.ByID
@@ -215,14 +219,16 @@ func (API) Bundled(held *bundle.Version, kind query.Kind, descriptor bool) (a qu
 	if kind == query.ByGUID {
 		b.json = registryjson.With(b.json, "guid", registryjson.Quote(held.GUID))
 	}
-	if descriptor {
+	if format == "serialized" && held.Serialized != "" {
 		b.text = held.Serialized
+	} else {
+		a.Unformatted = format != ""
 	}
 	if references := gjson.Get(b.json, "references"); references.Exists() {
 		_ = json.Unmarshal(bytesOf(references.Raw), &a.References) // a bundle's references were resolved when it was made
 	}
-	a.Body = b
-	return a
+	a.Body, a.GUID = b, strings.Clone(held.GUID) // it may outlive the text
+	return a, true
 }
 
 // WithText returns an answer with another text for its schema.

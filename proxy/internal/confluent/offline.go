@@ -131,7 +131,7 @@ func (w whole) searchOrder(q query.Query) []string {
 }
 
 func (w whole) versions(subject string, includeDeleted bool) []*bundle.Version {
-	return slices.DeleteFunc(slices.Clone(w.Set.Versions(subject)), func(held *bundle.Version) bool { return !w.Visible(held, includeDeleted) })
+	return slices.DeleteFunc(w.Set.Versions(subject), func(held *bundle.Version) bool { return !w.Visible(held, includeDeleted) })
 }
 
 func (w whole) notFound(q query.Query) query.Answer {

@@ -32,9 +32,14 @@ func (w whole) checkCompatibility(q query.Query) query.Answer {
 			return w.notFound(q)
 		}
 	}
-	older := make([]query.Answer, len(versions))
+	older, size := make([]query.Answer, len(versions)), 0
 	for i, held := range versions {
-		older[i] = API{}.Bundled(held, query.ByNumber, false)
+		if size += held.LoadSize(); q.Caller.MayRead(size) {
+			older[i], _ = API{}.Bundled(held, query.ByNumber, "")
+		}
+		if refusal, refused := w.Unread(q); refused {
+			return refusal
+		}
 		older[i].Version = held.Version
 	}
 	record := cmp.Or(w.Set.Subject(subject), &bundle.Subject{})

@@ -101,7 +101,11 @@ func (l lists) schemas(q query.Query) (a query.Answer) {
 	}
 	answers := []json.RawMessage{}
 	for _, held := range paged(q, all) {
-		answer := bodyOf(API{}.Bundled(held, query.ByNumber, false)).whole()
+		bundled, ok := API{}.Bundled(held, query.ByNumber, "")
+		if !ok {
+			return failure(l.Set.Err())
+		}
+		answer := bodyOf(bundled).whole()
 		if l.Abridges(q) {
 			answer = registryjson.Abridged(answer, false)
 		}
@@ -119,8 +123,8 @@ func (l lists) holders(q query.Query) query.Answer {
 		}
 		var versions []query.Place
 		var names []string
-		for _, holder := range l.Holders(query.Place{Context: query.Of(q.Kind, held.Subject).Context, ID: q.ID}) {
-			if l.Visible(holder, q.Deleted) {
+		for holder := range l.Holders(query.Place{Context: query.Of(q.Kind, held.Subject).Context, ID: q.ID}) {
+			if l.Visible(&holder, q.Deleted) {
 				versions, names = append(versions, query.Place{Subject: holder.Subject, Version: holder.Version}), append(names, holder.Subject)
 			}
 		}
@@ -134,17 +138,13 @@ func (l lists) holders(q query.Query) query.Answer {
 }
 
 func (l lists) idsOfGUID(q query.Query) query.Answer {
-	one := l.Set.ByGUID(q.GUID)
-	if one == nil {
+	if l.Set.ByGUID(q.GUID) == nil {
 		return l.notFound(q)
 	}
 	var ids []query.Place
-	for _, subject := range l.Set.Subjects() {
-		context, _ := schema.SplitSubject(subject)
-		for _, held := range l.Set.Versions(subject) {
-			if held.GUID == one.GUID {
-				ids = append(ids, query.Place{Context: context, ID: query.Numbered(held.ID)})
-			}
+	for held := range l.Set.EachWithGUID(q.GUID) {
+		if context, _ := schema.SplitSubject(held.Subject); !held.Replaced {
+			ids = append(ids, query.Place{Context: context, ID: query.Numbered(held.ID)})
 		}
 	}
 	slices.SortFunc(ids, query.Place.Compare)
@@ -156,19 +156,18 @@ func (l lists) referrers(q query.Query) query.Answer {
 	if live := l.versions(target, false); number == registry.Latest && len(live) > 0 {
 		number = live[len(live)-1].Version
 	}
-	if l.Set.Version(target, number) == nil {
+	referred := l.Set.Version(target, number)
+	if referred == nil {
 		return l.notFound(q)
 	}
 	var ids []int
-	for _, subject := range l.Set.Subjects() {
-		context, _ := schema.SplitSubject(subject)
-		refers := func(ref schema.Reference) bool {
-			return schema.Qualify(context, ref.Subject) == target && ref.Version == number
+	for held := range l.Set.Referring() {
+		whole, err := held.Load()
+		if err != nil {
+			return failure(err)
 		}
-		for _, held := range l.versions(subject, q.Deleted) {
-			if slices.ContainsFunc(API{}.Bundled(held, query.ByNumber, false).References, refers) {
-				ids = append(ids, held.ID)
-			}
+		if l.Visible(whole, q.Deleted) && whole.RefersTo(referred) {
+			ids = append(ids, held.ID)
 		}
 	}
 	slices.Sort(ids)

@@ -23,30 +23,44 @@ func (api API) Snapshot(set *bundle.Set, q query.Query) (a query.Answer, ok bool
 	case query.Key:
 		found = keySnapshot(set, q)
 	default:
-		found = set.Snapshot(api.Key(q))
+		found = api.read(set, q)
 	}
 	if found == nil {
 		return a, false
 	}
 	a = api.Decode(q, found.Status, found.Body, false)
-	a.Source, a.Name, a.Observed, a.Reason = query.FromBundle, found.URI, found.Observed, ""
+	a.Source, a.Name, a.Observed, a.Reason = query.FromBundle, strings.Clone(found.URI), found.Observed, ""
 	if q.Kind == query.Holders {
 		a.Context, a.ID = q.Context, q.ID
 	}
 	return a, true
 }
 
-func holdersSnapshot(set *bundle.Set, q query.Query) (found *bundle.Snapshot) {
+// read returns the whole snapshot for a question. It is nil too if that cannot be read, which View.Unread tells.
+func (api API) read(set *bundle.Set, q query.Query) *bundle.Snapshot {
+	found := set.Snapshot(api.Key(q))
+	if found == nil || !q.Caller.MayRead(found.LoadSize()) {
+		return nil
+	}
+	found, _ = found.Load()
+	return found
+}
+
+func holdersSnapshot(set *bundle.Set, q query.Query) *bundle.Snapshot {
 	if q.Deleted || len(q.Options) > 0 {
 		return nil
 	}
-	for _, holder := range set.Holders(q.Context, q.ID.Number()) {
-		if holder.Holders != "" && (found == nil || !holder.Observed.Before(found.Observed)) {
-			uri := registry.Holders(holder.ID, schema.Qualify(q.Context, "")).URI
-			found = &bundle.Snapshot{URI: uri, Status: http.StatusOK, Body: holder.Holders, Observed: holder.Observed}
-		}
+	lister := set.HoldersLister(q.Context, q.ID.Number())
+	if lister == nil || !q.Caller.MayRead(lister.LoadSize()) {
+		return nil
 	}
-	if found != nil && q.Resource == subjectsOfID {
+	lister, err := lister.Load()
+	if err != nil {
+		return nil
+	}
+	uri := registry.Holders(lister.ID, schema.Qualify(q.Context, "")).URI
+	found := &bundle.Snapshot{URI: uri, Status: http.StatusOK, Body: lister.Holders, Observed: lister.Observed}
+	if q.Resource == subjectsOfID {
 		var names []string
 		seen := map[string]bool{}
 		for _, subject := range gjson.Get(found.Body, "#.subject").Array() {
@@ -63,11 +77,11 @@ func holdersSnapshot(set *bundle.Set, q query.Query) (found *bundle.Snapshot) {
 func associationsSnapshot(set *bundle.Set, q query.Query) *bundle.Snapshot {
 	cluster := q.Resource
 	q.Resource = anyCluster
-	all := set.Snapshot(API{}.Key(q))
+	all := (API{}).read(set, q)
 	if all == nil { // a topic is in no context
 		_, q.Subject = schema.SplitSubject(q.Subject)
 		q.Context = schema.DefaultContext
-		all = set.Snapshot(API{}.Key(q))
+		all = (API{}).read(set, q)
 	}
 	if all == nil || cluster == anyCluster || all.Status != http.StatusOK {
 		return all
@@ -85,11 +99,11 @@ func associationsSnapshot(set *bundle.Set, q query.Query) *bundle.Snapshot {
 
 // keySnapshot lets a key that was read with deleted=true, and is live, answer without that too.
 func keySnapshot(set *bundle.Set, q query.Query) *bundle.Snapshot {
-	if found := set.Snapshot(API{}.Key(q)); found != nil || q.Deleted {
+	if found := (API{}).read(set, q); found != nil || q.Deleted {
 		return found
 	}
 	q.Deleted = true
-	if found := set.Snapshot(API{}.Key(q)); found != nil && !gjson.Get(found.Body, "deleted").Bool() {
+	if found := (API{}).read(set, q); found != nil && !gjson.Get(found.Body, "deleted").Bool() {
 		return found
 	}
 	return nil

@@ -20,11 +20,11 @@ func (u Use) Bundled(v *resolve.View) bool {
 	case u.GUID != "":
 		return v.Set.ByGUID(u.GUID) != nil
 	case u.Context != "":
-		return len(v.Holders(u.Place)) > 0
+		return v.FirstHolder(u.Place) != nil
 	case u.Version == 0 && u.counted():
-		return len(v.Holders(query.Place{Context: context, ID: u.ID})) > 0
+		return v.FirstHolder(query.Place{Context: context, ID: u.ID}) != nil
 	case u.Version == 0:
-		return len(v.Set.Versions(v.Target(u.Subject))) > 0
+		return v.Set.Count(v.Target(u.Subject)) > 0
 	}
 	held := v.Set.Version(v.Target(u.Subject), u.Version)
 	return held != nil && (u.ID == "" || u.ID == query.Numbered(held.ID))

@@ -79,7 +79,7 @@ func usesOf(v *resolve.View, q query.Query, a query.Answer) (uses []Use, _ *Clai
 		return []Use{own}, nil
 	}
 	if a.Source == query.FromBundle {
-		for _, held := range v.Holders(a.Place) {
+		for held := range v.Holders(a.Place) {
 			uses = append(uses, Use{Place: query.Place{Subject: held.Subject, Version: held.Version, ID: a.ID}, Via: via})
 		}
 		return uses, nil

@@ -19,6 +19,7 @@ type Caller struct {
 	Room     Room
 
 	insists  atomic.Int32
+	cramped  atomic.Pointer[error]
 	users    sync.WaitGroup
 	followed []*Caller
 }
@@ -43,6 +44,30 @@ func (c *Caller) MakeRoom(ctx context.Context) error {
 		done()
 	}
 	return err
+}
+
+// long is the size from which an answer needs room, as it does when it comes from the registry.
+const long = 64 << 10
+
+// MayRead makes room for reading so many bytes from disk, and reports whether there is. The caller may be nil.
+func (c *Caller) MayRead(size int) bool {
+	if c == nil || size <= long {
+		return true
+	}
+	if c.Cramped() == nil {
+		if err := c.MakeRoom(context.Background()); err != nil {
+			c.cramped.Store(&err)
+		}
+	}
+	return c.Cramped() == nil
+}
+
+// Cramped returns why MayRead has been false, or nil.
+func (c *Caller) Cramped() error {
+	if c == nil || c.cramped.Load() == nil {
+		return nil
+	}
+	return *c.cramped.Load()
 }
 
 // Insist says that the registry has answered, so until done is called, the caller must not take it for slow.

@@ -30,7 +30,7 @@ func (l *learner) ask(q query.Query, held *query.Answer, yield bool) verdict {
 	theirs := l.put(q, Asking{Yield: yield, Lags: lags(l.holdings.View(), q)})
 	v := l.holdings.View()
 	switch {
-	case theirs.NoRoute && q.Kind == query.ByMetadata && (l.sawGUID.Load() || v.hasGUIDs()): // such a registry has the route, so this is a gateway's
+	case theirs.NoRoute && q.Kind == query.ByMetadata && (l.sawGUID.Load() || v.Set.HasGUIDs()): // such a registry has the route, so this is a gateway's
 		theirs = query.Refusal(query.FromUpstream, query.Unavailable, "Something before the registry answered 404, and not in the registry's words.")
 		theirs.Outcome = query.Failed
 		return failed(theirs)

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/schemacar/schemacar/bundle"
@@ -21,27 +21,13 @@ type Bundled struct {
 	Set    *bundle.Set
 	Parser *Parser
 
-	api        API
-	facts      *facts.Book
-	loaded     map[int64]int64 // from a bundle's time of observation, which identifies it, to our time of first serving it
-	referenced func() map[query.Place]bool
+	api    API
+	facts  *facts.Book
+	loaded map[int64]int64 // from a bundle's time of observation, which identifies it, to our time of first serving it
 }
 
 func newBundled(set *bundle.Set, api API, book *facts.Book, parser *Parser) *Bundled {
-	b := &Bundled{Set: set, Parser: parser, api: api, facts: book, loaded: map[int64]int64{}}
-	b.referenced = sync.OnceValue(func() map[query.Place]bool {
-		all := map[query.Place]bool{}
-		for _, release := range set.Bundles() {
-			for i := range release.Versions {
-				held := &release.Versions[i]
-				for _, ref := range referencesOf(api.Bundled(held, query.ByNumber, false), placeOf(held).Context) {
-					all[query.Place{Subject: ref.Subject, Version: ref.Version}] = true
-				}
-			}
-		}
-		return all
-	})
-	return b
+	return &Bundled{Set: set, Parser: parser, api: api, facts: book, loaded: map[int64]int64{}}
 }
 
 func placeOf(held *bundle.Version) query.Place {
@@ -49,13 +35,40 @@ func placeOf(held *bundle.Version) query.Place {
 	return query.Place{Context: context, ID: query.Numbered(held.ID), Subject: held.Subject, Version: held.Version}
 }
 
-func hasState(held *bundle.Version) bool { return held.State != "" }
+// some reports whether a test is true of any of the versions.
+func some(versions iter.Seq[bundle.Version], test func(bundle.Version) bool) bool {
+	for held := range versions {
+		if test(held) {
+			return true
+		}
+	}
+	return false
+}
+
+func hasState(held bundle.Version) bool { return held.State != "" }
+
+// Unread refuses a question if a text could not be read, for damage or for lack of
+// room. That text would otherwise look absent, and so unknown or not forbidden.
+func (b *Bundled) Unread(q query.Query) (refusal query.Answer, refused bool) {
+	if err := b.Set.Err(); err != nil {
+		return query.Refusal(query.FromBundle, query.Unavailable, "No answer is given until the bundle has been loaded again: %v.", err), true
+	}
+	if err := q.Caller.Cramped(); err != nil {
+		return query.Refusal(query.FromBundle, query.Limit, "The answer is long, and %v.", err), true
+	}
+	return refusal, false
+}
 
 func (b *Bundled) since(observed time.Time) int64 { return b.loaded[observed.UnixNano()] }
 
 // Holders returns the bundled versions that have a place's ID.
-func (b *Bundled) Holders(p query.Place) []*bundle.Version {
-	return b.Set.Holders(cmp.Or(p.Context, schema.DefaultContext), p.ID.Number())
+func (b *Bundled) Holders(p query.Place) iter.Seq[bundle.Version] {
+	return b.Set.EachHolder(cmp.Or(p.Context, schema.DefaultContext), p.ID.Number())
+}
+
+// FirstHolder returns one of Holders, or nil.
+func (b *Bundled) FirstHolder(p query.Place) *bundle.Version {
+	return b.Set.FirstHolder(cmp.Or(p.Context, schema.DefaultContext), p.ID.Number())
 }
 
 // Target returns the subject that the registry answers for: an alias's target, or else the subject.
@@ -78,8 +91,9 @@ func (b *Bundled) pin(subject string) *bundle.Version {
 
 // state returns the limit on writing with a version. Some registries answer a registration with no version's number.
 func (b *Bundled) state(p query.Place) (state bundle.State) {
-	for _, held := range b.Holders(p) {
-		if held.Subject == b.Target(p.Subject) && (held.Version == p.Version || p.Version == 0) {
+	subject := b.Target(p.Subject)
+	for held := range b.Holders(p) {
+		if held.Subject == subject && (held.Version == p.Version || p.Version == 0) {
 			state = held.State
 		}
 	}
@@ -89,8 +103,11 @@ func (b *Bundled) state(p query.Place) (state bundle.State) {
 // Ambiguous reports whether the registry was seen to bind a bundled ID to another schema.
 func (b *Bundled) Ambiguous(p query.Place) bool {
 	theirs := b.facts.Get(facts.OfID(facts.Drifted, cmp.Or(p.Context, schema.DefaultContext), p.ID, 0).Key).Value
-	holders := b.Holders(p)
-	return theirs != "" && len(holders) > 0 && theirs != fingerprint(b.api.Bundled(holders[0], query.ByID, false).Body.Definition())
+	if theirs == "" || b.FirstHolder(p) == nil {
+		return false
+	}
+	ours, ok := b.api.Bundled(b.FirstHolder(p), query.ByID, "")
+	return !ok || theirs != fingerprint(ours.Body.Definition())
 }
 
 // Drift returns the ambiguous IDs, sorted.
@@ -114,17 +131,19 @@ func fingerprint(d schema.Definition) string {
 func (b *Bundled) Holder(q query.Query) (held *bundle.Version) {
 	subject := b.Target(q.Subject)
 	context, name := schema.SplitSubject(subject)
-	holders := b.Holders(query.Place{Context: context, ID: q.ID})
-	for _, holder := range holders {
-		if holder.Subject == subject && (held == nil || !holder.Deleted) {
-			held = holder
+	id := query.Place{Context: context, ID: q.ID}
+	if name != "" {
+		for holder := range b.Holders(id) {
+			if holder.Subject == subject && (held == nil || !holder.Deleted) {
+				held = new(holder)
+			}
 		}
 	}
 	if found := b.Set.NamesakeByID(subject, q.ID.Number()); held == nil && found != nil && b.facts.At(facts.VersionsChanged, subject) < b.since(found.Observed) {
 		return found
 	}
-	if held == nil && len(holders) > 0 && (name == "" || context == schema.DefaultContext && b.Set.StaysInDefault(name)) {
-		return holders[0]
+	if held == nil && (name == "" || context == schema.DefaultContext && b.Set.StaysInDefault(name)) {
+		return b.FirstHolder(id)
 	}
 	return held
 }
@@ -180,16 +199,22 @@ func (b *Bundled) mayBeShadowed(asked, found string) bool {
 
 // answer gives a bundled version in the format of a question, if we can make that format.
 func (b *Bundled) answer(held *bundle.Version, q query.Query) (query.Answer, bool) {
-	descriptor := q.Format == "serialized" && held.Serialized != ""
-	a := b.api.Bundled(held, q.Kind, descriptor)
-	a.Outcome, a.Source, a.Place, a.GUID = query.Found, query.FromBundle, placeOf(held), held.GUID
+	if !q.Caller.MayRead(held.LoadSize()) {
+		return query.Answer{}, false
+	}
+	a, ok := b.api.Bundled(held, q.Kind, q.Format)
+	if !ok {
+		return a, false
+	}
+	a.Outcome, a.Source, a.Place = query.Found, query.FromBundle, placeOf(held)
 	a.At, a.Observed, a.Live = b.since(held.Observed), held.Observed, !held.Deleted
 	if held.Inferred {
 		a.Keeping = query.Derived
 	}
-	if q.Format == "" || descriptor {
+	if !a.Unformatted {
 		return a, true
 	}
+	a.Unformatted = false
 	return b.reformat(a, q.Format, b.Set.Find)
 }
 
@@ -252,13 +277,13 @@ func (b *Bundled) needs(f facts.Fact) bool {
 		identity, _ := strconv.ParseInt(f.Name, 10, 64)
 		return b.loaded[identity] != 0
 	case facts.Drifted, facts.Agreed, facts.HoldersChanged:
-		return len(b.Holders(query.Place{Context: f.Name, ID: f.ID})) > 0
+		return b.FirstHolder(query.Place{Context: f.Name, ID: f.ID}) != nil
 	case facts.Refuted:
 		return b.Set.Snapshot(f.Name) != nil
 	case facts.KeyAdded, facts.KeyAltered:
 		kek, _, _ := strings.Cut(f.Name, "\n")
 		_, has := b.api.Snapshot(b.Set, query.Query{Kind: query.Key, Resource: kek, Deleted: true})
-		return has
+		return has || b.Set.Err() != nil
 	}
 	return b.Set.Subject(f.Name) != nil && (f.Number == 0 || b.Set.Version(f.Name, f.Number) != nil)
 }

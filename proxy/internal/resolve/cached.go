@@ -26,12 +26,13 @@ func (c cached) believes(q query.Query, a query.Answer) bool {
 		return false
 	}
 	// What came after a bundle was compared with it then. A later bundle may have another schema for the ID.
-	holders := b.Holders(a.Place)
-	if len(holders) == 0 || a.Context == "" || !q.Kind.GivesSchema() || a.At > b.since(holders[0].Observed) {
+	holder := b.FirstHolder(a.Place)
+	if holder == nil || a.Context == "" || !q.Kind.GivesSchema() || a.At > b.since(holder.Observed) {
 		return true
 	}
-	return slices.ContainsFunc([]bool{false, holders[0].Serialized != ""}, func(descriptor bool) bool {
-		return b.api.Bundled(holders[0], query.ByID, descriptor).Body.Digest() == a.Body.Digest()
+	return slices.ContainsFunc(formats, func(format string) bool {
+		ours, ok := b.api.Bundled(holder, query.ByID, format)
+		return ok && ours.Body.Digest() == a.Body.Digest()
 	})
 }
 

@@ -12,11 +12,15 @@ import (
 // answer by ID can raise or clear drift, since routes and formats spell one schema
 // differently. Any other that hints at either makes us ask for that one before the caller gets anything.
 func (l *learner) compareWithBundle(v *View, q query.Query, a query.Answer) (failure query.Answer, ok bool) {
-	holders := v.Holders(a.Place)
-	if len(holders) == 0 {
+	holder := v.FirstHolder(a.Place)
+	if holder == nil {
 		return failure, true
 	}
-	ours := v.api.Bundled(holders[0], q.Kind, q.Format == "serialized" && holders[0].Serialized != "")
+	ours, ok := v.api.Bundled(holder, q.Kind, q.Format)
+	if !ok {
+		failure, _ = v.Unread(q)
+		return failure, false
+	}
 	same := v.Parser.same(ours.Body, a.Body) || a.GUID == "" && v.Parser.sameByID(ours.Body, a.Body)
 	if isPlain(q) {
 		l.setDrift(v, a, !same)

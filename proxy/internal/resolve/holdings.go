@@ -66,10 +66,12 @@ func (h *Holdings) Release(set *bundle.Set, incomplete bool) {
 				loaded.At = max(1, min(identity, loaded.At)) // format 1 placed it so among its facts
 			}
 			news = append(news, loaded)
-			for i := 0; i < len(b.Versions) && h.lackingSince != 0 && !b.Supersede; i++ {
-				// A delete that we saw while we waited for this bundle could not name the version's ID.
-				if how := h.facts.BundledDeletion(placeOf(&b.Versions[i]), h.lackingSince); how != facts.Live {
-					deleted = append(deleted, facts.State(placeOf(&b.Versions[i]), how, loaded.At))
+			if h.lackingSince != 0 && !b.Supersede {
+				for held := range set.In(b) {
+					// A delete that we saw while we waited for this bundle could not name the version's ID.
+					if how := h.facts.BundledDeletion(placeOf(&held), h.lackingSince); how != facts.Live {
+						deleted = append(deleted, facts.State(placeOf(&held), how, loaded.At))
+					}
 				}
 			}
 			if b.Supersede { // what was learned before came from another registry

@@ -83,7 +83,7 @@ func (l *learner) learnID(v *View, q query.Query, a query.Answer) {
 	if byID.Format = q.Format; a.Unformatted && q.Kind != query.ByID {
 		byID.Format = ""
 	}
-	if a.Context == "" || len(v.Holders(a.Place)) > 0 || v.api.Key(byID) == v.api.Key(q) {
+	if a.Context == "" || v.FirstHolder(a.Place) != nil || v.api.Key(byID) == v.api.Key(q) {
 		return
 	}
 	if q.Kind != query.ByID {

@@ -3,14 +3,13 @@ package resolve
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/schemacar/schemacar/proxy/internal/facts"
 	"github.com/schemacar/schemacar/proxy/internal/query"
-	"github.com/schemacar/schemacar/schema"
 )
 
 const (
@@ -33,9 +32,9 @@ type loss struct {
 
 	lost atomic.Bool
 
-	mu      sync.Mutex // held through a look, so that callers who come meanwhile share the next
-	began   time.Time  // the last look that came to an end
-	checked *View      // which that was of
+	mu      sync.Mutex         // held through a look, so that callers who come meanwhile share the next
+	began   time.Time          // the last look that came to an end
+	checked weak.Pointer[View] // which that was of; an old release must be free to go
 }
 
 func dataLost() query.Answer {
@@ -74,7 +73,7 @@ func (l *loss) check(v *View, caller *query.Caller, within time.Duration) (failu
 	since := time.Now().Add(-within)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.checked == v && l.began.After(since) {
+	if l.checked.Value() == v && l.began.After(since) {
 		return dataLost(), l.lost.Load()
 	}
 	began, lost := time.Now(), false
@@ -89,7 +88,7 @@ func (l *loss) check(v *View, caller *query.Caller, within time.Duration) (failu
 			return dataLost(), l.lost.Load()
 		}
 	}
-	l.began, l.checked = began, v
+	l.began, l.checked = began, weak.Make(v)
 	if l.lost.Swap(lost) != lost {
 		if lost {
 			l.log.Error("the registry has lost data, so it counts as down and registrations are refused; restore it, or release a bundle with --supersede")
@@ -138,24 +137,19 @@ func (l *loss) look(newest []query.Query, caller *query.Caller) query.Answer {
 // newestIDs returns, for each context, the questions for the newest bundled IDs of several
 // subjects, from the highest down. A version that is known to be deleted does not count.
 func newestIDs(v *View) map[string][]query.Query {
-	ids := map[string][]int{}
-	for _, subject := range v.Set.Subjects() {
-		newest := 0
-		for _, held := range v.Set.Versions(subject) {
-			if held.ID > newest && v.deletionOf(held) == facts.Live {
-				newest = held.ID
-			}
-		}
-		if context, _ := schema.SplitSubject(subject); newest != 0 {
-			ids[context] = append(ids[context], newest)
-		}
-	}
 	questions := map[string][]query.Query{}
-	for context := range ids {
-		slices.Sort(ids[context])
-		for _, id := range slices.Backward(slices.Compact(ids[context])) {
-			if len(questions[context]) < several {
-				questions[context] = append(questions[context], query.OfID(query.ByID, context, query.Numbered(id)))
+	for context := range v.Set.Contexts() {
+		seen, last := map[string]bool{}, 0
+		for held := range v.Set.Newest(context) {
+			if seen[held.Subject] || held.ID == 0 || v.deletionOf(&held) != facts.Live {
+				continue
+			}
+			seen[held.Subject] = true
+			if held.ID != last {
+				questions[context], last = append(questions[context], query.OfID(query.ByID, context, query.Numbered(held.ID))), held.ID
+			}
+			if len(questions[context]) == several {
+				break
 			}
 		}
 	}

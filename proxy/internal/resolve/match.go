@@ -84,7 +84,7 @@ func (m matcher) matching(q query.Query, config query.Answer, withRules bool) (f
 // bring back under a new number, unless a later version already stands for it.
 func (m matcher) forbiddenTwin(q query.Query) (query.Place, bool) {
 	subject := m.Target(q.Subject)
-	if !slices.ContainsFunc(m.Set.Versions(subject), hasState) {
+	if !some(m.Set.Each(subject), hasState) {
 		return query.Place{}, false
 	}
 	if a, ok := m.match(q); ok {
@@ -102,8 +102,8 @@ func (m matcher) forbiddenTwin(q query.Query) (query.Place, bool) {
 // holdsAllBelow reports whether no version below a number can be unknown to us. A bundle has all that its subject had.
 func (m matcher) holdsAllBelow(subject string, number int, held []schema.Version) bool {
 	known := 0
-	if bundled := m.Set.Versions(subject); len(bundled) > 0 {
-		known = bundled[len(bundled)-1].Version
+	for bundled := range m.Set.Each(subject) {
+		known = bundled.Version
 	}
 	for _, version := range held {
 		if version.Version == known+1 {

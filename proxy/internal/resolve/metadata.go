@@ -79,5 +79,9 @@ func (t task) byMetadata(q query.Query) query.Answer {
 }
 
 func (b *Bundled) mayChoose(held *bundle.Version, q query.Query) bool {
-	return held.State == "" && b.Visible(held, q.Deleted) && HasProperties(b.api.Bundled(held, query.ByNumber, false), q.Properties)
+	if held.State != "" || !b.Visible(held, q.Deleted) {
+		return false
+	}
+	a, ok := b.api.Bundled(held, query.ByNumber, "")
+	return ok && HasProperties(a, q.Properties)
 }

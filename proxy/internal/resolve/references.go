@@ -49,12 +49,12 @@ func (v *View) namesake(q query.Query) (query.Answer, bool) {
 const unrefuted = "reference"
 
 func (v *View) isReferenced(subject string, number int) bool {
-	return slices.Contains(v.cached.Subject(subject).Referenced, number) || v.referenced()[query.Place{Subject: subject, Version: number}]
+	return slices.Contains(v.cached.Subject(subject).Referenced, number) || v.Set.IsReferenced(subject, number)
 }
 
 // BrokenReference refuses a held schema if the number of one of its references has since been given to another schema.
 func (v *View) BrokenReference(a query.Answer) (refusal query.Answer, refused bool) {
-	if holders := v.Holders(a.Place); len(a.References) > 0 && len(holders) > 0 && !slices.ContainsFunc(holders, isWhole) {
+	if len(a.References) > 0 && v.FirstHolder(a.Place) != nil && !some(v.Holders(a.Place), isWhole) {
 		return query.Refusal(a.Source, query.Drift, "This schema is not given: %v.", bundle.ErrDangling), true
 	}
 	for _, ref := range referencesOf(a, a.Context) {
@@ -70,7 +70,7 @@ func (v *View) BrokenReference(a query.Answer) (refusal query.Answer, refused bo
 	return refusal, false
 }
 
-func isWhole(held *bundle.Version) bool { return !held.Dangling }
+func isWhole(held bundle.Version) bool { return !held.Dangling }
 
 // referencesOf returns the questions that a client asks next about a schema of a context.
 func referencesOf(a query.Answer, context string) (questions []query.Query) {

@@ -24,8 +24,17 @@ type Resolver struct {
 func (r Resolver) Resolve(v *View, q query.Query) query.Answer {
 	t := task{r.Source, v, &r.ConfirmWait}
 	if q.Caller.Foreign != "" { // its IDs have nothing to do with ours
-		return t.answer(q)
+		return t.source.Answer(v, q, t.patience)
 	}
+	a := t.resolve(q)
+	if refusal, refused := v.Unread(q); refused && q.Kind != query.Write { // a write may have been done
+		return refusal
+	}
+	return a
+}
+
+func (t task) resolve(q query.Query) query.Answer {
+	v := t.view
 	if v.Incomplete && q.Chooses() {
 		return query.Refusal(query.FromBundle, query.Unavailable,
 			"A bundle is not loaded, and it may pin this subject or forbid a version; /status on the admin listener says why.")
@@ -55,7 +64,12 @@ type task struct {
 	patience *time.Duration
 }
 
-func (t task) answer(q query.Query) query.Answer { return t.source.Answer(t.view, q, t.patience) }
+func (t task) answer(q query.Query) query.Answer {
+	if refusal, refused := t.view.Unread(q); refused {
+		return refusal
+	}
+	return t.source.Answer(t.view, q, t.patience)
+}
 
 func (t task) latest(q query.Query) query.Answer {
 	if pin := t.view.pin(q.Subject); pin != nil {

@@ -85,7 +85,7 @@ func (l *learner) sawTarget(v *View, asked string, a query.Answer) {
 	v.cached.UpdateSubject(asked, func(x *Subject) { x.Target, x.Created = a.Subject, cmp.Or(x.Created, a.At) })
 	if bundled := v.Target(asked); was != a.Subject || bundled != asked {
 		news := []facts.Fact{facts.Of(facts.ConfigChanged, asked, a.At-1)}
-		if was == asked && len(v.Set.Versions(asked))+len(v.cached.Subject(asked).Versions) > 0 { // its numbers now mean the target's versions
+		if was == asked && v.Set.Count(asked)+len(v.cached.Subject(asked).Versions) > 0 { // its numbers now mean the target's versions
 			news = append(news, facts.Deleted(asked, 0, facts.Hard, a.At-1)...)
 		}
 		v.facts.Record(news...)

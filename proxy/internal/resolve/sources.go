@@ -18,8 +18,9 @@ type Source interface {
 type API interface {
 	// Key is the one spelling of a question, under which its answer is kept.
 	Key(query.Query) string
-	// Bundled returns a bundled version as the answer to a kind of question, as text or as a Protobuf descriptor.
-	Bundled(held *bundle.Version, kind query.Kind, descriptor bool) query.Answer
+	// Bundled returns a bundled version as the answer to a kind of question, unless it cannot
+	// be read. If the bundle does not have it in the format, the answer is Unformatted.
+	Bundled(held *bundle.Version, kind query.Kind, format string) (query.Answer, bool)
 	// Snapshot returns the bundles' record of a list, a config, a key or a topic's associations.
 	Snapshot(*bundle.Set, query.Query) (query.Answer, bool)
 	// Associations returns the questions that clients ask about a topic.

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/proxy/internal/facts"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 	"github.com/schemacar/schemacar/schema"
@@ -94,8 +93,4 @@ func (v *View) unassociated(q query.Query) (a query.Answer, ok bool) {
 // hasOwnRules is schema.Lookup.OwnRules for the registry of some versions. With no bundle to tell, only GUIDs show that it is Confluent's.
 func (b *Bundled) hasOwnRules(held []schema.Version) bool {
 	return b.Set.Traits().OwnRules || len(b.Set.Bundles()) == 0 && !slices.ContainsFunc(held, func(v schema.Version) bool { return v.GUID != "" })
-}
-
-func (b *Bundled) hasGUIDs() bool {
-	return slices.ContainsFunc(b.Set.Bundles(), func(release *bundle.Bundle) bool { return len(release.Versions) > 0 && release.Versions[0].GUID != "" })
 }

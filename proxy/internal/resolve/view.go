@@ -107,8 +107,8 @@ func (v *View) uncontradicted(q query.Query, a query.Answer) bool {
 	if known.Created == 0 || known.Created > a.At { // what was known of the subject is lost, and may have had a higher one
 		return false
 	}
-	return !slices.ContainsFunc(v.Set.Versions(subject), func(held *bundle.Version) bool {
-		return v.since(held.Observed) > a.At && held.Version > highest && v.Visible(held, false)
+	return !some(v.Set.Each(subject), func(held bundle.Version) bool {
+		return v.since(held.Observed) > a.At && held.Version > highest && v.Visible(&held, false)
 	})
 }
 
@@ -138,7 +138,7 @@ func (v *View) derived(q query.Query) (a query.Answer, ok bool) {
 // heldNumbers returns those of a subject's versions that are bundled or may be cached, in ascending order.
 func (v *View) heldNumbers(subject string) []int {
 	numbers := v.cached.Subject(subject).Versions
-	for _, bundled := range v.Set.Versions(subject) {
+	for bundled := range v.Set.Each(subject) {
 		numbers = append(numbers, bundled.Version)
 	}
 	slices.Sort(numbers)

@@ -2,7 +2,6 @@
 package stored
 
 import (
-	"context"
 	"encoding/json"
 	"strings"
 	"time"
@@ -30,9 +29,6 @@ type Answers struct {
 	// and then what that one has learned is needed too, or we would answer from both sides of a change.
 	OnDisk func()
 }
-
-// long is the size from which an answer needs room, as it does when it comes from the registry.
-const long = 64 << 10
 
 // A head is the first line of an entry. The answer's body follows it.
 type head struct {
@@ -77,7 +73,7 @@ func (s *Answers) decode(q query.Query, value string) (a query.Answer, ok bool) 
 // Load returns what is kept for a question.
 func (s *Answers) Load(q query.Query) (query.Answer, bool) {
 	key := s.key(s.Codec.Key(q))
-	if q.Caller != nil && s.Cache.MustRead(key) > long && q.Caller.MakeRoom(context.Background()) != nil {
+	if q.Caller != nil && !q.Caller.MayRead(int(s.Cache.MustRead(key))) {
 		return query.Answer{}, false
 	}
 	value, source := s.read(key)
