@@ -124,15 +124,32 @@ func TestReferencedVersionOutlivesTheRegistrys(t *testing.T) {
 				s.Stop()
 			}
 		})
-		t.Run(name+" and replaced", func(t *testing.T) {
-			s, sidecar := start(t, bundle)
-			s.add("part", "Another")
-			for range 2 {
-				sidecar.Get("/schemas/ids/2").Refused(t, unavailable, "another schema")
-				s.expect(sidecar.Get(reference), "Another")
-				s.Stop()
+		for when, seen := range map[string]bool{"at once": false, "after the delete was seen": true} {
+			register := func(t *testing.T, symbol string) (*incident, *harness.Sidecar) {
+				s, sidecar := start(t, bundle)
+				if seen {
+					s.expect(sidecar.Get(reference+"?deleted=true"), "Part")
+				}
+				s.add("part", symbol)
+				return s, sidecar
 			}
-		})
+			t.Run(name+" and replaced "+when, func(t *testing.T) {
+				s, sidecar := register(t, "Another")
+				for range 2 {
+					sidecar.Get("/schemas/ids/2").Refused(t, unavailable, "another schema")
+					s.expect(sidecar.Get(reference), "Another")
+					s.Stop()
+				}
+			})
+			t.Run(name+" and registered again under a new ID "+when, func(t *testing.T) {
+				s, sidecar := register(t, "Part")
+				for range 2 {
+					harness.Expect(t, "the referrer", sidecar.Get("/schemas/ids/2").Status, http.StatusOK)
+					harness.Expect(t, "the reference's ID", sidecar.Get(reference).Version().ID, 4)
+					s.Stop()
+				}
+			})
+		}
 	}
 }
 

@@ -98,13 +98,11 @@ func (l *learner) learnID(v *View, q query.Query, a query.Answer) {
 // learnVersion keeps the answer under its subject and number, and records a
 // number that was deleted, came back, or was used again for another schema.
 func (l *learner) learnVersion(v *View, q query.Query, a query.Answer) {
-	before := v.versionsAt(a.Subject, a.Version, true)
 	var news []facts.Fact
-	switch {
-	case slices.ContainsFunc(before, func(old query.Answer) bool { return old.ID != a.ID }):
-		l.log.Warn("the registry now has another schema under a version's number", "subject", a.Subject, "version", a.Version)
-		news = deletion(v, a.Subject, a.Version, facts.Replaced, a.At-1)
-	case a.Deleted && slices.ContainsFunc(before, func(old query.Answer) bool { return old.Live }):
+	if how := v.displacedBy(a); how != facts.Live {
+		l.log.Warn("the registry now has another id under a version's number", "subject", a.Subject, "version", a.Version)
+		news = deletion(v, a.Subject, a.Version, how, a.At-1)
+	} else if a.Deleted && slices.ContainsFunc(v.versionsAt(a.Subject, a.Version, true), func(old query.Answer) bool { return old.Live }) {
 		news = deletion(v, a.Subject, a.Version, facts.Soft, a.At-1)
 	}
 	// Whatever was seen of this version before, it is there now.

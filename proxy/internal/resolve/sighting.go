@@ -115,6 +115,32 @@ func (v *View) versionsAt(subject string, number int, deleted bool) (held []quer
 	return held
 }
 
+// displacedBy returns the news for what we hold, deleted or not, under the number of an answer and with another ID.
+// Where that is the same schema it is only gone, and the schemas that refer to the number are still whole.
+func (v *View) displacedBy(a query.Answer) (news facts.Deletion) {
+	judge := func(old query.Answer, known facts.Deletion) {
+		if known == facts.Replaced {
+			return
+		}
+		same := old.Body != nil && (old.GUID != "" && old.GUID == a.GUID || v.Parser.same(old.Body, a.Body))
+		if !same || known != facts.Hard && v.facts.DeletedSince(a.Subject, a.Version, 0) == facts.Replaced { // a later fact would take the place of that one
+			news = facts.Replaced
+		} else if known != facts.Hard {
+			news = facts.Worst(news, facts.Hard)
+		}
+	}
+	if held := v.Set.Version(a.Subject, a.Version); held != nil && placeOf(held).ID != a.ID {
+		old, _ := v.answer(held, query.Version(a.Subject, a.Version, "", true))
+		judge(old, v.deletionOf(held))
+	}
+	for _, format := range formats {
+		if old, ok := v.cached.load(query.Version(a.Subject, a.Version, format, true)); ok && old.Subject == a.Subject && old.ID != a.ID {
+			judge(old, v.facts.DeletedSince(a.Subject, a.Version, old.At))
+		}
+	}
+	return news
+}
+
 // deletion says that a version is gone, or with number 0 a whole subject. It names
 // the IDs that we know, so that a bundle which arrives later does not bring them back.
 func deletion(v *View, subject string, number int, how facts.Deletion, at int64) []facts.Fact {
