@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
 )
@@ -61,4 +62,24 @@ func expectNoTrace(t *testing.T, sidecar *harness.Sidecar, folder, secret string
 	if err != nil || strings.Contains(sidecar.Log(), secret) {
 		t.Errorf("the log holds the secret, or: %v", err)
 	}
+}
+
+func TestNeighbourAtALaggingNodeUndoesNoDelete(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "A", "B")
+	lagging := registrytest.Start(t, registrytest.Options{})
+	for _, symbol := range []string{"A", "B"} {
+		lagging.Register("s", schema.Definition{Text: enumOf(symbol)})
+	}
+	s.release(nil, "--registry", "r")
+	shared := with("--registry", "r", "--cache-dir", t.TempDir(), "--bundle", s.bundle, "--trust", s.keys.Public, "--ttl", "1h")
+	sidecar, neighbour := front(t, s.Server, shared), front(t, lagging, shared)
+	const doomed = "/subjects/s/versions/2"
+	s.expect(sidecar.Get(doomed), "B")
+	s.expect(sidecar.Do(http.MethodDelete, doomed, ""), "200")
+	// Whoever records something takes in what the other has recorded.
+	s.expect(neighbour.Do(http.MethodPut, "/config/other", `{"compatibility":"NONE"}`), "200")
+	s.expect(neighbour.Get(doomed), "B")
+	s.expect(sidecar.Do(http.MethodPut, "/config/other", `{"compatibility":"NONE"}`), "200")
+	s.expect(sidecar.Get(doomed), "404")
 }

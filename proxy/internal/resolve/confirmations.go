@@ -88,7 +88,8 @@ func (c *confirmations) get(v *View, q query.Query, a query.Answer) (_ confirmat
 // left returns for how much longer an answer is confirmed.
 func (c *confirmations) left(v *View, q query.Query, a query.Answer) time.Duration {
 	found, ended := c.get(v, q, a)
-	if ended || found.at <= v.facts.At(facts.Rebuilt, "") {
+	// A delete ends it too: a sidecar that shares the folder, and asks a lagging node, may take the delete for undone.
+	if ended || found.at <= v.facts.At(facts.Rebuilt, "") || !q.Kind.Identifies() && found.at < v.facts.At(facts.VersionRemoved, a.Subject) {
 		return 0
 	}
 	return max(0, time.Until(found.until))
