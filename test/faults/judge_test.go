@@ -319,7 +319,8 @@ func (t *trial) owed(r *release) bool {
 		return false
 	case t.q.outlivesDeletes() && (t.q.kind != byNumber || r.refers):
 		return !slices.ContainsFunc(periods, func(p period) bool { return p.gist != released && p.status != http.StatusNotFound })
-	case t.q.body != "" && t.q.guid != periods[0].guid && r.hasTwins(periods[0].answer): // it matches only by what it inherits
+	case t.q.body != "" && t.q.guid != periods[0].guid && (r.hasTwins(periods[0].answer) || t.oracle.versionsChanged(periods[0].target, r.change)):
+		// It matches only by what it inherits from the latest version, which the sidecar may no longer know.
 		return false
 	case len(periods) > 1 || !t.causes[deleteIn(t.q.subject)].IsZero():
 		return false

@@ -222,6 +222,13 @@ func (o *oracle) since(q *question, change int) []period {
 	return o.last(q, func(p period) bool { return p.until > change })
 }
 
+// versionsChanged reports whether a subject has gained or lost a version since a change.
+func (o *oracle) versionsChanged(subject string, change int) bool {
+	return slices.ContainsFunc(o.questions, func(q *question) bool {
+		return q.uri == subjectPath(subject)+"/versions" && len(o.since(q, change)) > 1
+	})
+}
+
 // after returns the period that a moment is in, and the later ones.
 func (o *oracle) after(q *question, moment time.Time) []period {
 	return o.last(q, func(p period) bool { return p.lastedTo(moment) })
