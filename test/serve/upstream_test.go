@@ -39,7 +39,7 @@ func TestThousandMissesMakeOneCall(t *testing.T) {
 			}
 		})
 	}
-	harness.Eventually(t, "all are waiting", func() bool { return sidecar.Metric("go_goroutines") > 1000 })
+	harness.Eventually(t, "as many are waiting as are served at a time", func() bool { return sidecar.Metric("go_goroutines") > 512 })
 	release()
 	callers.Wait()
 	harness.Expect(t, "the number of calls", calls(registry, "GET /schemas/ids/2"), 1)
