@@ -19,6 +19,7 @@ import (
 type cli struct {
 	Serve    serveCmd    `cmd:"" help:"Answer the registry's API on localhost."`
 	Keygen   keygenCmd   `cmd:"" help:"Make a key pair for signing bundles."`
+	Init     initCmd     `cmd:"" help:"Write schemacar.yaml for the schema files in a folder, or for a registry."`
 	Bundle   bundleCmd   `cmd:"" help:"Make, check and deliver bundles."`
 	Compat   compatCmd   `cmd:"" help:"Check a schema against older ones: the registry's verdict, and what happens to data."`
 	Validate validateCmd `cmd:"" help:"Check stored documents against one version."`
