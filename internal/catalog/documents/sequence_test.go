@@ -1,6 +1,7 @@
 package documents
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -39,4 +40,20 @@ func TestSplitJSON(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}
 	}
+}
+
+// FuzzSplitJSON checks that nothing but blanks is lost, and that a valid document is never split.
+func FuzzSplitJSON(f *testing.F) {
+	f.Add("{\"a\":\n[\n{},\n\"\\\"]\"\n]}")
+	f.Add("{\"a\":\n{}\n{}[1]")
+	withoutBlanks := strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "").Replace
+	f.Fuzz(func(t *testing.T, text string) {
+		var parts []string
+		for d := range splitJSON(strings.NewReader(text), len(text)) {
+			parts = append(parts, string(d.text))
+		}
+		if withoutBlanks(strings.Join(parts, "")) != withoutBlanks(text) || json.Valid([]byte(text)) && len(parts) != 1 {
+			t.Fatalf("got %q", parts)
+		}
+	})
 }

@@ -173,7 +173,7 @@ func (p protoFiller) message(m protoreflect.MessageDescriptor, depth int) *dynam
 		f := fields.ByName(oneOf[protoreflect.Name](p.Rand, "string_value", "bool_value", "struct_value", "list_value"))
 		filled.Set(f, p.value(f, depth))
 	default:
-		for i := 0; i < min(fields.Len(), 12-4*depth); i++ {
+		for range min(fields.Len(), 12-4*depth) {
 			p.add(filled, fields.Get(p.IntN(fields.Len())), depth)
 		}
 	}
