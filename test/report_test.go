@@ -113,6 +113,20 @@ func TestReportProvesNothingOfWhatItCannotRead(t *testing.T) {
 	}
 }
 
+func TestLenientReportExcusesOnlyWhatWasAdded(t *testing.T) {
+	t.Parallel()
+	registry := registrytest.Start(t, registrytest.Options{})
+	registry.SetConfig("", `{"compatibilityPolicy":"LENIENT"}`)
+	const without, with = `{"type":"object"}`, `{"type":"object","properties":{"a":{"type":"string"}}}`
+	for subject, texts := range map[string][]string{"added": {without, with}, "removed": {with, without}} {
+		for _, text := range texts {
+			registry.Import(schema.Version{Subject: subject, Definition: schema.Definition{Type: schema.JSON, Text: text}})
+		}
+	}
+	harness.Expect(t, "the rollouts", fmt.Sprint(rollouts(t, "--upstream", registry.URL)),
+		"map[added:[1 2] [{2 [1] producers first safe}] removed:[1 2] [{2 [1] consumers first breaks}]]")
+}
+
 func TestReportKeepsNamesAsText(t *testing.T) {
 	t.Parallel()
 	bundle := story.Build(t, map[string]story.Subject{story.Hostile: {

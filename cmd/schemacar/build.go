@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -54,10 +53,7 @@ Examples:
 }
 
 func (b *buildCmd) Run(ctx context.Context, c console) error {
-	// Every schema stays in memory to the end, and by default the heap would grow to twice that.
-	if os.Getenv("GOGC") == "" {
-		defer debug.SetGCPercent(debug.SetGCPercent(50))
-	}
+	collectAt(50)
 	run := b.release
 	if b.Check {
 		run = b.check

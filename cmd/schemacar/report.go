@@ -1,7 +1,8 @@
 package main
 
 import (
-	"bytes"
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,6 +46,7 @@ func (r reportCmd) Run(ctx context.Context, c console) error {
 	if err != nil {
 		return err
 	}
+	collectAt(35)
 	versions, err := r.catalog(ctx)
 	if err != nil {
 		return err
@@ -60,15 +62,14 @@ func (r reportCmd) Run(ctx context.Context, c console) error {
 	if err != nil {
 		return err
 	}
-	var content bytes.Buffer
-	if err := r.render(&content, made); err != nil {
+	if r.Out == "" {
+		return r.write(c.out, made)
+	}
+	file, err := os.OpenFile(r.Out, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
+	if err != nil {
 		return err
 	}
-	if r.Out != "" {
-		return os.WriteFile(r.Out, content.Bytes(), 0o644)
-	}
-	_, err = content.WriteTo(c.out)
-	return err
+	return cmp.Or(r.write(file, made), file.Close())
 }
 
 // origin names the bundles or the registry. It leaves out a URL, which may hold credentials.
@@ -83,13 +84,15 @@ func (r reportCmd) origin(versions *catalog.Catalog) string {
 	return usage.List(names)
 }
 
-func (r reportCmd) render(w io.Writer, made *report.Report) error {
+func (r reportCmd) write(out io.Writer, made *report.Report) (err error) {
+	w := bufio.NewWriter(out)
 	switch extension := strings.ToLower(filepath.Ext(r.Out)); {
 	case r.Markdown || !r.JSON && (extension == ".md" || extension == ".markdown"):
-		_, err := io.WriteString(w, made.Markdown())
-		return err
+		_, err = w.WriteString(made.Markdown())
 	case r.JSON || extension == ".json":
-		return printJSON(w, made)
+		err = made.WriteJSON(w)
+	default:
+		err = made.WriteHTML(w)
 	}
-	return made.WriteHTML(w)
+	return cmp.Or(err, w.Flush())
 }

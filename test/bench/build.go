@@ -94,13 +94,17 @@ func (l *lab) firstBuild(dir string) (cost, error) {
 	return l.build(dir)
 }
 
-// build runs under GNU time, since Linux would count the peak of a direct child from the benchmark's own.
-func (l *lab) build(dir string) (c cost, err error) {
-	command := l.command(anyCore, "time", "-f", "%M", l.binary, "bundle", "build", dir, "--key", l.path("release.key"), "--out", l.path("built.tar.gz"))
+func (l *lab) build(dir string) (cost, error) {
+	return l.costOf(l.binary, "bundle", "build", dir, "--key", l.path("release.key"), "--out", l.path("built.tar.gz"))
+}
+
+// costOf runs a program under GNU time, since Linux would count the peak of a direct child from the benchmark's own.
+func (l *lab) costOf(args ...string) (c cost, err error) {
+	command := l.command(anyCore, append([]string{"time", "-f", "%M"}, args...)...)
 	var stderr strings.Builder
 	command.Stderr = &stderr
 	if err = command.Run(); err == nil {
-		_, err = fmt.Sscan(stderr.String(), &c.peak)
+		_, err = fmt.Sscan(stderr.String()[strings.LastIndex(strings.TrimSpace(stderr.String()), "\n")+1:], &c.peak) // after the program's own log
 	}
 	if err != nil {
 		return c, fmt.Errorf("%s: %w\n%.2000s", command, err, stderr.String())

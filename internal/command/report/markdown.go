@@ -68,6 +68,7 @@ func summaryRow(c *Contract) string {
 }
 
 func (r *Report) section(c *Contract) string {
+	c = c.Unpacked()
 	var text strings.Builder
 	fmt.Fprintf(&text, "\n### %s\n\n", code(c.Name))
 	if facts := c.Facts(); facts != "" {

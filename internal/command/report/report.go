@@ -33,8 +33,11 @@ type Contract struct {
 	// Compared lists the versions in the matrix, in ascending order.
 	Compared []int `json:"compared"`
 	// Matrix has a row for each compared version as the reader, and a column for each as the writer.
+	// Only the contract that Unpacked returns has it.
 	Matrix   [][]Cell  `json:"matrix"`
 	Rollouts []Rollout `json:"rollouts"` // newest first
+
+	packed []byte
 }
 
 // A Cell says what happens when one version reads data that another wrote.
@@ -54,7 +57,7 @@ func New(ctx context.Context, origin string, versions *catalog.Catalog, found *u
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
 	for i, subject := range found.Subjects {
-		r.Contracts[i] = &Contract{Subject: subject, Compared: []int{}, Matrix: [][]Cell{}, Rollouts: []Rollout{}}
+		r.Contracts[i] = &Contract{Subject: subject, Compared: []int{}, Rollouts: []Rollout{}}
 		group.Go(func() error {
 			if err := r.Contracts[i].compare(ctx, versions, newest); err != nil {
 				return fmt.Errorf("subject %q: %w", subject.Name, err)
@@ -93,7 +96,7 @@ func (c *Contract) compare(ctx context.Context, versions *catalog.Catalog, newes
 		c.Matrix = append(c.Matrix, row)
 	}
 	c.plan()
-	return nil
+	return c.pack()
 }
 
 // choose returns the numbers of the versions to compare, in ascending order.
@@ -120,8 +123,14 @@ func newCell(reader, writer schema.Source, options compat.Options) Cell {
 	if cell.Reader == cell.Writer {
 		return cell
 	}
-	options.Lenient = options.Lenient && cell.Reader > cell.Writer // it takes the reader for the newer one
 	result, err := compat.Check(reader, []schema.Source{writer}, options)
+	if err == nil && options.Lenient && cell.Reader < cell.Writer {
+		// Leniency excuses what a newer reader has added. What only an older one has was removed, so its data is judged without it.
+		lenient := result.Registry
+		options.Lenient = false
+		result, err = compat.Check(reader, []schema.Source{writer}, options)
+		result.Registry = lenient
+	}
 	if err != nil { // one schema that cannot be parsed must not cost the whole report
 		cell.Verdict, cell.Findings = compat.Unknown, []compat.Finding{{Type: "NOT_COMPARED", Path: "#/", Message: err.Error()}}
 		return cell

@@ -1,0 +1,39 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+)
+
+// WriteJSON writes the report as one object, a contract at a time.
+func (r *Report) WriteJSON(w io.Writer) error {
+	var part bytes.Buffer
+	encoder := json.NewEncoder(&part)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(Report{Origin: r.Origin, Report: r.Report, Contracts: []*Contract{}}); err != nil {
+		return err
+	}
+	encoder.SetIndent("    ", "  ")
+	for i, c := range r.Contracts {
+		if i == 0 {
+			part.Truncate(bytes.LastIndexByte(part.Bytes(), ']')) // the contracts are the last member
+		} else {
+			part.WriteString(",")
+		}
+		part.WriteString("\n    ")
+		if err := encoder.Encode(c.Unpacked()); err != nil {
+			return err
+		}
+		if _, err := w.Write(bytes.TrimSuffix(part.Bytes(), []byte("\n"))); err != nil {
+			return err
+		}
+		part.Reset()
+	}
+	if len(r.Contracts) > 0 {
+		part.WriteString("\n  ]\n}\n")
+	}
+	_, err := part.WriteTo(w)
+	return err
+}
