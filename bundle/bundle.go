@@ -8,6 +8,7 @@
 package bundle
 
 import (
+	"cmp"
 	"crypto"
 	"encoding/asn1"
 	"encoding/json"
@@ -15,6 +16,7 @@ import (
 	"fmt"
 	"io"
 	"math/big"
+	"strings"
 	"time"
 
 	"github.com/schemacar/schemacar/schema"
@@ -56,6 +58,7 @@ type Bundle struct {
 	Signer  string // the ID of the trusted key that verified it; empty if none did
 
 	envelope envelope
+	size     int64  // of the payload that New has made
 	payload  string // as Open or Inspect has read it
 	index    *index // of a Watcher's bundle
 }
@@ -77,38 +80,56 @@ const (
 
 // New makes an unsigned bundle, which shares the content's texts. It refuses content
 // that a sidecar would refuse, and content that lacks a version which another refers to.
-func New(header Header, content Content) (_ *Bundle, err error) {
-	if err := header.check(); err != nil {
-		return nil, err
-	}
-	header.Observed, header.Expires = header.Observed.UTC(), header.Expires.UTC()
-	b := &Bundle{Header: header, envelope: envelope{PayloadType: payloadType, Signatures: []signature{}}}
-	if b.Content, err = content.asRead(header.Observed); err != nil {
-		return nil, err
-	}
-	if err := b.complete(); err != nil {
-		return nil, err
-	}
-	digest, size, err := b.writePayload(io.Discard)
-	if err != nil {
-		return nil, err
-	}
-	b.Digest = "sha256:" + digest
-	b.envelope.Payload, err = json.Marshal(statement{
-		Type:          statementType,
-		Subject:       []artifact{{Name: payloadName, Digest: map[string]string{"sha256": digest}}},
-		PredicateType: predicateType,
-		Predicate:     predicate{Format: formatVersion, Header: header, Size: size},
-	})
+func New(header Header, content Content) (*Bundle, error) {
+	b, _, err := NewWithSet(header, content)
 	return b, err
 }
 
-// complete sees that every reference is bundled, and adds the outlines that are missing.
-func (b *Bundle) complete() error {
-	set, err := NewSet(b)
-	if err != nil {
-		return err
+// NewWithSet is New, and also returns the set of that bundle alone, which it needs for its checks.
+func NewWithSet(header Header, content Content) (_ *Bundle, set *Set, err error) {
+	if err := header.check(); err != nil {
+		return nil, nil, err
 	}
+	b := &Bundle{Header: header}
+	if b.Content, err = content.asRead(header.Observed.UTC()); err != nil {
+		return nil, nil, err
+	}
+	if set, err = NewSet(b); err != nil {
+		return nil, nil, err
+	}
+	if err := b.complete(set); err != nil {
+		return nil, nil, err
+	}
+	digest, size, err := b.writePayload(io.Discard)
+	if err != nil {
+		return nil, nil, err
+	}
+	b.Digest, b.size = "sha256:"+digest, size
+	return b, set, b.state(header)
+}
+
+// WithHeader returns the content of a bundle from New under another header, unsigned. It is for
+// signing and writing: the records are shared, so they keep the time at which they were observed.
+func (b *Bundle) WithHeader(header Header) (*Bundle, error) {
+	other := *b
+	return &other, cmp.Or(header.check(), other.state(header))
+}
+
+// state gives the bundle a header, and the statement of it that a key signs.
+func (b *Bundle) state(header Header) (err error) {
+	header.Observed, header.Expires = header.Observed.UTC(), header.Expires.UTC()
+	b.Header, b.envelope = header, envelope{PayloadType: payloadType, Signatures: []signature{}}
+	b.envelope.Payload, err = json.Marshal(statement{
+		Type:          statementType,
+		Subject:       []artifact{{Name: payloadName, Digest: map[string]string{"sha256": strings.TrimPrefix(b.Digest, "sha256:")}}},
+		PredicateType: predicateType,
+		Predicate:     predicate{Format: formatVersion, Header: header, Size: b.size},
+	})
+	return err
+}
+
+// complete sees that every reference is bundled, and adds the outlines that are missing.
+func (b *Bundle) complete(set *Set) error {
 	referred := map[subjectVersion]schema.Definition{}
 	find := func(subject string, number int) (found schema.Definition, err error) {
 		found, known := referred[subjectVersion{subject, number}]

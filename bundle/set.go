@@ -5,7 +5,6 @@ import (
 	"errors"
 	"hash/maphash"
 	"iter"
-	"maps"
 	"slices"
 	"sort"
 
@@ -250,12 +249,26 @@ func (s *Set) HoldersLister(context string, id int) *Version {
 	return s.version(latest)
 }
 
-// Contexts returns those that have a version, in no order.
-func (s *Set) Contexts() iter.Seq[string] { return maps.Keys(s.byID) }
-
-// Newest returns the versions of a context, replaced ones too, from the highest ID down.
-func (s *Set) Newest(context string) iter.Seq[Version] {
-	return s.values(slices.Backward(s.byID[context]))
+// Witnesses returns, for each context, the newest live version of two subjects with different IDs, the higher one first.
+// A registry that lacks one has probably deleted it, and one that lacks both may have lost data.
+func (s *Set) Witnesses(isLive func(*Version) bool) map[string][]Version {
+	witnesses := map[string][]Version{}
+	for context, byID := range s.byID {
+		seen := map[string]bool{}
+		for v := range s.values(slices.Backward(byID)) {
+			if seen[v.Subject] || v.ID == 0 || !isLive(&v) {
+				continue
+			}
+			seen[v.Subject] = true
+			if found := witnesses[context]; len(found) == 0 || found[0].ID != v.ID {
+				witnesses[context] = append(found, v)
+			}
+			if len(witnesses[context]) == 2 {
+				break
+			}
+		}
+	}
+	return witnesses
 }
 
 // HasGUIDs reports whether the registry of some bundle gives GUIDs.

@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,21 +38,4 @@ func (c *Client) LatestPage(ctx context.Context, everyContext bool, offset, limi
 		page = append(page, listed)
 	}
 	return page, len(reply.Body), err
-}
-
-// lookAhead is how many IDs in a row must be missing before a server that does not tell its highest is taken to have no more.
-const lookAhead = 3
-
-// HighestAbove looks for IDs above one, on a server that does not tell its highest. It returns the last that it found, or that one.
-func (c *Client) HighestAbove(ctx context.Context, context string, highest int) (int, error) {
-	for id := highest + 1; id <= highest+lookAhead; id++ {
-		reply, err := c.Read(ctx, ByID(id, schema.Qualify(context, "")))
-		if err = cmp.Or(err, reply.Refusal()); err != nil {
-			return 0, err
-		}
-		if reply.OK() {
-			highest = id
-		}
-	}
-	return highest, nil
 }

@@ -40,6 +40,8 @@ var sections = []section{
 	{"cold", nil, measureColdStart},
 	{"pull", nil, measurePull},
 	{"publish", nil, measurePublish},
+	{"publisher", []string{"time"}, measurePublisherMemory},
+	{"report", []string{"time"}, measureReport},
 	{"build", []string{"time"}, measureBuild},
 }
 

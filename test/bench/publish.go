@@ -58,4 +58,25 @@ func measurePublish(l *lab) error {
 	return nil
 }
 
+// measurePublisherMemory runs single rounds on a large registry, with the manifests' GOMEMLIMIT.
+func measurePublisherMemory(l *lab) error {
+	const versions, limit = 100_000, 1 << 30
+	l.corpus(versions)
+	registry := l.registry.Clone()
+	url, peak := l.listen(registry).url, int64(0)
+	t := l.report.detail(fmt.Sprintf("The publisher of %s versions", count(versions)), "Round", "CPU time", "Peak memory")
+	for i, round := range []struct{ what, sweep string }{{"The first", "1h"}, {"One new version", "1h"}, {"With a whole sweep", "0s"}} {
+		registry.Import(version{Subject: "topic-new-value", Definition: schema.Definition{Text: schemaText(versions + 1 + i)}})
+		c, err := l.costOf("env", "GOMEMLIMIT=800MiB", l.binary, "bundle", "publish", "--upstream", url, "--rate", "1000000",
+			"--key", l.path("release.key"), "--to", l.path("large-mirror.tar.gz"), "--sweep", round.sweep)
+		if err != nil {
+			return err
+		}
+		t.add(round.what, seconds(c.cpu), mebibytes(c.peak))
+		peak = max(peak, c.peak)
+	}
+	l.report.judge(fmt.Sprintf("Peak memory of `publish`, %s versions", count(versions)), "within the manifests' limit of 1 GiB", mebibytes(peak), peak <= limit)
+	return nil
+}
+
 func megabytes(bytes int64) string { return fmt.Sprintf("%.1f MB", float64(bytes)/1e6) }

@@ -14,32 +14,12 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
-var errLost = errors.New("the registry has lost data: it lacks ids that were published, and no delete explains it; restore it with `schemacar bundle restore`")
-
-// several is how many subjects must lack their newest ID before no delete explains it, as for a sidecar.
-const several = 2
-
-// newest returns, for each context, the newest live version of several subjects, from the highest ID down.
-func newest(set *bundle.Set) map[string][]*bundle.Version {
-	found := map[string][]*bundle.Version{}
-	for _, subject := range set.Subjects() {
-		live := slices.DeleteFunc(slices.Clone(set.Versions(subject)), func(v *bundle.Version) bool { return v.Deleted })
-		if context, _ := schema.SplitSubject(subject); len(live) > 0 {
-			found[context] = append(found[context], slices.MaxFunc(live, func(a, b *bundle.Version) int { return a.ID - b.ID }))
-		}
-	}
-	for context, versions := range found {
-		slices.SortFunc(versions, func(a, b *bundle.Version) int { return b.ID - a.ID })
-		versions = slices.CompactFunc(versions, func(a, b *bundle.Version) bool { return a.ID == b.ID })
-		found[context] = versions[:min(len(versions), several)]
-	}
-	return found
-}
+var errLost = fmt.Errorf("%w: it lacks ids that were published, and no delete explains it; restore it with `schemacar bundle restore`", registry.ErrLost)
 
 // checkIDs fails if the registry has lost the newest IDs of a set, or has given one to another schema.
 // It returns the highest ID in each of those contexts and of some more, which is 0 where there is none.
 func (p *Publisher) checkIDs(ctx context.Context, set *bundle.Set, more []string) (map[string]int, error) {
-	held, highest := newest(set), map[string]int{}
+	held, highest := set.Witnesses(func(v *bundle.Version) bool { return !v.Deleted }), map[string]int{}
 	for _, context := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clip(more), maps.Keys(held))))) {
 		id, err := p.checkContext(ctx, context, held[context], set.Traits().HighestIDs[context])
 		if err != nil {
@@ -50,15 +30,15 @@ func (p *Publisher) checkIDs(ctx context.Context, set *bundle.Set, more []string
 	return highest, nil
 }
 
-func (p *Publisher) checkContext(ctx context.Context, context string, held []*bundle.Version, known int) (highest int, err error) {
-	client, told, lacking := p.puller.Client, false, 0
+func (p *Publisher) checkContext(ctx context.Context, context string, held []bundle.Version, known int) (highest int, err error) {
+	client, told, lacked := p.puller.Client, false, []int(nil)
 	for _, v := range held {
 		reply, err := client.Read(ctx, registry.HighestID(v.ID, schema.Qualify(context, "")))
 		if err != nil {
 			return 0, err
 		}
 		if reply.Missing() {
-			lacking++
+			lacked = append(lacked, v.ID)
 			continue
 		}
 		if ours, err := v.Decode(); err != nil || !reply.Gives(ours.Definition) {
@@ -67,34 +47,27 @@ func (p *Publisher) checkContext(ctx context.Context, context string, held []*bu
 		highest, told = max(v.ID, reply.MaxID()), reply.MaxID() > 0
 		break
 	}
-	if lacking == len(held) {
-		if highest, told, err = client.FindHighestID(ctx, context); errors.Is(err, registry.ErrNoSubject) {
-			// A context may be deleted whole, but not the registry.
-			if err = client.AnySubject(ctx, context); errors.Is(err, registry.ErrNoSubject) {
-				err = map[bool]error{true: errLost}[lacking > 0]
+	if len(lacked) == len(held) {
+		if len(lacked) > 0 {
+			if err = client.CheckLoss(ctx, context, lacked, known); errors.Is(err, registry.ErrLost) {
+				return 0, errLost
+			} else if err != nil {
+				return 0, err
 			}
-			return 0, err
-		} else if err != nil {
-			return 0, err
+		}
+		if highest, told, err = client.FindHighestID(ctx, context); errors.Is(err, registry.ErrNoSubject) {
+			return 0, nil
 		}
 	}
-	if !told {
-		from := max(highest, known)
-		if lacking > 0 {
-			from = max(from, held[0].ID)
-		}
-		above, err := client.HighestAbove(ctx, context, from)
-		if err != nil {
-			return 0, err
-		}
-		if above > from {
-			highest = above
-		}
+	if told || err != nil {
+		return highest, err
 	}
-	if lacking >= several && highest < held[0].ID {
-		return 0, errLost
+	from := slices.Max(append(lacked, highest, known))
+	above, err := client.HighestAbove(ctx, context, from)
+	if above > from {
+		highest = above
 	}
-	return highest, nil
+	return highest, err
 }
 
 // maxNewIDs bounds the IDs that one round asks about. After a leap, the lists and the sweep find the rest.

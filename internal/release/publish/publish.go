@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/internal/release/pull"
 )
@@ -45,14 +46,14 @@ type Publisher struct {
 	page, asked int               // which latest versions were read last; they start at random, so that single rounds get to all
 	unsure      []string          // subjects to read in the next round
 	unpublished []string          // subjects in which the sweep may have found a change
-	skipped     map[string]error  // subjects that could not be read
+	skipped     map[string]bool   // subjects that this process has failed to read, whether or not the mirror has them
 	misleading  map[string]string // the signs that turned out to mean no change
 	sweeping    sweep
 }
 
 // New returns a publisher that has read nothing yet.
 func New(puller *pull.Puller, config Config) (*Publisher, error) {
-	p := &Publisher{Config: config, puller: puller, page: rand.N(1 << 20), asked: rand.N(1 << 20), skipped: map[string]error{}, misleading: map[string]string{}}
+	p := &Publisher{Config: config, puller: puller, page: rand.N(1 << 20), asked: rand.N(1 << 20), skipped: map[string]bool{}, misleading: map[string]string{}}
 	for _, target := range config.Targets {
 		p.places = append(p.places, place{Target: target})
 	}
@@ -72,7 +73,7 @@ const (
 
 func reasonOf(err error) Reason {
 	switch _, atTarget := errors.AsType[targetError](err); {
-	case errors.Is(err, errLost):
+	case errors.Is(err, registry.ErrLost):
 		return DataLost
 	case errors.Is(err, pull.ErrRebound):
 		return Drift

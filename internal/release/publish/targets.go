@@ -88,6 +88,11 @@ func (p *Publisher) adopt(ctx context.Context, at *place) error {
 	}
 	p.file, p.last = file, place{header: theirs.Header, digest: theirs.Digest}
 	p.unsure, p.unpublished = slices.Concat(p.unsure, p.unpublished), nil
+	for _, s := range theirs.Subjects {
+		if s.Skipped && !p.Selection.Excludes(s.Name) {
+			p.unsure = append(p.unsure, s.Name)
+		}
+	}
 	clear(p.misleading)
 	return nil
 }
@@ -132,10 +137,10 @@ func (p *Publisher) release(ctx context.Context, observed time.Time) (stored boo
 	if first.digest == p.mirror.Digest && first.header.Sequence >= p.last.header.Sequence && age < heartbeat && age > -heartbeat {
 		return false, nil
 	}
-	b, err := bundle.New(bundle.Header{
+	b, err := p.mirror.WithHeader(bundle.Header{
 		Name: p.Name, Registry: p.Registry, Observed: observed, Sequence: max(time.Now().UnixMilli(), p.last.header.Sequence+1, first.header.Sequence+1),
 		Supersede: time.Since(p.mirror.Traits.Superseded) < supersedeFor,
-	}, p.mirror.Content)
+	})
 	if err == nil {
 		err = b.Sign(p.Key)
 	}

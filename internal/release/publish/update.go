@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/internal/release/pull"
@@ -21,11 +22,6 @@ func (p *Publisher) update(ctx context.Context) error {
 		return err
 	}
 	changed := slices.Concat(p.unsure, slices.Collect(maps.Keys(p.skipped)))
-	for _, record := range p.mirror.Subjects {
-		if record.Skipped {
-			changed = append(changed, record.Name)
-		}
-	}
 	for subject, sign := range s.signs {
 		if p.misleading[subject] != sign {
 			changed = append(changed, subject)
@@ -95,51 +91,60 @@ func withoutSnapshots(all []bundle.Snapshot, uris ...string) []bundle.Snapshot {
 
 // hold makes some content the mirror, if a sidecar would take it.
 func (p *Publisher) hold(content bundle.Content) error {
-	b, err := bundle.New(bundle.Header{Name: p.Name, Registry: p.Registry}, content)
-	if err != nil {
-		return err
-	}
-	set, err := bundle.NewSet(b)
+	b, set, err := bundle.NewWithSet(bundle.Header{Name: p.Name, Registry: p.Registry}, content)
 	if err == nil {
 		p.mirror = &release.Release{Bundle: b, Set: set}
 	}
 	return err
 }
 
-// refresh reads a part of the registry again. One subject that cannot be read
-// must not stop the mirror, so a part that fails is halved until that one is found. It goes on to the
-// subjects that these lead to, unless they were tried on the way here.
-func (p *Publisher) refresh(ctx context.Context, change pull.Change, tried ...string) error {
+// refresh reads a part of the registry again, and then the subjects that this leads to.
+func (p *Publisher) refresh(ctx context.Context, change pull.Change) error {
+	for tried := map[string]bool{}; ; {
+		for _, subject := range change.Subjects {
+			tried[subject] = true
+		}
+		found, err := p.refreshOrSkip(ctx, change)
+		if found = slices.DeleteFunc(found, func(subject string) bool { return tried[subject] }); err != nil || len(found) == 0 {
+			return err
+		}
+		change = pull.Change{Subjects: found}
+	}
+}
+
+// refreshOrSkip halves a part that fails, until it has found the subjects that cannot be read: those must not stop the mirror.
+func (p *Publisher) refreshOrSkip(ctx context.Context, change pull.Change) (found []string, err error) {
 	change.Subjects = slices.Compact(slices.Sorted(slices.Values(change.Subjects)))
 	if len(change.Subjects) == 0 && !change.Settings {
-		return nil
+		return nil, nil
 	}
-	found, err := p.tryRefresh(ctx, change)
-	if err == nil {
-		maps.DeleteFunc(p.skipped, func(subject string, _ error) bool { return slices.Contains(change.Subjects, subject) })
-		found = slices.DeleteFunc(found, func(subject string) bool {
-			return slices.Contains(change.Subjects, subject) || slices.Contains(tried, subject)
-		})
-		return p.refresh(ctx, pull.Change{Subjects: found}, slices.Concat(tried, change.Subjects)...)
+	if found, err = p.tryRefresh(ctx, change); err == nil {
+		for _, subject := range change.Subjects {
+			delete(p.skipped, subject)
+		}
+		return found, nil
 	}
 	if len(change.Subjects) == 0 || reasonOf(err) != Unavailable {
-		return err
+		return nil, err
 	}
 	if _, unwell := p.checkIDs(ctx, p.mirror.Set, []string{schema.DefaultContext}); unwell != nil {
-		return unwell
+		return nil, unwell
 	}
 	if len(change.Subjects) == 1 && !change.Settings {
-		return p.skip(change.Subjects[0], err)
+		return nil, p.skip(change.Subjects[0], err)
 	}
+	found = nil
 	half := len(change.Subjects) / 2
 	for _, part := range []pull.Change{
 		{Subjects: change.Subjects[:half], Thorough: change.Thorough}, {Subjects: change.Subjects[half:], Thorough: change.Thorough}, {Settings: change.Settings},
 	} {
-		if err := p.refresh(ctx, part, tried...); err != nil {
-			return err
+		more, err := p.refreshOrSkip(ctx, part)
+		if err != nil {
+			return nil, err
 		}
+		found = append(found, more...)
 	}
-	return nil
+	return found, nil
 }
 
 func (p *Publisher) tryRefresh(ctx context.Context, change pull.Change) (found []string, err error) {
@@ -167,18 +172,20 @@ func purged(versions []bundle.Version) (count int) {
 
 // repin moves, with Selection.Pin, each pin that was on the highest live version. It never lets a pin come to mean another schema.
 func (p *Publisher) repin(content *bundle.Content) error {
-	set, err := bundle.NewSet(&bundle.Bundle{Content: *content})
-	if err != nil {
-		return err
+	numbered := make(map[catalog.Ref]*bundle.Version, len(content.Versions))
+	for i, v := range content.Versions {
+		if !v.Replaced {
+			numbered[catalog.Ref{Subject: v.Subject, Version: v.Version}] = &content.Versions[i]
+		}
 	}
 	for i := range content.Subjects {
 		s := &content.Subjects[i]
-		pin, latest := p.mirror.Set.Version(s.Name, s.Active), set.Version(s.Name, s.Latest)
+		pin, latest := p.mirror.Set.Version(s.Name, s.Active), numbered[catalog.Ref{Subject: s.Name, Version: s.Latest}]
 		heldBack := pin != nil && slices.ContainsFunc(p.mirror.Set.Versions(s.Name), func(v *bundle.Version) bool { return v.Version > pin.Version && !v.Deleted })
 		switch {
 		case p.Selection.Pin && !heldBack && latest != nil && latest.State == "":
 			s.Active = s.Latest
-		case pin != nil && set.Version(s.Name, s.Active).ID != pin.ID:
+		case pin != nil && numbered[catalog.Ref{Subject: s.Name, Version: s.Active}].ID != pin.ID:
 			return fmt.Errorf("the registry has given the number of the active version, %d, to another schema; reissue the mirror with another", s.Active)
 		}
 	}
@@ -187,10 +194,10 @@ func (p *Publisher) repin(content *bundle.Content) error {
 
 // skip keeps what the mirror has of a subject, less what may be out of date.
 func (p *Publisher) skip(subject string, cause error) error {
-	if p.skipped[subject] == nil {
+	if !p.skipped[subject] {
 		p.Log.Error("a subject cannot be mirrored, and is tried again in each round; mend it, or leave it out with --exclude", "subject", subject, "error", cause)
 	}
-	p.skipped[subject] = cause
+	p.skipped[subject] = true
 	if !pull.Follows(p.mirror.Set, subject) {
 		return nil
 	}

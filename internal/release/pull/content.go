@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/tidwall/gjson"
 
@@ -75,7 +76,7 @@ func (p *Puller) assemble(replaced []bundle.Version) (bundle.Content, error) {
 		}
 		content.Subjects = append(content.Subjects, subject)
 	}
-	return content, Serialize(content, p.options.Warn)
+	return content, serialize(content, p.options.Warn)
 }
 
 // dropEmpty takes out the subjects that are no alias and have no version. It returns the names of the rest.
@@ -91,19 +92,20 @@ func dropEmpty(content *bundle.Content) map[string]bool {
 	return held
 }
 
-// Serialize derives the descriptor of each Protobuf version that has none, so
+// serialize derives the descriptor of each Protobuf version that has none, so
 // that no sidecar has to compile one.
-func Serialize(content bundle.Content, warn func(string)) error {
-	set, err := bundle.NewSet(&bundle.Bundle{Content: content})
-	if err != nil {
-		return err
-	}
+func serialize(content bundle.Content, warn func(string)) error {
+	index := sync.OnceValues(func() (*bundle.Set, error) { return bundle.NewSet(&bundle.Bundle{Content: content}) })
 	for i := range content.Versions {
 		v := &content.Versions[i]
 		if v.Serialized != "" || v.Purged || gjson.Get(v.Answer, "schemaType").Str != string(schema.Protobuf) {
 			continue
 		}
 		decoded, err := v.Decode()
+		if err != nil {
+			return err
+		}
+		set, err := index()
 		if err != nil {
 			return err
 		}

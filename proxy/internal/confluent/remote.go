@@ -127,17 +127,16 @@ func (r *Remote) Anything(ctx context.Context, caller *query.Caller, context str
 	return outcome(registry.New(r.as(caller)).AnySubject(ctx, context))
 }
 
-// HighestID is Missing if the context has no subject.
-func (r *Remote) HighestID(ctx context.Context, caller *query.Caller, context string) (id int, told bool, _ query.Answer) {
-	id, told, err := registry.New(r.as(caller)).FindHighestID(ctx, context)
-	return id, told, outcome(err)
+// Explains is Missing if the registry has lost data.
+func (r *Remote) Explains(ctx context.Context, caller *query.Caller, context string, lacked []int) query.Answer {
+	return outcome(registry.New(r.as(caller)).CheckLoss(ctx, context, lacked, 0))
 }
 
 func outcome(err error) query.Answer {
 	switch _, refused := errors.AsType[*schema.Error](err); {
 	case err == nil:
 		return query.Answer{Outcome: query.Found}
-	case errors.Is(err, registry.ErrNoSubject):
+	case errors.Is(err, registry.ErrNoSubject) || errors.Is(err, registry.ErrLost):
 		return query.Answer{Outcome: query.Missing}
 	case refused:
 		return query.Answer{Outcome: query.Denied}

@@ -54,8 +54,8 @@ func (*script) Anything(context.Context, *query.Caller, string) query.Answer {
 	return query.Answer{Outcome: query.Found}
 }
 
-func (*script) HighestID(context.Context, *query.Caller, string) (id int, told bool, a query.Answer) {
-	return 0, false, a
+func (*script) Explains(context.Context, *query.Caller, string, []int) query.Answer {
+	return query.Answer{Outcome: query.Found}
 }
 
 type roomy struct{}

@@ -8,19 +8,13 @@ import (
 	"time"
 	"weak"
 
+	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/proxy/internal/facts"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 )
 
-const (
-	// several is how many subjects must lack their newest ID before no delete explains it.
-	// One is too few, since some registries lower their highest ID when its version is deleted.
-	several = 2
-	// lookAhead is how many IDs above the bundles' are tried where the registry does not tell its highest.
-	lookAhead = 3
-	// findingHolds is how long a finding stands where nothing speaks against it.
-	findingHolds = time.Second
-)
+// findingHolds is how long a finding stands where nothing speaks against it.
+const findingHolds = time.Second
 
 // loss knows whether the registry has lost data. Then it counts as down: what it
 // lacks is not deleted, and a registration would take an ID that is in use.
@@ -77,8 +71,8 @@ func (l *loss) check(v *View, caller *query.Caller, within time.Duration) (failu
 		return dataLost(), l.lost.Load()
 	}
 	began, lost := time.Now(), false
-	for _, newest := range newestIDs(v) {
-		switch found := l.look(newest, caller); found.Outcome {
+	for context, witnesses := range witnessesOf(v) {
+		switch found := l.look(context, witnesses, caller); found.Outcome {
 		case query.Missing:
 			lost = true
 		case query.Failed:
@@ -100,58 +94,21 @@ func (l *loss) check(v *View, caller *query.Caller, within time.Duration) (failu
 	return dataLost(), lost
 }
 
-// look judges one context by the newest bundled IDs of its subjects, from the highest down.
-// Its answer is Found if the data is there or may have been deleted, and Missing if it is lost.
-func (l *loss) look(newest []query.Query, caller *query.Caller) query.Answer {
-	ask := func(q query.Query) query.Answer {
-		q.Caller = caller
-		return l.registry.Ask(l.ctx, q, Asking{})
-	}
-	top := newest[0]
-	if a := ask(top); a.Outcome != query.Missing {
-		return a
-	}
-	if a := l.registry.Anything(l.ctx, caller, top.Context); a.Outcome != query.Found || len(newest) < several {
-		return a
-	}
-	for _, q := range newest[1:] {
-		if a := ask(q); a.Outcome != query.Missing {
-			return a
-		}
-	}
-	highest, told, a := l.registry.HighestID(l.ctx, caller, top.Context)
-	switch {
-	case a.Outcome == query.Missing || a.Outcome == query.Found && highest >= top.ID.Number():
-		return query.Answer{Outcome: query.Found} // a context may be deleted whole
-	case a.Outcome != query.Found:
-		return a
-	}
-	for above := 1; above <= lookAhead && !told; above++ {
-		if a := ask(query.OfID(query.ByID, top.Context, query.Numbered(top.ID.Number()+above))); a.Outcome != query.Missing {
-			return a
-		}
-	}
-	return query.Answer{Outcome: query.Missing}
+// witnessesOf leaves out the versions that are known to be deleted.
+func witnessesOf(v *View) map[string][]bundle.Version {
+	return v.Set.Witnesses(func(held *bundle.Version) bool { return v.deletionOf(held) == facts.Live })
 }
 
-// newestIDs returns, for each context, the questions for the newest bundled IDs of several
-// subjects, from the highest down. A version that is known to be deleted does not count.
-func newestIDs(v *View) map[string][]query.Query {
-	questions := map[string][]query.Query{}
-	for context := range v.Set.Contexts() {
-		seen, last := map[string]bool{}, 0
-		for held := range v.Set.Newest(context) {
-			if seen[held.Subject] || held.ID == 0 || v.deletionOf(&held) != facts.Live {
-				continue
-			}
-			seen[held.Subject] = true
-			if held.ID != last {
-				questions[context], last = append(questions[context], query.OfID(query.ByID, context, query.Numbered(held.ID))), held.ID
-			}
-			if len(questions[context]) == several {
-				break
-			}
+// look judges one context. Its answer is Found if the data is there or may have been deleted, and Missing if it is lost.
+func (l *loss) look(context string, witnesses []bundle.Version, caller *query.Caller) query.Answer {
+	var lacked []int
+	for _, held := range witnesses {
+		q := query.OfID(query.ByID, context, query.Numbered(held.ID))
+		q.Caller = caller
+		if a := l.registry.Ask(l.ctx, q, Asking{}); a.Outcome != query.Missing {
+			return a
 		}
+		lacked = append(lacked, held.ID)
 	}
-	return questions
+	return l.registry.Explains(l.ctx, caller, context, lacked)
 }

@@ -50,9 +50,9 @@ type Registry interface {
 	Probe(context.Context) query.Answer
 	// Anything is Missing if the registry has no subject at all, deleted or not, in a context or the default one.
 	Anything(ctx context.Context, caller *query.Caller, context string) query.Answer
-	// HighestID returns the highest ID given out in a context, if the registry has told that, and else
-	// some ID that it holds there. The answer is Missing if the context has no subject.
-	HighestID(ctx context.Context, caller *query.Caller, context string) (id int, told bool, _ query.Answer)
+	// Explains is Found if deletes can explain why a context lacks the newest IDs of some
+	// subjects, given from the highest down, and Missing if the registry has lost data.
+	Explains(ctx context.Context, caller *query.Caller, context string, lacked []int) query.Answer
 }
 
 // Asking says how to put a question.

@@ -22,7 +22,7 @@ func (l *Live) Health() Health {
 // asks. Where there is a release to check, that check is the call, since many pods may start at once.
 func (l *Live) Warm() (answered bool) {
 	first := l.calls.start("warm", nil, func() verdict {
-		if len(newestIDs(l.holdings.View())) > 0 {
+		if len(witnessesOf(l.holdings.View())) > 0 {
 			return verdict{agreed: l.CheckRelease()}
 		}
 		probe := l.registry.Probe(l.learner.ctx)
@@ -52,8 +52,8 @@ func (l *Live) Fetch(q query.Query) query.Answer {
 func (l *Live) CheckRelease() bool {
 	v := l.holdings.View()
 	answered := true
-	for _, ids := range newestIDs(v) {
-		answered = answered && l.Recheck(ids[0]) // the last ID given out is the first to be lost, and to be given out again
+	for context, witnesses := range witnessesOf(v) {
+		answered = answered && l.Recheck(query.OfID(query.ByID, context, query.Numbered(witnesses[0].ID))) // the last ID given out is the first to be lost, and to be given out again
 	}
 	if l.learner.loss.lost.Load() {
 		l.learner.loss.check(v, nil, 0)
