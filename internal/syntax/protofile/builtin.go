@@ -83,7 +83,7 @@ func impliedImports(file *descriptorpb.FileDescriptorProto, imports linker.Files
 	use := func(written string) {
 		name := protoreflect.FullName(strings.TrimPrefix(written, "."))
 		home := builtInHome(name)
-		if home == "" || slices.Contains(paths, home) || slices.Contains(file.Dependency, home) || name.Parent() == protoreflect.FullName(file.GetPackage()) {
+		if home == "" || slices.Contains(paths, home) || slices.Contains(file.Dependency, home) || strings.HasPrefix(string(name), file.GetPackage()+".") {
 			return
 		}
 		if !slices.ContainsFunc(imports, func(imported linker.File) bool { return exports(imported, name) }) {

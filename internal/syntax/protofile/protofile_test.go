@@ -3,11 +3,14 @@ package protofile
 import (
 	"encoding/base64"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 )
 
@@ -91,6 +94,22 @@ func TestMapSpelledAsEntryMessage(t *testing.T) {
 	want := must(Serialize(compile(t, header+"message M { map<string, int32> tags = 1; }", nil)))
 	if got := must(Serialize(file)); got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestEveryBuiltInFileLinks(t *testing.T) {
+	paths := slices.Collect(maps.Keys(confluentFiles))
+	protoregistry.GlobalFiles.RangeFiles(func(file protoreflect.FileDescriptor) bool {
+		if BuiltIn(file.Path()) {
+			paths = append(paths, file.Path())
+		}
+		return true
+	})
+	if !slices.Contains(paths, "google/protobuf/type.proto") {
+		t.Errorf("got %q", paths)
+	}
+	for _, path := range paths {
+		compile(t, fmt.Sprintf("%s import %q;", header, path), nil)
 	}
 }
 
