@@ -62,6 +62,8 @@ func explosives() []explosive {
 		{"many identifiers", `{"anyOf":[` + join(6000, `{"$id":"d%[1]d"}`) + `]}`, "", "number of subschemas"},
 		{"long names above many subschemas", `{"properties":{"` + strings.Repeat("n", 100_000) + `":{"anyOf":[` + join(5000, "{}") + `]}}}`, "", "number of subschemas"},
 		{"large patterns", `{"anyOf":[` + join(100, `{"pattern":"%[1]d`+strings.Repeat("a{1000}b", 10)+`"}`) + `]}`, "", "patterns together"},
+		{"groups in groups", `{"pattern":"` + nest(3000, "(", "a", ")+") + `"}`, "", "patterns together"},
+		{"negated classes that fold case", `{"pattern":"(?i)` + strings.Repeat(`[^a]`, 2000) + `"}`, "", "patterns together"},
 		{"patterns that fold case", `{"pattern":"(?i)` + strings.Repeat(`[B-\\x{1E942}]`, 2000) + `"}`, "", "patterns together"},
 		{"reference to itself", `{"anyOf":[{"$ref":"#"},LEAF]}`, "1", "unknown"},
 		{"circle of references", chain(50, "NEXT", `{"allOf":[{"$ref":"#/definitions/d0"},LEAF]}`), "1", "unknown"},

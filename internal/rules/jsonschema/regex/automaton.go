@@ -16,7 +16,7 @@ const (
 	// A count of repeats past maxRepeats is not kept, nor is any that makes more than maxSize instructions.
 	maxRepeats, maxSize = 5000, 40_000
 	// scanCost is for trying every letter of Unicode on a class.
-	scanCost = 4000
+	scanCost = 2000
 )
 
 // An Automaton takes the strings in which it finds a match.

@@ -79,7 +79,9 @@ var (
 	// neverBacktracks finds an atomic group or a possessive repeat, which match less than their automaton.
 	neverBacktracks = regexp.MustCompile(unescaped + `(\(\?>|[*+?]\+|\d,?\}\+)`)
 	foldsCase       = regexp.MustCompile(`\(\?[a-zA-Z]*i`)
-	wideRange       = regexp.MustCompile(`-(\\[xu]|[^\x00-\x7f])`)
+	wideClass       = regexp.MustCompile(`-(\\[xu]|[^\x00-\x7f])|\\[SWDpP]|\[\^|\.`)
+	repeatedGroup   = regexp.MustCompile(`\)[*+?{]`)
+	literalDots     = strings.NewReplacer(`\\`, "a", `\.`, "a")
 )
 
 // parse tries the strict syntax that JSON Schema asks for, and then the two looser ones that schemas are also written in.
@@ -100,12 +102,13 @@ func parse(text string) (*js.RegexTree, error) {
 	return nil, fmt.Errorf("it is no regular expression (%s)", reason)
 }
 
-// ParseCost bounds the steps of parsing. It allows for the library's optimizer, whose time
-// can grow with the square of the length, and for the tables that Unicode classes and case folding go through.
+// ParseCost bounds the steps of parsing. The library's time grows faster than the number
+// of groups, and it goes through tables for a Unicode class, or a wide one whose case is folded.
 func ParseCost(text string) int {
-	cost := len(text) + len(text)*(len(text)/4096) + 200*(strings.Count(text, `\p`)+strings.Count(text, `\P`))
+	groups, repeated := min(strings.Count(text, "("), 2000), len(repeatedGroup.FindAllStringIndex(text, 200))
+	cost := len(text)*(1+len(text)/16384) + groups*groups/4 + repeated*repeated*repeated/4 + 200*(strings.Count(text, `\p`)+strings.Count(text, `\P`))
 	if foldsCase.MatchString(text) {
-		cost += 5000 * (len(wideRange.FindAllStringIndex(text, -1)) + strings.Count(text, `\S`))
+		cost += 5000 * len(wideClass.FindAllStringIndex(literalDots.Replace(text), 100))
 	}
 	return cost
 }
