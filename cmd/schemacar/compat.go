@@ -25,7 +25,7 @@ type compatCmd struct {
 	Lenient bool   `help:"Let an open JSON Schema object gain optional properties, as a registry whose compatibilityPolicy is LENIENT does."`
 	schemaFileFlags
 	OldRef  []schemafile.Ref `sep:"none" placeholder:"NAME=FILE" help:"As --ref, for the older schemas."`
-	Against []string         `sep:"none" placeholder:"git:REF" help:"Read the older schema from a Git commit: NEW's path there, or OLD. Repeatable, oldest first."`
+	Against []string         `sep:"none" placeholder:"git:REF" help:"Read the older schema from a Git commit: NEW's path there, or OLD. git:REF... is where this branch left REF. Repeatable, oldest first."`
 	Exclude []string         `sep:"none" placeholder:"GLOB" help:"With a folder: leave out the files or folders whose path from it fits, where * matches slashes too. Repeatable."`
 	Subject string           `placeholder:"SUBJECT" help:"Compare with this subject's versions, from --bundle or --upstream."`
 	catalogFlags

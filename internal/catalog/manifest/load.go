@@ -92,6 +92,9 @@ func (l loader) read(path, text string, defaults Settings) (name string, err err
 			member.unknown()
 		}
 	}
+	if len(l.open) == 0 {
+		l.Defaults = defaults
+	}
 	for _, subject := range subjects {
 		l.add(subject, defaults)
 	}

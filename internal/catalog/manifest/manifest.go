@@ -21,6 +21,8 @@ type Manifest struct {
 	Name   string
 	Path   string
 	Topics []string
+	// Defaults are those of the root file.
+	Defaults Settings
 	// Subjects are in the order written, and a file's own come before those that it includes.
 	Subjects []*Subject
 

@@ -36,16 +36,23 @@ type entry struct {
 	id   string // in a commit
 }
 
-// OpenCommit finds a ref in the repository that holds a folder. It calls no remote.
+// OpenCommit finds a ref in the repository that holds a folder. As in `git diff`,
+// "main..." is the commit at which HEAD left main. It calls no remote.
 func OpenCommit(ctx context.Context, folder, ref string) (*Commit, error) {
 	top, err := git(ctx, folder, "rev-parse", "--show-toplevel")
 	if err != nil {
 		return nil, fmt.Errorf("find the Git repository of %s: %w", folder, err)
 	}
 	top = strings.TrimSuffix(top, "\n")
-	id, err := git(ctx, top, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
+	branch, forked := strings.CutSuffix(ref, "...")
+	id, err := git(ctx, top, "rev-parse", "--verify", "--quiet", "--end-of-options", branch+"^{commit}")
 	if err != nil || strings.HasPrefix(id, "^") {
-		return nil, fmt.Errorf("the repository has no commit %q; a shallow clone needs `git fetch` first, and may know a branch only as origin/NAME", ref)
+		return nil, fmt.Errorf("the repository has no commit %q; a shallow clone needs `git fetch` first, and may know a branch only as origin/NAME", branch)
+	}
+	if forked {
+		if id, err = git(ctx, top, "merge-base", strings.TrimSpace(id), "HEAD"); err != nil {
+			return nil, fmt.Errorf("%s and HEAD have no commit in common; a shallow clone needs `git fetch --unshallow` first", branch)
+		}
 	}
 	return openCommit(ctx, top, ref, strings.TrimSpace(id))
 }

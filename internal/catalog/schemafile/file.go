@@ -86,8 +86,8 @@ func (c *Commit) read(path, at string, as schema.Type) *File {
 	for _, u := range f.uses {
 		f.useOf[u.name] = u
 	}
-	if f.Err != nil && !f.isSchema {
-		f.isSchema = seemsSchema(path, raw.Bytes())
+	if f.Err != nil {
+		f.salvage(raw.Bytes())
 	}
 	return f
 }
@@ -109,7 +109,7 @@ func (f *File) scan(as schema.Type) (err error) {
 	f.AsWritten = f.Text
 	root, err := jsontree.Read(jsontree.WithoutComments(f.Text))
 	if err != nil { // which the format's own parser reports
-		f.isSchema = seemsSchema(f.Path, []byte(f.Text))
+		f.salvage([]byte(f.Text))
 	} else if seems := typeOfContent(root); seems != "" && as == "" && f.Type != schema.Avro {
 		f.isSchema, f.Type = true, seems
 	} else {
@@ -127,6 +127,18 @@ func (f *File) scan(as schema.Type) (err error) {
 		f.scanJSON(root)
 	}
 	return nil
+}
+
+// salvage takes the name from a file that cannot be parsed. A reference then
+// leads to this file and its fault, and not silently to a copy further away.
+func (f *File) salvage(content []byte) {
+	f.isSchema = f.isSchema || seemsSchema(f.Path, content)
+	members := gjson.GetManyBytes(content, "name", "namespace", "$id")
+	if name := members[0].Str; f.Type == schema.Avro && name != "" {
+		f.defines, f.outermost = []string{fullName(name, members[1].Str)}, 1
+	} else if id := members[2].Str; f.Type == schema.JSON && id != "" {
+		f.defines, f.outermost = []string{resolve("", strings.TrimSuffix(id, "#"))}, 1
+	}
 }
 
 // isEnvelope reports whether a text only wraps a schema. As a JSON Schema it would allow everything.

@@ -108,10 +108,10 @@ func (t *Tree) namesOf(at string, language schema.Type) []string {
 	switch byEnding := TypeOf(at); {
 	case language == schema.Protobuf && byEnding == language:
 		return importNames(at, t.scopes(filepath.Dir(at)))
-	case language == schema.Protobuf, byEnding == schema.Protobuf, !mayBeSchema(at):
+	case language == schema.Protobuf, byEnding == schema.Protobuf:
 	case language == schema.Avro && yamljson.IsYAML(at), language == schema.JSON && byEnding == schema.Avro:
 	default:
-		if f := t.file(t.shown(at), at, ""); f.Type == language && f.isSchema {
+		if f := t.schemaAt(at); f != nil && f.Type == language {
 			return f.defines
 		}
 	}

@@ -30,7 +30,7 @@ func (f *File) scanJSON(root *jsontree.Value) {
 	for _, u := range distinct(n.uses) {
 		switch {
 		case n.ids[u.alias], metaschema.MatchString(u.alias):
-		case slices.Contains(withEndings(besideFile(f, u.name)), f.at) && !n.nested[u.name]:
+		case (path.Clean(u.name) == "." || slices.Contains(withEndings(besideFile(f, u.name)), f.at)) && !n.nested[u.name]:
 			f.Text, f.ownNames = Respell(f.Text, u.name, ""), append(f.ownNames, u.name)
 		default:
 			f.uses = append(f.uses, u)

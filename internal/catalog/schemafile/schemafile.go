@@ -69,7 +69,7 @@ func ending(path string) string {
 func (l Loader) Load(path string) (schema.Source, error) {
 	t := l.Tree(filepath.Dir(path))
 	f := t.File(path, l.Type)
-	if f.Err == nil && f.Type == schema.Protobuf {
+	if f.Type == schema.Protobuf && len(f.Needs()) > 0 {
 		// The file's own tree comes first for indirect imports too: the import paths are
 		// shared by old and new files, and must not hide a change in what each has beside it.
 		var err error

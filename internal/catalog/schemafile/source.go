@@ -93,7 +93,7 @@ func (g *gathering) visit(f *File) {
 	}
 	g.visited[f] = text
 	for _, u := range f.uses {
-		name, found := u.name, g.find(f, u)
+		name, found := g.find(f, u)
 		if found == nil {
 			continue
 		}
@@ -115,15 +115,15 @@ func (g *gathering) source(name string, f *File) schema.Source {
 	return schema.Source{Type: f.Type, Name: name, File: f.label, Text: g.visited[f]}
 }
 
-// find returns nil if the name needs no import, or if none is found.
-func (g *gathering) find(f *File, u use) *File {
+// find returns an import and its name. It returns no file if none is needed, or none is found.
+func (g *gathering) find(f *File, u use) (string, *File) {
 	for _, name := range []string{u.name, u.alias} {
 		if given := g.written[name]; given != nil {
-			return given
+			return u.name, given
 		}
 	}
 	if f.Type == schema.Avro && slices.Contains(g.root.defines, u.name) || u.builtIn {
-		return nil
+		return "", nil
 	}
 	found := g.tree.Find(f, u.name)
 	if found.Rivals != nil && g.tree.prefer != nil {
@@ -132,7 +132,7 @@ func (g *gathering) find(f *File, u use) *File {
 	if found.File == nil {
 		g.problems = append(g.problems, found.Err.Error())
 	}
-	return found.File
+	return found.Name, found.File
 }
 
 func (g *gathering) uniqueName(f *File) string {

@@ -25,6 +25,7 @@ type Tree struct {
 	firstRoots  []string // searched for a Protobuf import before the importing file's own
 
 	files      map[fileKey]*File
+	others     map[string]bool // the files that are no schemas
 	found      map[useKey]Reference
 	above      map[string][]string // by folder, its ancestors
 	bufConfigs map[string]*bufConfig
@@ -39,7 +40,7 @@ type fileKey struct {
 // Tree returns the tree of a folder. The loader's type and references play no part in it.
 func (l Loader) Tree(dir string) *Tree {
 	t := &Tree{
-		commit: l.Commit, prefer: l.Prefer, dir: absolute(dir), files: map[fileKey]*File{}, found: map[useKey]Reference{},
+		commit: l.Commit, prefer: l.Prefer, dir: absolute(dir), files: map[fileKey]*File{}, others: map[string]bool{}, found: map[useKey]Reference{},
 		above: map[string][]string{}, bufConfigs: map[string]*bufConfig{},
 		index: index{walked: map[folderKey]error{}, byName: map[nameKey]*candidates{}},
 	}
@@ -74,7 +75,10 @@ func (t *Tree) shown(at string) string {
 
 // Read is File, but the tree does not keep what it reads.
 func (t *Tree) Read(path string, as schema.Type) *File {
-	at := absolute(path)
+	return t.peek(path, absolute(path), as)
+}
+
+func (t *Tree) peek(path, at string, as schema.Type) *File {
 	if f := t.files[fileKey{at, as}]; f != nil {
 		return f
 	}
@@ -88,16 +92,27 @@ func (t *Tree) File(path string, as schema.Type) *File { return t.file(path, abs
 func (t *Tree) file(path, at string, as schema.Type) *File {
 	f := t.files[fileKey{at, as}]
 	if f == nil {
-		f = t.commit.read(path, at, "")
-		if f.Type != as && as != "" {
-			f = t.commit.read(path, at, as)
-		} else if !f.isSchema && as == "" && f.Err == nil && f.Type == schema.JSON {
-			return f // not kept: it may be one of many files of data
-		} else {
+		if f = t.commit.read(path, at, ""); f.Type == as || as == "" {
 			t.files[fileKey{at, ""}] = f
+		} else {
+			f = t.commit.read(path, at, as)
 		}
 		t.files[fileKey{at, f.Type}] = f
 	}
+	return f
+}
+
+// schemaAt returns a file that a walk has met, or nil if it is no schema. Such a file is not kept, since data can be large.
+func (t *Tree) schemaAt(at string) *File {
+	if t.others[at] || TypeOf(at) == "" && ending(at) != "" && ending(at) != ".avdl" {
+		return nil
+	}
+	f := t.peek(t.shown(at), at, "")
+	if !f.isSchema || errors.Is(f.Err, fs.ErrNotExist) {
+		t.others[at] = true
+		return nil
+	}
+	t.files[fileKey{at, ""}], t.files[fileKey{at, f.Type}] = f, cmp.Or(t.files[fileKey{at, f.Type}], f)
 	return f
 }
 
@@ -133,11 +148,11 @@ func (t *Tree) FilesAndLinks() (files, links []*File, err error) {
 	}
 	enter := func(folder string) bool { return !ignored[folder] || folder == t.dir }
 	err = t.walk(t.dir, enter, func(at string, isLink bool) {
-		if ignored[at] || !mayBeSchema(at) || TypeOf(at) == schema.Protobuf && !t.isOwnProto(at) {
+		if ignored[at] || TypeOf(at) == schema.Protobuf && !t.isOwnProto(at) {
 			return
 		}
-		switch f := t.file(t.shown(at), at, ""); {
-		case !f.isSchema, errors.Is(f.Err, fs.ErrNotExist):
+		switch f := t.schemaAt(at); {
+		case f == nil:
 		case isLink:
 			links = append(links, f)
 		default:
@@ -145,10 +160,6 @@ func (t *Tree) FilesAndLinks() (files, links []*File, err error) {
 		}
 	})
 	return files, links, err
-}
-
-func mayBeSchema(at string) bool {
-	return TypeOf(at) != "" || ending(at) == "" || ending(at) == ".avdl"
 }
 
 // walk visits each file below a folder. It follows no link to a folder.
@@ -204,6 +215,9 @@ func (t *Tree) scopes(folder string) []string {
 	}
 	return folders[:1+max(0, slices.Index(folders, t.dir))]
 }
+
+// Scopes returns the tree's folder, and those above it in its repository.
+func (t *Tree) Scopes() []string { return t.scopes(t.dir) }
 
 func within(folder, at string) bool {
 	rest, ok := strings.CutPrefix(at, strings.TrimSuffix(folder, string(filepath.Separator)))

@@ -89,7 +89,7 @@ func (f Folder) open(project *project, commit *schemafile.Commit) (*snapshot, er
 	for _, file := range slices.Concat(files, links) {
 		s.files[project.nameOf(file.Path)] = file
 	}
-	for name := range project.versions {
+	for _, name := range project.listed {
 		s.add(f.Dir, name)
 	}
 	maps.DeleteFunc(s.files, func(name string, _ *schemafile.File) bool {

@@ -108,7 +108,7 @@ func (h history) judge(e *Entry, options compat.Options, gate Gate) {
 		}
 	}
 	switch {
-	case err != nil && h.foreign != "":
+	case h.now.err != nil && h.now.file.Err == nil && h.foreign != "":
 		e.pass("not checked: it refers to subject %q, which is not in the manifest; `bundle build --check --upstream URL` checks it", h.foreign)
 	case err != nil && !h.added && len(change.Older) == 0 && h.now.file.Text == h.older[len(h.older)-1].file.Text && h.now.file.Err == nil:
 		e.pass("not checked: it could not be read before this change either: %v", err)
@@ -147,7 +147,7 @@ func deletion(file *schemafile.File, options compat.Options, gate Gate) *Entry {
 	if forbids(file, options, gate, protobuf.File, protobuf.Package) {
 		e.Warning = "level " + options.Level + " forbids deleting a file, since the code that is generated for it goes too"
 	} else {
-		e.pass("data that was written with it still needs it, so keep it in the registry")
+		e.pass("deleted, but data that was written with it still needs it, so keep it in the registry")
 	}
 	return e
 }

@@ -1,10 +1,12 @@
 package compat
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/schemacar/schemacar/compat"
 	"github.com/schemacar/schemacar/internal/catalog"
@@ -20,6 +22,7 @@ type project struct {
 	manifest *manifest.Manifest
 	lock     *manifest.Lock
 	versions map[string]version // of a file that is several, the last in the manifest
+	listed   []string           // the files of those versions that are to be checked
 }
 
 type version struct {
@@ -27,23 +30,46 @@ type version struct {
 	*manifest.Version
 }
 
-func openProject(dir string) (p *project, err error) {
-	p = &project{versions: map[string]version{}}
-	if p.dir, err = filepath.Abs(dir); err != nil {
+// openProject reads the manifest in a folder, or else the nearest one above it that lists some of its files.
+func openProject(dir string) (*project, error) {
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
-	if p.manifest, err = manifest.Load(dir); errors.Is(err, fs.ErrNotExist) {
-		return p, nil
-	} else if err != nil {
-		return nil, err
-	}
-	for _, s := range p.manifest.Subjects {
-		for _, v := range s.Versions {
-			p.versions[p.nameOf(v.Path())] = version{s, v}
+	p := &project{dir: absolute, manifest: new(manifest.Manifest), versions: map[string]version{}}
+	var fault error // a team's own file may be valid only as a part of the one that includes it
+	for above := range len(schemafile.Loader{}.Tree(dir).Scopes()) {
+		m, err := manifest.Load(filepath.Join(dir, strings.Repeat("../", above), manifest.Name))
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			fault = cmp.Or(fault, err)
+		case above == 0 || p.listsOwnFile(m):
+			return p, p.use(m, above == 0)
 		}
 	}
-	p.lock, err = manifest.ReadLock(p.manifest.LockPath())
-	return p, err
+	return p, fault
+}
+
+func (p *project) listsOwnFile(m *manifest.Manifest) bool {
+	return slices.ContainsFunc(m.Subjects, func(s *manifest.Subject) bool {
+		return slices.ContainsFunc(s.Versions, func(v *manifest.Version) bool { return filepath.IsLocal(p.nameOf(v.Path())) })
+	})
+}
+
+func (p *project) use(m *manifest.Manifest, isOwn bool) (err error) {
+	for _, s := range m.Subjects {
+		for _, v := range s.Versions {
+			name := p.nameOf(v.Path())
+			p.versions[name] = version{s, v}
+			if isOwn || filepath.IsLocal(name) {
+				p.listed = append(p.listed, name)
+			}
+		}
+	}
+	p.manifest = m
+	p.lock, err = manifest.ReadLock(m.LockPath())
+	return err
 }
 
 func (p *project) nameOf(path string) string {
@@ -59,12 +85,12 @@ func (p *project) subjectOf(name string) string {
 	return ""
 }
 
-// settings are those of the file's subject.
+// settings are those of the file's subject, or else the manifest's defaults.
 func (p *project) settings(name string) manifest.Settings {
 	if v, ok := p.versions[name]; ok {
 		return v.subject.Settings
 	}
-	return manifest.Settings{}
+	return p.manifest.Defaults
 }
 
 // options fills in what the flags leave open.

@@ -55,34 +55,28 @@ func (s Summary) Unreadable() bool {
 	return slices.ContainsFunc(s.Schemas, func(e *Entry) bool { return e.Error != "" })
 }
 
-// told returns the entries in the order to tell them, each without a report or an error that only repeats
-// those before it. So a break in a file that a hundred others import is told once, at that file.
+// told returns the entries in the order to tell them. A break in a file that a
+// hundred others import is told once, so those lose their reports and errors.
 func (s Summary) told() (entries []Entry) {
-	type key struct {
-		file, kind, message string
-		line                int
-	}
-	said := map[key]bool{}
-	repeats := func(k key) (again bool) {
-		again, said[k] = said[k], true
-		return again
-	}
+	failing := map[string]bool{} // by each file that has been told of
 	for _, indirect := range []bool{false, true} {
 		for _, e := range s.Schemas {
 			if indirect != (e.Change == Imports) {
 				continue
 			}
-			entry, news := *e, !indirect
-			for _, f := range e.Report.findings() {
-				// The registry reports a changed import at the field that uses it, and the data verdict at its cause.
-				derived := indirect && f.File == e.File && f.Witness == nil && len(said) > 0
-				news = !repeats(key{f.File, f.Type, "", f.Line}) && !derived || news
+			entry, causes := *e, []string{e.File}
+			if indirect {
+				causes = e.Through
 			}
-			if !news {
-				entry.Report = nil
-			}
-			if repeats(key{message: e.Error}) {
-				entry.Error = ""
+			if slices.ContainsFunc(causes, func(file string) bool {
+				fails, told := failing[file]
+				return fails || told && e.Passed
+			}) {
+				entry.Report, entry.Error = nil, ""
+			} else if !e.Passed || len(e.Report.findings()) > 0 {
+				for _, file := range causes {
+					failing[file] = !e.Passed
+				}
 			}
 			entries = append(entries, entry)
 		}
