@@ -191,7 +191,7 @@ func TestTheGitHookChecksWhatIsStagedAgainstTheFork(t *testing.T) {
 	in := repository(t, "api/money.avsc", avroMoney("int"), "api/schemacar.yaml", shopManifest)
 	out := in.Script(t, `set_type() { echo '`+avroMoney(`'$1'`)+`' >api/money.avsc; }
 		commit() { git commit -qm change "$@" >&2 && echo made || echo refused; }
-		set_type double; commit -a; git checkout -qb work main~1
+		set_type bytes; commit -a; git checkout -qb work main~1
 		mkdir -p .git/hooks; cp "`+harness.Root()+`/deploy/checks/pre-commit" .git/hooks/; git config schemacar.dir api; git config schemacar.base main
 		set_type double; commit -a
 		set_type long; commit -a

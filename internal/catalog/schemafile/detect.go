@@ -16,14 +16,18 @@ func typeOfContent(root *jsontree.Value) schema.Type {
 	switch {
 	case definesAvro(root), root.Shape == jsontree.Array && slices.ContainsFunc(root.Items, definesAvro):
 		return schema.Avro
-	case root.Shape != jsontree.Object, root.Get("openapi") != nil, root.Get("swagger") != nil, root.Get("asyncapi") != nil:
+	case root.Shape != jsontree.Object, has(root, "openapi", "swagger", "asyncapi"):
 		return ""
 	case strings.Contains(dialect, "json-schema.org/"), hasSubschemas(root):
 		return schema.JSON
-	case constrains(root) && !slices.ContainsFunc(root.Items, isForeign):
+	case constrains(root) && (has(root, "$schema", "properties", "additionalProperties", "items") || !slices.ContainsFunc(root.Items, isForeign)):
 		return schema.JSON
 	}
 	return ""
+}
+
+func has(v *jsontree.Value, keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return v.Get(key) != nil })
 }
 
 func definesAvro(v *jsontree.Value) bool {
@@ -40,7 +44,7 @@ func constrains(v *jsontree.Value) bool {
 		isType := func(name *jsontree.Value) bool { return slices.Contains(jsonTypes, name.Text) }
 		return isType(kind) || kind.Shape == jsontree.Array && slices.ContainsFunc(kind.Items, isType)
 	}
-	return slices.ContainsFunc([]string{"$ref", "enum", "const"}, func(key string) bool { return v.Get(key) != nil }) || hasSubschemas(v)
+	return has(v, "$ref", "enum", "const") || hasSubschemas(v)
 }
 
 // hasSubschemas reports whether an object holds schemas under the keywords for them. Data

@@ -140,11 +140,19 @@ func (t *Tree) jsonCandidates(f *File, u use) (*candidates, error) {
 	if found, err := t.nearest(f, u.alias); found != nil || err != nil {
 		return found, err
 	}
+	name, isURL := pathOf(u.name), false
+	if address, err := url.Parse(u.name); err == nil && name == "" && strings.Count(address.Path, "/") > 1 {
+		name, isURL = address.Path, true // as where the repository is published as a site
+	}
 	var paths []string
-	for _, at := range below(slices.Concat(t.scopes(f.folder()), t.importPaths), strings.TrimPrefix(pathOf(u.name), "/")) {
+	for _, at := range below(slices.Concat(t.scopes(f.folder()), t.importPaths), strings.TrimPrefix(name, "/")) {
 		paths = append(paths, withEndings(at)...)
 	}
-	return t.firstOf(slices.DeleteFunc(paths, func(at string) bool { return at == f.at }), schema.JSON), nil
+	found := t.firstOf(slices.DeleteFunc(paths, func(at string) bool { return at == f.at }), schema.JSON)
+	if found != nil && isURL && found.files[0].defines != nil {
+		return nil, nil //nolint:nilnil // it says that its address is another
+	}
+	return found, nil
 }
 
 // namedAfter reports whether a file has the name that its $id ends in, as a working copy of it does not.

@@ -152,17 +152,20 @@ func TestRefsAreFoundByPathAndByID(t *testing.T) {
 		"ring/a.json", refs("", "b.json"), "ring/b.json", refs("", "a.json"),
 		"a/lost.json", refs("", "gone.json", "https://x.example/gone", "twin"), "t/1.json", refs("twin"), "t/2.json", refs("twin", "#"),
 		"a/idle.json", `{"definitions": {"unused": {"$ref": "gone.json"}}, "default": {"$ref": "common.json"}}`,
+		"a/site.json", refs("", "https://x.example/b/leaf.json"), "a/elsewhere.json", refs("", "https://x.example/b/m.json", "https://x.example/common.json"),
 		"a/tab.yaml", "type: object\nproperties:\n\ta: true",
 	), map[string]string{
-		"a/paths.json":  "../b/my%20text.yml=b/my text.yml file://common.json=a/common.json /b/leaf=b/leaf.json",
-		"a/ids.json":    "money=b/m.json urn:x:y=b/u.json",
-		"a/rooted.json": "/f/1.0.0=b/f/1.0.0.yaml",
-		"a/self.json":   "",
-		"a/both.json":   "common.json=a/common.json file:../b/common.json=b/common.json ../b/user.json=b/user.json",
-		"ring/a.json":   "a.json=ring/a.json b.json=ring/b.json",
-		"a/lost.json":   `!"gone.json"!"https://x.example/gone"!"twin" could be in t/1.json or t/2.json`,
-		"a/idle.json":   "",
-		"a/tab.yaml":    "!a/tab.yaml, line 3: this line is indented with a tab",
+		"a/paths.json":     "../b/my%20text.yml=b/my text.yml file://common.json=a/common.json /b/leaf=b/leaf.json",
+		"a/ids.json":       "money=b/m.json urn:x:y=b/u.json",
+		"a/rooted.json":    "/f/1.0.0=b/f/1.0.0.yaml",
+		"a/self.json":      "",
+		"a/both.json":      "common.json=a/common.json file:../b/common.json=b/common.json ../b/user.json=b/user.json",
+		"ring/a.json":      "a.json=ring/a.json b.json=ring/b.json",
+		"a/lost.json":      `!"gone.json"!"https://x.example/gone"!"twin" could be in t/1.json or t/2.json`,
+		"a/idle.json":      "",
+		"a/site.json":      "https://x.example/b/leaf.json=b/leaf.json",
+		"a/elsewhere.json": `!/b/m.json" is neither!/common.json" is neither`,
+		"a/tab.yaml":       "!a/tab.yaml, line 3: this line is indented with a tab",
 	})
 }
 
@@ -199,7 +202,7 @@ func TestARefDoesNotLeaveTheRepository(t *testing.T) {
 func TestFilesAreToldFromOtherJSONAndYAML(t *testing.T) {
 	const object = `{"type": "object"}`
 	commit := inRepository(t,
-		"a.AVSC", `"int"`, "avro.json", record("R"), "house.json", `{"$schema": "http://house.example/1", "self": {}, "properties": {"a": {"type": "string"}}}`,
+		"a.AVSC", `"int"`, "avro.json", record("R"), "house.json", `{"$schema": "http://house.example/1", "self": {}, "type": "object"}`,
 		"v/1.0.0", `{"$schema": "http://json-schema.org/draft-04/schema#"}`, "s.yml", "enum: [a]", "p/m.proto", imports(), "idl.avdl", "protocol P {}",
 		"cut.json", `{"$schema": "https://json-schema.org/draft-07/schema",`, "latin.json", "{\"title\": \"\xe9\", \"type\": \"object\"}", "latest.yml", "-> s.yml",
 		"package.json", `{"name": "x", "type": "module"}`, "geo.json", `{"type": "Feature", "properties": {"type": "string", "a": {"b": 1}}}`,

@@ -30,7 +30,11 @@ type Document struct {
 // Convert returns the only document of a text.
 func Convert(text string) (string, error) {
 	var only Document
-	for document, err := range Documents(strings.NewReader(text)) {
+	masked := strings.Contains(text, `\/`) && !strings.Contains(text, slashMask)
+	if masked {
+		text = strings.NewReplacer(`\\`, `\\`, `\/`, slashMask).Replace(text)
+	}
+	for document, err := range documents(strings.NewReader(text), masked) {
 		if err != nil {
 			return "", err
 		}
@@ -46,7 +50,23 @@ func Convert(text string) (string, error) {
 }
 
 // Documents yields each document of a stream that is not empty, and stops at the first error.
-func Documents(r io.Reader) iter.Seq2[Document, error] {
+func Documents(r io.Reader) iter.Seq2[Document, error] { return documents(r, false) }
+
+// slashMask stands for \/ while a text is parsed. YAML 1.2 has that escape, and the library lacks it.
+const slashMask = "\U0010FFFD"
+
+func unmask(n *yaml.Node) {
+	slash := `\/`
+	if n.Style&yaml.DoubleQuotedStyle != 0 {
+		slash = "/"
+	}
+	n.Value = strings.ReplaceAll(n.Value, slashMask, slash)
+	for _, child := range n.Content {
+		unmask(child)
+	}
+}
+
+func documents(r io.Reader, masked bool) iter.Seq2[Document, error] {
 	return func(yield func(Document, error) bool) {
 		tabs := &tabFinder{line: 1}
 		decoder := yaml.NewDecoder(io.TeeReader(r, tabs))
@@ -60,6 +80,9 @@ func Documents(r io.Reader) iter.Seq2[Document, error] {
 			}
 			root := document.Content[0]
 			tabs.forget(root.Line)
+			if masked {
+				unmask(root)
+			}
 			if root.Tag == "!!null" && root.Value == "" {
 				continue
 			}
