@@ -32,7 +32,7 @@
 //
 // # Limits
 //
-// Parse refuses a schema that its metaschema refuses, nesting past 256, a number
+// Parse refuses a schema that its metaschema refuses for more than the slips in mend.go, nesting past 256, a number
 // with more than 1,000 digits or a larger exponent, more than 100,000 values,
 // and more than about 8,000 subschemas. Every walk, the validator's included, has a budget of steps, and
 // ends in TOO_COMPLEX when that is spent. References that go round in a circle

@@ -2,6 +2,7 @@ package jsonschema
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -62,32 +63,31 @@ func mendKeywords(v *jsontree.Value) {
 // A resource is a subschema with an $id, which a fragment that was inlined twice gives to several.
 type resource struct {
 	first  *jsontree.Value
+	digest [sha256.Size]byte // of first, before what is inside it was mended
 	copies int
 	differ bool
 }
 
-// identify notes a subschema under the URL of its $id, and returns the URL that it keeps. Each further
-// copy gets one of its own in the same folder, so that the references inside it stay inside it.
-func (s *survey) identify(v, id *jsontree.Value, base string) string {
+// identify notes a subschema under the URL of its $id. Each further copy gets an $id
+// of its own in the same folder, so that the references inside it stay inside it.
+func (s *survey) identify(v, id *jsontree.Value, base string) {
 	name, anchor, _ := strings.Cut(id.Text, "#")
 	address := cmp.Or(resolve(base, id.Text), base)
-	key := address
 	if v != s.file.tree && (name == "" || address == base && anchor != "") { // it only names a part of what is around it
-		id.Text = "#" + anchor
+		id.Text, address = "#"+anchor, address+"#"+anchor
 		if anchor == "" || anchor[0] == '/' {
-			return address
+			return
 		}
-		key += "#" + anchor
 	}
-	r := s.resources[key]
+	r, digest := s.resources[address], sha256.Sum256(v.Append(nil))
 	if r == nil {
-		s.resources[key] = &resource{first: v}
-		return address
+		s.resources[address] = &resource{first: v, digest: digest}
+		return
 	}
 	r.copies++
-	r.differ = r.differ || !slices.Equal(r.first.Append(nil), v.Append(nil))
-	id.Text = key + ";copy-" + strconv.Itoa(r.copies)
-	return s.identify(v, id, base)
+	r.differ = r.differ || r.digest != digest
+	id.Text = address + ";copy-" + strconv.Itoa(r.copies)
+	s.identify(v, id, base)
 }
 
 // mendReferences points #/$defs/X at definitions, if only that has X. It refuses a reference to an $id whose copies differ.

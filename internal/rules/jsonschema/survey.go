@@ -50,11 +50,14 @@ func (s *survey) visit(v *jsontree.Value, base string, tokens []string, length i
 		s.schemas += 1 + length/128
 	}
 	if in == ofKeywords {
-		if _, err := s.settleDraft(v.Find("$schema")); err != nil {
-			return err
+		known := v.Shape == jsontree.Object && leadsToSubschema(tokens)
+		if known {
+			if _, err := s.settleDraft(v.Find("$schema")); err != nil {
+				return err
+			}
+			mendKeywords(v)
 		}
-		mendKeywords(v)
-		base = s.rebase(v, base)
+		base = s.rebase(v, base, known)
 	} else if id := cmp.Or(v.Find("$id"), v.Find("id")); id != nil && in == ofData {
 		length += len(id.Text) // if a $ref makes a schema of v, all below it copy this
 	}
@@ -83,8 +86,8 @@ func (s *survey) visit(v *jsontree.Value, base string, tokens []string, length i
 	return s.tooLarge(s.file)
 }
 
-// rebase returns the URL that the references in a subschema start from.
-func (s *survey) rebase(v *jsontree.Value, base string) string {
+// rebase returns the URL that the references in a subschema start from. Under a keyword that is not known, an $id names nothing.
+func (s *survey) rebase(v *jsontree.Value, base string, known bool) string {
 	id := v.Find("$id")
 	if s.draft == lib.Draft4 {
 		id = v.Find("id")
@@ -93,7 +96,10 @@ func (s *survey) rebase(v *jsontree.Value, base string) string {
 		return base
 	}
 	spellOut(id, base)
-	return s.identify(v, id, base)
+	if known {
+		s.identify(v, id, base)
+	}
+	return cmp.Or(resolve(base, id.Text), base)
 }
 
 // spellOut makes a relative $id or $ref absolute where the compiler would take it for a pathless base itself.
@@ -108,7 +114,22 @@ func (s *survey) knowsDefs() bool { return s.draft == lib.Draft2019 || s.draft =
 var (
 	dataKeywords = []string{"const", "default", "enum", "examples"}
 	nameKeywords = []string{"$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"}
+	// schemaKeywords hold a subschema, or a list of them.
+	schemaKeywords = strings.Fields(`additionalItems additionalProperties allOf anyOf contains else if items not
+		oneOf prefixItems propertyNames then unevaluatedItems unevaluatedProperties`)
 )
+
+// leadsToSubschema reports whether a way from the root goes only through keywords that hold subschemas.
+func leadsToSubschema(tokens []string) bool {
+	for i := 0; i < len(tokens); i++ {
+		if slices.Contains(nameKeywords, tokens[i]) {
+			i++
+		} else if strings.Trim(tokens[i], "0123456789") != "" && !slices.Contains(schemaKeywords, tokens[i]) {
+			return false
+		}
+	}
+	return true
+}
 
 // keyword notes a keyword that holds text, and respells a reference for the compiler.
 func (s *survey) keyword(v *jsontree.Value, base string, tokens []string) {
