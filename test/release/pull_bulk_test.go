@@ -240,7 +240,8 @@ func TestPullFromARegistryThatChangesWhileItIsListed(t *testing.T) {
 				for i := range 3 { // so that the next page skips version 2 of t07-value
 					registry.Delete(topicSubject(i), 0, true)
 				}
-				registry.Delete("t04-value", 2, true)
+				registry.Delete("t04-value", 0, true)
+				registry.Import(schema.Version{Subject: "t04-value", Version: 1, Definition: harness.Record("Other")})
 				registry.Import(schema.Version{Subject: "t03-value", Definition: harness.Record("New")})
 			})
 		}

@@ -29,6 +29,7 @@ type Reader struct {
 
 	replies  memo[string, registry.Reply] // by URI
 	versions memo[catalog.Ref, version]
+	asListed memo[string, bool] // by subject
 }
 
 // A version is what Client.Version gave, less what the reply repeats.
@@ -92,7 +93,7 @@ func (r *Reader) version(ctx context.Context, ref catalog.Ref) (version, error) 
 		return found, err
 	}
 	return r.versions.get(ref, func() (version, error) {
-		if listed.answer == nil || !r.isNoAlias(ctx, ref.Subject) {
+		if listed.answer == nil || !r.isAsListed(ctx, ref.Subject) {
 			_, err := ask()
 			return found, err
 		}
@@ -102,10 +103,22 @@ func (r *Reader) version(ctx context.Context, ref catalog.Ref) (version, error) 
 	})
 }
 
-// isNoAlias is needed since a subject may have versions and an alias too. Then the list has its own, and its routes give the target's.
-func (r *Reader) isNoAlias(ctx context.Context, subject string) bool {
-	own, err := r.Config(ctx, subject, false)
-	return cmp.Or(err, own.Refusal()) == nil && registry.SettingsIn(own.Body).Alias == ""
+// isAsListed asks which versions a subject has now, deleted ones too, and reports whether those are the listed ones.
+// A subject may have versions and an alias too. Then the list has its own, and its routes give the target's.
+func (r *Reader) isAsListed(ctx context.Context, subject string) bool {
+	agrees, _ := r.asListed.get(subject, func() (bool, error) {
+		own, err := r.Config(ctx, subject, false)
+		if err != nil || !own.OK() && !own.Missing() || registry.SettingsIn(own.Body).Alias != "" {
+			return false, nil
+		}
+		all, err := r.client.Read(ctx, registry.Versions(subject).Deleted(true))
+		return err == nil && same(all, listOf(r.list.numbers(subject))), nil
+	})
+	return agrees
+}
+
+func listOf(numbers []int) registry.Reply {
+	return answer(strings.ReplaceAll(fmt.Sprint(numbers), " ", ","))
 }
 
 // live returns the answer by number of a listed version, if that is live and has the ID that the list gave it.
@@ -118,29 +131,24 @@ func (r *Reader) live(ctx context.Context, ref catalog.Ref) (v version, ok bool)
 	return v, err == nil && !v.deleted && v.subject == ref.Subject && v.id == listed.id
 }
 
-// Numbers is Client.Numbers. It always asks which versions the subject has, deleted ones too.
-// If the answer is as in the list, it has no further page, and if none of them is deleted, it is the live ones too.
+// Numbers is Client.Numbers. If the subject's own list is as in the list of schemas, it has no
+// further page, and if none of those versions is deleted, it is the list of the live ones too.
 func (r *Reader) Numbers(ctx context.Context, subject string, deletedToo bool) (numbers []int, listed registry.Reply, err error) {
 	expected := r.list.numbers(subject)
 	ask := func() (registry.Reply, error) {
 		numbers, listed, err = r.client.Numbers(ctx, subject, deletedToo)
 		return listed, err
 	}
-	if len(expected) == 0 || registry.MayBeCut(expected) {
-		_, err = ask()
-		return numbers, listed, err
-	}
-	guess := answer(strings.ReplaceAll(fmt.Sprint(expected), " ", ","))
-	all, err := r.once(ctx, registry.Versions(subject).Deleted(true))
-	if err != nil || !same(all, guess) || !deletedToo && slices.ContainsFunc(expected, func(number int) bool {
+	isDeleted := func(number int) bool {
 		_, isLive := r.live(ctx, catalog.Ref{Subject: subject, Version: number})
 		return !isLive
-	}) {
+	}
+	if len(expected) == 0 || registry.MayBeCut(expected) || !r.isAsListed(ctx, subject) || !deletedToo && slices.ContainsFunc(expected, isDeleted) {
 		_, err = ask()
 		return numbers, listed, err
 	}
 	numbers = expected
-	listed, err = r.proofs.spare(fmt.Sprint("the numbers, deleted ones too: ", deletedToo), always(guess), ask)
+	listed, err = r.proofs.spare(fmt.Sprint("the numbers, deleted ones too: ", deletedToo), always(listOf(expected)), ask)
 	return numbers, listed, err
 }
 
