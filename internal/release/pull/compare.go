@@ -121,6 +121,7 @@ func wholeSubjects(set *bundle.Set) []string {
 }
 
 func (p *Puller) compareVersion(ctx context.Context, v *bundle.Version) error {
+	defer p.reader.Forget(refOf(*v))
 	ours, err := v.Decode()
 	if err != nil {
 		return err

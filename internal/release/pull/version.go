@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/internal/syntax/protofile"
@@ -17,6 +18,7 @@ import (
 // Version queues one version, what it refers to, its keys, and the other versions with its ID.
 func (p *Puller) Version(subject string, number int) {
 	p.enqueue(fmt.Sprintf("subject %q, version %d", subject, number), func(ctx context.Context) error {
+		defer p.reader.Forget(catalog.Ref{Subject: subject, Version: number})
 		got, reply, err := p.reader.Version(ctx, subject, number)
 		known := p.base.stored(subject, number)
 		switch hidden := errors.Is(err, registry.ErrHidden); {

@@ -28,16 +28,7 @@ type Reader struct {
 	proofs proofs
 
 	replies  memo[string, registry.Reply] // by URI
-	versions memo[catalog.Ref, version]
-	asListed memo[string, bool] // by subject
-}
-
-// A version is what Client.Version gave, less what the reply repeats.
-type version struct {
-	reply   registry.Reply
-	subject string
-	id      int
-	deleted bool
+	asListed memo[string, bool]           // by subject
 }
 
 // OneByOne returns a reader that asks for everything.
@@ -45,10 +36,14 @@ func OneByOne(client *registry.Client) *Reader { return &Reader{client: client, 
 
 // once is Client.Read for an answer that is needed several times.
 func (r *Reader) once(ctx context.Context, call registry.Call) (registry.Reply, error) {
-	return r.replies.get(call.URI, func() (registry.Reply, error) { return r.client.Read(ctx, call) })
+	return r.replies.get(call.URI, func() (registry.Reply, error) {
+		reply, err := r.client.Read(ctx, call)
+		reply.Header = nil // which is larger than most of these answers
+		return reply, err
+	})
 }
 
-func answer(body string) registry.Reply {
+func answer[T string | []byte](body T) registry.Reply {
 	return registry.Reply{Response: upstream.Response{Status: http.StatusOK, Body: []byte(body)}}
 }
 
@@ -72,35 +67,57 @@ func (r *Reader) Config(ctx context.Context, subject string, effective bool) (re
 
 // Version is Client.Version.
 func (r *Reader) Version(ctx context.Context, subject string, number int) (schema.Version, registry.Reply, error) {
-	found, err := r.version(ctx, catalog.Ref{Subject: subject, Version: number})
-	v := found.reply.Schema()
-	v.Subject, v.Deleted = found.subject, found.deleted
-	return v, found.reply, err
+	ref := catalog.Ref{Subject: subject, Version: number}
+	if found, ok := r.settle(ctx, ref); ok && found.answer != nil {
+		v := found.reply().Schema()
+		v.Subject, v.Deleted = subject, found.deleted
+		return v, found.reply(), nil
+	}
+	return r.askVersion(ctx, ref)
 }
 
-func (r *Reader) version(ctx context.Context, ref catalog.Ref) (version, error) {
-	var found version
+// Forget lets go of a version's answer, since those of a whole registry are large. It is asked for if it is needed again.
+func (r *Reader) Forget(ref catalog.Ref) {
+	if e := r.list.subjects[ref.Subject][ref.Version]; e != nil {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.answer = nil
+	}
+}
+
+func (r *Reader) askVersion(ctx context.Context, ref catalog.Ref) (schema.Version, registry.Reply, error) {
+	v, reply, err := r.client.Version(ctx, ref.Subject, ref.Version)
+	if context, _ := schema.SplitSubject(v.Subject); err == nil && len(r.list.subjects) > 0 {
+		r.list.noteHolder(context, catalog.Ref{Subject: v.Subject, Version: v.Version}, v.ID) // it may be newer than the list
+	}
+	return v, reply, err
+}
+
+// settle reports whether a version is listed, and has the ID that the list gave it. It returns what is known of it.
+func (r *Reader) settle(ctx context.Context, ref catalog.Ref) (found version, ok bool) {
+	e := r.list.subjects[ref.Subject][ref.Version]
+	if e == nil {
+		return found, false
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.settled {
+		return e.version, e.stands
+	}
+	e.settled, e.stands = true, true
 	ask := func() (registry.Reply, error) {
-		v, reply, err := r.client.Version(ctx, ref.Subject, ref.Version)
-		if found = (version{reply, v.Subject, v.ID, v.Deleted}); err == nil {
-			r.list.noteHolder(catalog.Ref{Subject: v.Subject, Version: v.Version}, v.ID)
-		}
+		v, reply, err := r.askVersion(ctx, ref)
+		e.answer, e.deleted, e.stands = reply.Body, v.Deleted, err == nil && v.Subject == ref.Subject && v.ID == e.id
 		return reply, err
 	}
-	listed, isListed := r.list.subjects[ref.Subject][ref.Version]
-	if !isListed {
-		_, err := ask()
-		return found, err
+	// A version that fails here does not stand, so whoever needs it asks again.
+	if listed := e.reply(); e.answer != nil && r.isAsListed(ctx, ref.Subject) {
+		_, _ = r.proofs.spare("by number "+shapeOf(ref, listed), always(listed), ask)
+	} else {
+		_, _ = ask()
 	}
-	return r.versions.get(ref, func() (version, error) {
-		if listed.answer == nil || !r.isAsListed(ctx, ref.Subject) {
-			_, err := ask()
-			return found, err
-		}
-		found = version{reply: registry.Reply{Response: upstream.Response{Status: http.StatusOK, Body: listed.answer}}, subject: ref.Subject, id: listed.id}
-		_, err := r.proofs.spare("by number "+shapeOf(ref, found.reply), always(found.reply), ask)
-		return found, err
-	})
+	e.named = gjson.GetBytes(e.answer, "subject").Raw
+	return e.version, e.stands
 }
 
 // isAsListed asks which versions a subject has now, deleted ones too, and reports whether those are the listed ones.
@@ -121,16 +138,6 @@ func listOf(numbers []int) registry.Reply {
 	return answer(strings.ReplaceAll(fmt.Sprint(numbers), " ", ","))
 }
 
-// live returns the answer by number of a listed version, if that is live and has the ID that the list gave it.
-func (r *Reader) live(ctx context.Context, ref catalog.Ref) (v version, ok bool) {
-	listed, isListed := r.list.subjects[ref.Subject][ref.Version]
-	if !isListed {
-		return v, false
-	}
-	v, err := r.version(ctx, ref)
-	return v, err == nil && !v.deleted && v.subject == ref.Subject && v.id == listed.id
-}
-
 // Numbers is Client.Numbers. If the subject's own list is as in the list of schemas, it has no
 // further page, and if none of those versions is deleted, it is the list of the live ones too.
 func (r *Reader) Numbers(ctx context.Context, subject string, deletedToo bool) (numbers []int, listed registry.Reply, err error) {
@@ -139,11 +146,11 @@ func (r *Reader) Numbers(ctx context.Context, subject string, deletedToo bool) (
 		numbers, listed, err = r.client.Numbers(ctx, subject, deletedToo)
 		return listed, err
 	}
-	isDeleted := func(number int) bool {
-		_, isLive := r.live(ctx, catalog.Ref{Subject: subject, Version: number})
-		return !isLive
+	mayBeDeleted := func(number int) bool {
+		v, ok := r.settle(ctx, catalog.Ref{Subject: subject, Version: number})
+		return !ok || v.deleted
 	}
-	if len(expected) == 0 || registry.MayBeCut(expected) || !r.isAsListed(ctx, subject) || !deletedToo && slices.ContainsFunc(expected, isDeleted) {
+	if len(expected) == 0 || registry.MayBeCut(expected) || !r.isAsListed(ctx, subject) || !deletedToo && slices.ContainsFunc(expected, mayBeDeleted) {
 		_, err = ask()
 		return numbers, listed, err
 	}
@@ -170,10 +177,10 @@ func (r *Reader) Holders(ctx context.Context, id int, ref catalog.Ref) ([]schema
 // alone reports whether a version is live and the only one with an ID. It returns the version, and the list of holders that says so.
 // Unless the list of schemas shows every holder, it asks.
 func (r *Reader) alone(ctx context.Context, id int, ref catalog.Ref) (v version, holders registry.Reply, ok bool) {
-	if v, ok = r.live(ctx, ref); !ok || v.id != id || !r.list.hasOnly(ref, id) {
+	if v, ok = r.settle(ctx, ref); !ok || v.deleted || v.id != id || !r.list.hasOnly(ref, id) {
 		return v, holders, false
 	}
-	holders = answer(fmt.Sprintf(`[{"subject":%s,"version":%d}]`, gjson.GetBytes(v.reply.Body, "subject").Raw, ref.Version))
+	holders = answer(fmt.Sprintf(`[{"subject":%s,"version":%d}]`, v.named, ref.Version))
 	if context, _ := schema.SplitSubject(ref.Subject); r.list.showsHolders[context] {
 		return v, holders, true
 	}
@@ -185,11 +192,11 @@ func (r *Reader) alone(ctx context.Context, id int, ref catalog.Ref) (v version,
 func (r *Reader) ByID(ctx context.Context, id int, hint string, ref catalog.Ref) (registry.Reply, error) {
 	ask := func() (registry.Reply, error) { return r.client.Read(ctx, registry.ByID(id, hint)) }
 	v, _, isAlone := r.alone(ctx, id, ref)
-	if !isAlone {
+	if !isAlone || v.answer == nil {
 		return ask()
 	}
-	return r.proofs.spare("by id "+shapeOf(ref, v.reply), func(first registry.Reply) registry.Reply {
-		values := gjson.ParseBytes(v.reply.Body).Map()
+	return r.proofs.spare("by id "+shapeOf(ref, v.reply()), func(first registry.Reply) registry.Reply {
+		values := gjson.ParseBytes(v.answer).Map()
 		var members []string
 		for name := range gjson.ParseBytes(first.Body).ForEach {
 			members = append(members, name.Raw+":"+cmp.Or(values[name.Str].Raw, "null"))

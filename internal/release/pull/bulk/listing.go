@@ -26,10 +26,10 @@ const (
 	gapSamples     = 16
 )
 
-// A listing is what the registry's list of schemas has shown. Once it is read, only holders changes.
+// A listing is what the registry's list of schemas has shown. Once it is read, only holders and the entries change.
 type listing struct {
-	subjects     map[string]map[int]entry // the wanted ones, by number
-	showsHolders map[string]bool          // the contexts of which it has every version that has an ID
+	subjects     map[string]map[int]*entry // the wanted ones, by number
+	showsHolders map[string]bool           // the contexts of which it has every version that has an ID
 	longestPage  int
 
 	mu      sync.Mutex
@@ -41,24 +41,29 @@ type contextID struct {
 	id      int
 }
 
+// An entry is a listed version. Until it is settled, it has an answer only if the list's is whole and live.
 type entry struct {
-	id     int
-	answer []byte // nil unless it is whole and live
+	mu sync.Mutex
+	version
+	settled, stands bool
 }
 
+type version struct {
+	id      int
+	answer  []byte // by number, or nil
+	deleted bool
+	named   string // its subject, as the JSON string of that answer
+}
+
+func (v version) reply() registry.Reply { return answer(v.answer) }
+
 func newListing() *listing {
-	return &listing{subjects: map[string]map[int]entry{}, showsHolders: map[string]bool{}, holders: map[contextID]catalog.Ref{}}
+	return &listing{subjects: map[string]map[int]*entry{}, showsHolders: map[string]bool{}, holders: map[contextID]catalog.Ref{}}
 }
 
 func (l *listing) numbers(subject string) []int { return slices.Sorted(maps.Keys(l.subjects[subject])) }
 
-// noteHolder is also for a version that was read by number, which may be newer than the list.
-func (l *listing) noteHolder(ref catalog.Ref, id int) {
-	context, _ := schema.SplitSubject(ref.Subject)
-	l.noteHolderIn(context, ref, id)
-}
-
-func (l *listing) noteHolderIn(context string, ref catalog.Ref, id int) {
+func (l *listing) noteHolder(context string, ref catalog.Ref, id int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if other, held := l.holders[contextID{context, id}]; held && other != ref {
@@ -183,17 +188,17 @@ func (s *scan) add(item gjson.Result) bool {
 	}
 	ref := catalog.Ref{Subject: schema.Qualify(s.context, v.Subject), Version: v.Version}
 	s.seen[ref] = v.ID
-	s.noteHolderIn(s.context, ref, v.ID)
+	s.noteHolder(s.context, ref, v.ID)
 	context, bare := schema.SplitSubject(ref.Subject)
 	if s.wanted[ref.Subject] && context == s.context {
-		listed := entry{id: v.ID}
+		listed := &entry{version: version{id: v.ID}}
 		// AxonOps leaves metadata and rules out of its list, and Karapace does not mark a deleted version. A sample would
 		// miss the few that are affected. So each item must show for itself that it is whole, by a GUID that is its hash.
 		if item.Get("deleted").Type == gjson.False && v.GUID != "" && v.GUID == v.Definition.GUID() {
 			listed.answer = []byte(item.Raw)
 		}
 		if s.subjects[ref.Subject] == nil {
-			s.subjects[ref.Subject] = map[int]entry{}
+			s.subjects[ref.Subject] = map[int]*entry{}
 		}
 		s.subjects[ref.Subject][ref.Version] = listed
 	}
