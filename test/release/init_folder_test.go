@@ -107,6 +107,14 @@ func TestInitNamesSubjectsAndOrdersVersions(t *testing.T) {
 	harness.Contains(t, p.payload(), `{"name":"shop.Money","subject":"shop.Money","version":3}`, `{"name":"name/1.9.0.json","subject":"name","version":1}`)
 }
 
+func TestInitNamesFilesWithOddPaths(t *testing.T) {
+	t.Parallel()
+	p := projectOf(t, map[string]string{"v1.avsc": `"int"`, "v2.avsc": `"long"`, ":.eu:a\tb.avsc": `"string"`})
+	p.init().Exits(t, 0)
+	p.expectSubjects("our contracts: v1.avsc v2.avsc", "_.eu_a_b: :.eu:a\tb.avsc")
+	p.build().Exits(t, 0)
+}
+
 func TestInitLeavesOutWhatCannotBeBuilt(t *testing.T) {
 	t.Parallel()
 	invalid := map[string][2]string{ // the text, and a part of the reason
@@ -175,5 +183,6 @@ func TestInitRefuses(t *testing.T) {
 	p.init().Exits(t, 2, "left out", "no valid schema")
 	p.init("--subject", "orders-*").Exits(t, 2, "--upstream")
 	harness.Expect(t, "the number of files", len(harness.Must(os.ReadDir(p.dir))), 1)
+	harness.Run(t, "init", filepath.Join(p.dir, "cut.avsc")).Exits(t, 2, "give a folder")
 	projectOf(t, nil).init().Exits(t, 2, "no such file")
 }

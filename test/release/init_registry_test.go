@@ -127,6 +127,27 @@ func TestInitTakesASelection(t *testing.T) {
 	p.build("--upstream", registry.URL).Exits(t, 0)
 }
 
+// What a registry holds need not be what a check would pass today.
+func TestInitKeepsOddVersions(t *testing.T) {
+	t.Parallel()
+	registry, p := registrytest.Start(t, registrytest.Options{}), projectOf(t, nil)
+	registry.Register("money", schema.Definition{Text: avroRecord("Money")})
+	registry.SetConfig("cash", `{"alias":"money"}`)
+	for i, d := range []schema.Definition{
+		{Text: avroRecord("ByAlias", "Money"), References: schema.References{{Name: "shop.Money", Subject: "cash", Version: 1}}},
+		{Type: schema.JSON, Text: `{"$ref":"https://example.com/fetched.json"}`},
+		{Type: schema.JSON, Text: `{"properties":{"next":{"$ref":"v1.json"}}}`},
+		{Type: schema.JSON, Text: `true`},
+		{Type: schema.JSON, Text: `{"title":"a","title":"b"}`},
+		{Text: avroRecord("Lost", "Nowhere")},
+	} {
+		registry.Import(schema.Version{Subject: fmt.Sprint("odd", i), Version: 1, ID: 10 + i, Definition: d})
+	}
+	p.init("--upstream", registry.URL).Exits(t, 0, `left out version 1 of subject "odd4": line 1: key "title"`, `left out version 1 of subject "odd5"`)
+	p.build("--upstream", registry.URL).Exits(t, 0, "5 versions")
+	p.build().Exits(t, 0, "5 versions")
+}
+
 func TestInitMakesSafePathsOfSubjects(t *testing.T) {
 	t.Parallel()
 	registry, p := registrytest.Start(t, registrytest.Options{}), projectOf(t, nil)

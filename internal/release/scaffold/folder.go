@@ -83,7 +83,7 @@ func newSurvey(dir, name string) (*survey, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.items = append(s.items, newItem(f, filepath.ToSlash(relative)))
+		s.items = append(s.items, newItem(f, filepath.ToSlash(relative), name))
 	}
 	return s, nil
 }

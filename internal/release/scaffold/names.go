@@ -2,6 +2,7 @@ package scaffold
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,9 @@ import (
 
 // fillers are the names of folders that say nothing about a schema.
 var fillers = []string{"schema", "schemas", "jsonschema", "json-schema", "json", "avro", "proto", "protos", "protobuf", "src", "main", "resources"}
+
+// A colon could name a context, and a registry refuses control characters and what is not UTF-8.
+var unfitForSubject = regexp.MustCompile(`[:\pC\x{FFFD}]`)
 
 // A namer chooses subject names, where it can those that Kafka's clients would use.
 type namer struct {
@@ -51,7 +55,7 @@ func (n namer) names(all []series) []string {
 		claims := map[string][]int{}
 		for i, s := range all {
 			if names[i] == "" {
-				name := strings.ReplaceAll(rule(s), ":", "_") // which could name a context
+				name := unfitForSubject.ReplaceAllString(rule(s), "_")
 				claims[name] = append(claims[name], i)
 			}
 		}
@@ -68,8 +72,8 @@ func (n namer) names(all []series) []string {
 }
 
 func topicName(s series) string {
-	if words := s[0].words; len(words) > 0 && pull.TopicOf(words[len(words)-1]) != "" {
-		return words[len(words)-1]
+	if last := s[0].words[len(s[0].words)-1]; pull.TopicOf(last) != "" {
+		return last
 	}
 	return ""
 }
@@ -87,7 +91,7 @@ func (n namer) shortPath(s series) string {
 }
 
 func wholePath(s series) string {
-	if len(s) > 1 && s[0].words != nil {
+	if len(s) > 1 {
 		return strings.Join(s[0].words, ".")
 	}
 	return strings.ReplaceAll(s[0].name, "/", ".")

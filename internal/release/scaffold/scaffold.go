@@ -26,6 +26,9 @@ var ErrNoSchemas = errors.New("there is no valid schema")
 
 // CheckNew refuses a folder that has a manifest or a lock.
 func CheckNew(dir string) error {
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return fmt.Errorf("%s is a file; give a folder", dir)
+	}
 	for _, name := range []string{manifest.Name, manifest.LockName} {
 		path := filepath.Join(dir, name)
 		if _, err := os.Lstat(path); err == nil {

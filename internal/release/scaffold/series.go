@@ -32,7 +32,8 @@ type item struct {
 	dialect string   // that reads it, once it has failed a check
 }
 
-func newItem(f *schemafile.File, name string) *item {
+// newItem gives the project's name to a file whose path has only marks, such as v1.json.
+func newItem(f *schemafile.File, name, project string) *item {
 	it := &item{File: f, name: name}
 	for part := range strings.SplitSeq(schemaEnding.ReplaceAllString(name, ""), "/") {
 		mark := versionMark.FindString(part)
@@ -43,6 +44,9 @@ func newItem(f *schemafile.File, name string) *item {
 		if word := strings.TrimSuffix(part, mark); word != "" {
 			it.words = append(it.words, word)
 		}
+	}
+	if it.words == nil {
+		it.words = []string{project}
 	}
 	return it
 }
