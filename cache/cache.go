@@ -51,7 +51,8 @@ func (c *Cache) Close() {
 	c.hot.close()
 	if c.disk != nil {
 		c.disk.opening.Wait()
-		c.disk.marks.flush(c.disk.entries)
+		files, _ := scan(c.disk.entries)
+		c.disk.marks.flush(c.disk.entries, files)
 	}
 }
 

@@ -166,8 +166,8 @@ func (d *disk) reserve(size int64) bool {
 // evict counts the folder. If room for size bytes is lacking, it removes the
 // least recently used files, and a tenth of the limit more.
 func (d *disk) evict(size int64) {
-	d.marks.flush(d.entries)
 	files, used := scan(d.entries)
+	d.marks.flush(d.entries, files)
 	if used+size > d.limit {
 		slices.SortFunc(files, func(a, b entryFile) int { return cmp.Compare(a.touched, b.touched) })
 		for _, f := range files {

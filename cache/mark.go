@@ -1,11 +1,10 @@
 package cache
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -21,22 +20,25 @@ func (m *Mark) Touch() {
 	}
 }
 
-type marks struct{ byFile sync.Map }
+// marks has a fixed size, so now and then two files share a mark. The one that is not in use then stays longer.
+type marks [1 << 16]Mark
 
 func (m *marks) of(file string) *Mark {
-	mark, _ := m.byFile.LoadOrStore(file, new(Mark))
-	return mark.(*Mark)
+	at, _ := strconv.ParseUint(strings.TrimPrefix(file, ".")[:4], 16, 16) // a name is a hash
+	return &m[at]
 }
 
-// flush gives each marked file the present time, and forgets the files that are gone.
-func (m *marks) flush(folder string) {
-	for file, mark := range m.byFile.Range {
-		path := filepath.Join(folder, file.(string))
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			m.byFile.Delete(file)
-		} else if mark.(*Mark).touched.Swap(false) {
-			touch(path)
+// flush gives each marked file the present time.
+func (m *marks) flush(folder string, files []entryFile) {
+	var flushed []*Mark
+	for i, file := range files {
+		if mark := m.of(file.name); mark.touched.Load() {
+			touch(filepath.Join(folder, file.name))
+			files[i].touched, flushed = time.Now().UnixNano(), append(flushed, mark)
 		}
+	}
+	for _, mark := range flushed {
+		mark.touched.Store(false)
 	}
 }
 
