@@ -79,7 +79,11 @@ func Respond(q query.Query, a query.Answer) Response {
 	case b.text == "":
 		r.Body = reshaped(q, a, b)
 	default:
-		r.Body = registryjson.With(reshaped(q, a, b), "schema", b.text)
+		rest := reshaped(q, a, b)[1:]
+		if rest != "}" {
+			rest = "," + rest
+		}
+		r.Body = `{"schema":` + b.text + rest
 	}
 	return r
 }
