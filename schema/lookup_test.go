@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"slices"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -153,6 +154,10 @@ func TestMatch(t *testing.T) {
 				if got, ok := lookup.Match(held); got.ID != c.want || ok != (c.want != 0) {
 					t.Errorf("got ID %d (%t), want %d", got.ID, ok, c.want)
 				}
+			}
+			mayMatch := lookup.Sieve()
+			if got, _ := lookup.Match(slices.DeleteFunc(held, func(v schema.Version) bool { return !mayMatch(v.Outline(find)) })); got.ID != c.want {
+				t.Errorf("after the sieve, got ID %d, want %d", got.ID, c.want)
 			}
 		})
 	}

@@ -173,7 +173,11 @@ func TestRespellingNeverChangesIdentity(t *testing.T) {
 	for name, spell := range formats {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			root := drawShape(t, "R")
-			checkIdentity(t, spell(speller{t}, root), spell(speller{t}, root), true)
+			asked, held := spell(speller{t}, root), spell(speller{t}, root)
+			checkIdentity(t, asked, held, true)
+			if outline := (schema.Version{Definition: held}).Outline(find); outline == 0 || !(schema.Lookup{Asked: asked}).Sieve()(outline) {
+				t.Errorf("the outline %x does not pass the sieve", outline)
+			}
 		}))
 	}
 }

@@ -79,7 +79,8 @@ func TestNoCrowdTakesMoreMemoryThanTheManifestsAllow(t *testing.T) {
 		"misses that hang": {size: 1500, request: func(n int) string {
 			return strings.Replace(post(fmt.Sprint("/subjects/hangs-", n), harness.Body(schema.Definition{Text: strings.Repeat("x", 8000)})), host, host+"Cookie: "+strings.Repeat("c", 7800)+"\r\n", 1)
 		}},
-		"long answers that nobody reads": {size: 100, request: func(n int) string { return fmt.Sprint("GET /schemas?offset=", n/2, host, "\r\n") }},
+		"a long bundled schema that nobody reads": {size: 100, request: always("GET /subjects/long/versions/1" + host + "\r\n")},
+		"long answers that nobody reads":          {size: 100, request: func(n int) string { return fmt.Sprint("GET /schemas?offset=", n/2, host, "\r\n") }},
 	}
 	cases := map[string][]crowd{}
 	for name, c := range crowds {
@@ -95,6 +96,7 @@ func TestNoCrowdTakesMoreMemoryThanTheManifestsAllow(t *testing.T) {
 			registry.Register("avro", harness.Record("R"))
 			registry.Register("json", schema.Definition{Type: schema.JSON, Text: "{}"})
 			registry.Register("proto", harness.Order(t, 1))
+			registry.Register("long", schema.Definition{Text: `{"type":"string","doc":"` + strings.Repeat("x", 7<<20) + `"}`})
 			bundle := harness.Pull(t, registry.URL, keys)
 			registry.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 				switch _, _ = io.Copy(io.Discard, r.Body); {

@@ -1,8 +1,10 @@
 package serve_test
 
 import (
+	"fmt"
 	"net/http"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/schemacar/schemacar/schema"
@@ -70,4 +72,24 @@ func TestCompatibilityWithoutARegistry(t *testing.T) {
 	check("orders-value/versions/9", 3).Refused(t, schema.CodeVersionNotFound)
 	check("orders-value/versions/x", 3).Refused(t, schema.CodeInvalidVersion)
 	sidecar.Post("/compatibility"+orders+"/versions", `{"schemaType":"PROTOBUF","schema":"message {"}`).Refused(t, schema.CodeInvalidSchema)
+}
+
+func TestLookupInALongSubjectFindsEachVersion(t *testing.T) {
+	s := newIncident(t)
+	const count = 12
+	for i := range count {
+		s.add("s", fmt.Sprint("V", i))
+	}
+	s.release(nil)
+	sidecar := s.serve()
+	s.Delete("s", count, true)
+	s.add("s", "Replacing")
+	s.expect(sidecar.Post("/subjects/s", lookupOf("Replacing")), "Replacing")
+	s.Stop()
+	respelled := func(symbol string) string { return strings.Replace(lookupOf(symbol), "[", " [", 1) }
+	for i := range count - 1 {
+		s.expect(sidecar.Post("/subjects/s", respelled(fmt.Sprint("V", i))), fmt.Sprint("V", i))
+	}
+	s.expect(sidecar.Post("/subjects/s", respelled("Replacing")), "Replacing")
+	s.expect(sidecar.Post("/subjects/s", respelled(fmt.Sprint("V", count-1))), "503")
 }

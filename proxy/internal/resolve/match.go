@@ -3,6 +3,7 @@ package resolve
 import (
 	"slices"
 
+	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/proxy/internal/facts"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 	"github.com/schemacar/schemacar/schema"
@@ -60,7 +61,8 @@ func (m matcher) matching(q query.Query, config query.Answer, withRules bool) (f
 			Config: config.Config, Find: m.Definition, Prints: m.Parser.prints,
 		}
 		// Deleted versions take part, so that one of them is never taken for its live lookalike.
-		held, newest := m.heldVersions(subject), m.latestNumber(subject)
+		newest := m.latestNumber(subject)
+		held := m.heldVersions(lookup, newest)
 		lookup.OwnRules = m.hasOwnRules(held)
 		for i := range held {
 			if held[i].Version == newest {
@@ -96,7 +98,9 @@ func (m matcher) forbiddenTwin(q query.Query) (query.Place, bool) {
 	if !ok || m.state(place) == "" {
 		return place, false
 	}
-	return place, !slices.ContainsFunc(m.heldVersions(subject), func(h schema.Version) bool { return h.Version > found.Version && h.Text == found.Text })
+	var like []schema.Version
+	m.Parser.Run(func() { like = m.heldVersions(schema.Lookup{Subject: subject, Asked: found.Definition}, 0) })
+	return place, !slices.ContainsFunc(like, func(h schema.Version) bool { return h.Version > found.Version && h.Text == found.Text })
 }
 
 // holdsAllBelow reports whether no version below a number can be unknown to us. A bundle has all that its subject had.
@@ -113,9 +117,11 @@ func (m matcher) holdsAllBelow(subject string, number int, held []schema.Version
 	return known >= number
 }
 
-func (m matcher) heldVersions(subject string) (held []schema.Version) {
-	for _, number := range m.heldNumbers(subject) {
-		if a, ok := m.heldVersion(subject, number); ok {
+// heldVersions returns the versions that may match a lookup, and one more by its number. It may parse.
+func (m matcher) heldVersions(lookup schema.Lookup, also int) (held []schema.Version) {
+	mayMatch := lookup.Sieve()
+	for _, number := range m.heldNumbers(lookup.Subject, func(v bundle.Version) bool { return v.Version == also || mayMatch(v.Outline) }) {
+		if a, ok := m.heldVersion(lookup.Subject, number); ok {
 			held = append(held, schema.Version{Subject: a.Subject, Version: number, ID: a.ID.Number(), GUID: a.GUID, Definition: a.Body.Definition()})
 		}
 	}

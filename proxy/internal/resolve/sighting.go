@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/proxy/internal/facts"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 )
@@ -146,7 +147,7 @@ func (v *View) displacedBy(a query.Answer) (news facts.Deletion) {
 func deletion(v *View, subject string, number int, how facts.Deletion, at int64) []facts.Fact {
 	numbers := []int{number}
 	if number == 0 {
-		numbers = v.heldNumbers(subject)
+		numbers = v.heldNumbers(subject, func(bundle.Version) bool { return true })
 	}
 	news := facts.Deleted(subject, number, how, at)
 	for _, number := range numbers {

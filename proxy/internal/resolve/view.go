@@ -135,11 +135,13 @@ func (v *View) derived(q query.Query) (a query.Answer, ok bool) {
 	return a, ok
 }
 
-// heldNumbers returns those of a subject's versions that are bundled or may be cached, in ascending order.
-func (v *View) heldNumbers(subject string) []int {
+// heldNumbers returns those of a subject's versions that may be cached, or are bundled and wanted, in ascending order.
+func (v *View) heldNumbers(subject string, wanted func(bundle.Version) bool) []int {
 	numbers := v.cached.Subject(subject).Versions
 	for bundled := range v.Set.Each(subject) {
-		numbers = append(numbers, bundled.Version)
+		if wanted(bundled) {
+			numbers = append(numbers, bundled.Version)
+		}
 	}
 	slices.Sort(numbers)
 	return slices.Compact(numbers)
