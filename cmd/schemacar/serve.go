@@ -52,8 +52,8 @@ func (serveCmd) Help() string {
         --bundle orders.tar.gz --trust release.pub --cache-dir /var/cache/schemacar`
 }
 
-// gcPercent is low because most of the heap is a bundle's payload, which costs
-// nothing to scan: at Go's default, garbage could double a sidecar's size.
+// gcPercent is low because memory is paid for in every pod, and hits make no
+// garbage: at Go's default, that of the rest could double a sidecar's size.
 const gcPercent = 20
 
 func (s *serveCmd) Run(ctx context.Context, c console) error {

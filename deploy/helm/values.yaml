@@ -49,7 +49,7 @@ perNamespace: {}
 
 # Keep goMemLimit at about four fifths of the memory limit.
 resources:
-  requests: {cpu: 10m, memory: 64Mi}
+  requests: {cpu: 10m, memory: 32Mi}
   limits: {cpu: "1", memory: 256Mi}
 goMemLimit: 200MiB
 

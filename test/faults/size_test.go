@@ -25,18 +25,17 @@ import (
 func TestLargestBundle(t *testing.T) {
 	const limit = 512 << 20
 	keys := harness.Keys(t)
-	sidecar := harness.With{MemoryMiB: 768}.Serve(t, "--bundle", bundleOfSize(t, keys, limit), "--trust", keys.Public)
+	sidecar := harness.With{MemoryMiB: 256}.Serve(t, "--bundle", bundleOfSize(t, keys, limit), "--trust", keys.Public)
 	if got := sidecar.Get("/schemas/ids/512"); got.Source != "bundle" || !strings.HasPrefix(got.Body, `{"schema":"512 xxx`) {
 		t.Errorf("the last version: %d %.200s", got.Status, got.Body)
 	}
-	// With far less memory than the payload, only a refusal that reads none of it can succeed.
 	result := harness.With{MemoryMiB: 192}.Run(t, "serve", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0", "--bundle", bundleOfSize(t, keys, limit+1), "--trust", keys.Public)
 	if want := "536870913 bytes, past the limit of 536870912; raise --max-bundle"; result.Code != 1 || !strings.Contains(result.Stderr, want) {
 		t.Errorf("one byte more: %+v, want status 1 and %q", result, want)
 	}
 }
 
-// bundleOfSize writes a bundle a line at a time, where bundle.New would hold several copies of it.
+// bundleOfSize writes a bundle a line at a time, to an exact size.
 func bundleOfSize(t *testing.T, keys harness.KeyPair, size int) string {
 	const lines = 512
 	filling := []byte(strings.Repeat("x", size/lines+lines))

@@ -52,7 +52,7 @@ volumes:
   - name: schemacar-credentials
     secret: {secretName: schemacar-credentials, optional: true}
   - name: schemacar-cache
-    emptyDir: {sizeLimit: 512Mi}
+    emptyDir: {sizeLimit: 2Gi}
 {{- end }}
 
 {{/* A value as a CEL literal. dyn lets a list or a map hold values of several types. */}}

@@ -45,7 +45,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 10m, memory: 64Mi}
+            requests: {cpu: 10m, memory: 32Mi}
             limits: {cpu: "1", memory: 256Mi}
           securityContext:
             runAsNonRoot: true
@@ -72,4 +72,4 @@ spec:
         - name: schemacar-credentials
           secret: {secretName: schemacar-credentials, optional: true}
         - name: schemacar-cache
-          emptyDir: {sizeLimit: 512Mi}
+          emptyDir: {sizeLimit: 2Gi}
