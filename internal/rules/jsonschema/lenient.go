@@ -174,7 +174,7 @@ func (a *additions) add(s *spot, name string) {
 			Type: verdict.Excused, Path: pointer(slices.Concat(s.path, []string{"properties", name})),
 			Message: fmt.Sprintf("note: the optional property %s is added to an open object, which lenient allows. "+
 				"A document that already holds another kind of value under that name would be refused", brief(name)),
-			Fix:    "a registry takes this change only if its compatibilityPolicy is LENIENT",
+			Fix:    "see that the subject's compatibilityPolicy is LENIENT in the registry, which refuses this change otherwise",
 			Reader: s.reader[i].place("properties", name), Writer: s.writer[0].place(),
 		})
 	}

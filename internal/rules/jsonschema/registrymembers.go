@@ -139,11 +139,12 @@ func (d *diff) propertyAdded(name string, property *node, required bool) {
 	m, path := d.modelFor(d.writer, name), []string{"properties", name}
 	if m.open() {
 		kind, fix := "OPTIONAL_PROPERTY", "close objects with additionalProperties: false from their first version, or start a new subject"
-		if required && property.has("default") {
+		switch {
+		case required && property.has("default"):
 			kind = "REQUIRED_PROPERTY_WITH_DEFAULT"
-		} else if required {
+		case required:
 			kind = "REQUIRED_PROPERTY"
-		} else {
+		default:
 			fix += ", or give the subject the compatibilityPolicy LENIENT and check with lenient"
 		}
 		if d.shapes.of(property).family != anything {

@@ -67,7 +67,7 @@ func expression(t *rapid.T, depth int) string {
 	var text strings.Builder
 	for range rapid.IntRange(0, 3).Draw(t, "length") {
 		atom := pick("a", "b", "ab", ".", "[^a]", `\w`, `\s`, "[ab]", `\1`, "(", "(", "(?:", "(?=", "(?!", "(?<!", "^", "$", `\b`, "|")
-		repeats := !strings.Contains(`(?= (?! (?<! ^ $ \b |`, atom) || atom == "("
+		repeats := !slices.Contains(strings.Fields(`(?= (?! (?<! ^ $ \b |`), atom)
 		if atom[0] == '(' {
 			if depth > 0 {
 				atom += expression(t, depth-1)
