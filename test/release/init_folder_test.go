@@ -66,8 +66,8 @@ func TestInitNamesSubjectsAndOrdersVersions(t *testing.T) {
 		"src/avro/money/v2.avsc":           avroRecord("Money", "long", "string"),
 		"src/avro/money/v10.avsc":          avroRecord("Money", "long", "string", "int"),
 		"src/avro/orders-value.avsc":       avroRecord("Order", "Money"),
-		"src/avro/UserV1.avsc":             avroRecord("UserV1"),
-		"src/avro/UserV2.avsc":             avroRecord("UserV2"),
+		"src/avro/user.v1.avsc":            avroRecord("UserV1"),
+		"src/avro/user.v2.avsc":            avroRecord("UserV2"),
 		"src/avro/eu/tax.avsc":             avroRecord("Tax", "int"),
 		"src/avro/us/tax.avsc":             avroRecord("Tax", "long"),
 		"src/proto/shop/money.proto":       protoFile("shop", "message Money {}"),
@@ -80,6 +80,8 @@ func TestInitNamesSubjectsAndOrdersVersions(t *testing.T) {
 		"src/schemas/bill.v1.schema.json":  draft7(`"$ref":"name/1.9.0.json"`),
 		"src/schemas/errors/404.json":      text(3),
 		"src/schemas/errors/500.json":      text(4),
+		"src/schemas/iso-8859-1.json":      text(7),
+		"src/schemas/iso-8859-2.json":      text(8),
 		"src/schemas/tie/v1.json":          text(5),
 		"src/schemas/tie/1.json":           text(6),
 		"src/schemas/note.yaml":            "$schema: http://json-schema.org/draft-07/schema#\ntype: string\n",
@@ -87,17 +89,18 @@ func TestInitNamesSubjectsAndOrdersVersions(t *testing.T) {
 		"package.json":                     `{"name":"x","type":"module"}`,
 		"README.md":                        "# Contracts",
 	})
-	harness.Expect(t, "the warnings", p.init().Exits(t, 0, "17 subjects, 21 versions", "bundle build '"+p.dir+"' --check").Stderr, "")
+	harness.Expect(t, "the warnings", p.init().Exits(t, 0, "19 subjects, 23 versions", "bundle build '"+p.dir+"' --check").Stderr, "")
 	p.expectSubjects(
 		"shop.Money: src/avro/money/v1.avsc src/avro/money/v2.avsc src/avro/money/v10.avsc",
 		"orders-value: src/avro/orders-value.avsc",
-		"shop.UserV1: src/avro/UserV1.avsc", "shop.UserV2: src/avro/UserV2.avsc",
+		"shop.UserV1: src/avro/user.v1.avsc", "shop.UserV2: src/avro/user.v2.avsc",
 		"eu.tax: src/avro/eu/tax.avsc", "us.tax: src/avro/us/tax.avsc",
 		"shop/money.proto: src/proto/shop/money.proto",
 		"shop/v1/cart.proto: src/proto/shop/v1/cart.proto", "shop/v2/cart.proto: src/proto/shop/v2/cart.proto",
 		"refund: src/proto/refund/v1/refund.proto src/proto/refund/v2/refund.proto",
 		"name: src/schemas/name/1.9.0.json src/schemas/name/1.10.0.json",
 		"bill: src/schemas/bill.v1.schema.json", "note: src/schemas/note.yaml",
+		"iso-8859-1: src/schemas/iso-8859-1.json", "iso-8859-2: src/schemas/iso-8859-2.json",
 		"errors.404: src/schemas/errors/404.json", "errors.500: src/schemas/errors/500.json",
 		"src.schemas.tie.1.json: src/schemas/tie/1.json", "src.schemas.tie.v1.json: src/schemas/tie/v1.json",
 	)

@@ -15,9 +15,9 @@ import (
 
 var (
 	schemaEnding = regexp.MustCompile(`(?i)(\.schema)?\.(avsc|avro|proto|json|ya?ml)$`)
-	// versionMark matches the end of a name: v2, order.v2, order-v1_1, OrderV2, 1.2.0, order-1-0-2, or a small number alone.
-	// It does not match 404, utf8 or part_2.
-	versionMark = regexp.MustCompile(`(?:^|[._-])(?:[vV]\d{1,8}(?:[._-]\d{1,8})*|\d{1,8}(?:[._-]\d{1,8})+)$|V\d{1,8}$|^\d\d?$`)
+	// versionMark matches the end of a name: v2, order.v2, order-v1_1, 1.2.0, order-1-0-2, or a small number alone.
+	// It does not match 404, IPV6, part_2 or iso-8859-1.
+	versionMark = regexp.MustCompile(`(?:^|[._-])(?:[vV]\d{1,8}(?:[._-]\d{1,8})*|\d\d?(?:[._-]\d{1,8})+)$|^\d\d?$`)
 	digits      = regexp.MustCompile(`\d+`)
 )
 
