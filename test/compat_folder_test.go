@@ -102,7 +102,7 @@ func TestCompatOfAFolderPairsAndReportsEveryFile(t *testing.T) {
 	in.Script(t, `mkdir new; mv kept.json new/other.json; sed s/int64/string/ moved.proto >new/is.proto
 		sed 's/Alike/Like/' alike.avsc >like.avsc; rm moved.proto money.avsc alike.avsc
 		echo '"int"' >mended.avsc; echo '{"minimum": 3}' >emptied.json; echo '{"type": "number", "type": "number"}' >twice.json
-		echo '"long"' >new/count.avsc; echo 'protocol P {}' >new/p.avdl`)
+		echo '/* a licence */ "long"' >new/count.avsc; echo 'protocol P {}' >new/p.avdl`)
 	expectChanges(t, in, ".", 2,
 		"emptied.json edited fails", "like.avsc renamed alike.avsc fails", "mended.avsc edited warns", "new/count.avsc added passes",
 		"new/is.proto renamed moved.proto fails", "new/other.json renamed kept.json passes", "new/p.avdl added error",
@@ -148,6 +148,8 @@ func TestCompatOfAFolderHeedsItsManifest(t *testing.T) {
 			"team/order.avsc imports team/money2.avsc fails", "team/strict.json edited fails", "team/theirs.avsc edited warns", "team/unlisted.json edited passes")
 	}
 	expectCall(t, in, "compat . --against git:main --mode forward --github --exclude *.proto --exclude *strict.json", 0, "pass  team/money2.avsc", "added to money")
+	in.Script(t, `echo '// a note' >>team/money2.avsc`)
+	expectCall(t, in, "compat . --against git:main", 2, "cannot read comments")
 	expectCall(t, in, "compat team/open.json --against git:main --lenient --github", 0, "::notice file=team/open.json", "\nPASS\n")
 }
 

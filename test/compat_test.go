@@ -410,6 +410,6 @@ func TestTextThatIsNotUTF8IsRefused(t *testing.T) {
 		expectCall(t, in, "validate --schema good"+ending, 1, "stdin:1: at #: the text is not UTF-8")
 	}
 	for _, folder := range []string{"schema", "manifest"} {
-		expectCall(t, in, "bundle build "+folder+" --out b.tar.gz --key "+harness.Keys(t).Private, 2, ":2: the text is not UTF-8")
+		expectCall(t, in, "bundle build "+folder+" --out b.tar.gz --key "+harness.Keys(t).Private, 2, "2: the text is not UTF-8")
 	}
 }

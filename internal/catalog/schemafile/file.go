@@ -3,6 +3,7 @@ package schemafile
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -87,7 +88,7 @@ func (c *Commit) read(path, at string, as schema.Type) *File {
 		f.useOf[u.name] = u
 	}
 	if f.Err != nil {
-		f.salvage(raw.Bytes())
+		f.salvage(raw.Bytes(), as)
 	}
 	return f
 }
@@ -109,7 +110,7 @@ func (f *File) scan(as schema.Type) (err error) {
 	f.AsWritten = f.Text
 	root, err := jsontree.Read(jsontree.WithoutComments(f.Text))
 	if err != nil { // which the format's own parser reports
-		f.salvage([]byte(f.Text))
+		f.salvage([]byte(f.Text), as)
 	} else if seems := typeOfContent(root); seems != "" && as == "" && f.Type != schema.Avro {
 		f.isSchema, f.Type = true, seems
 	} else {
@@ -119,7 +120,7 @@ func (f *File) scan(as schema.Type) (err error) {
 	case f.Type == "":
 		return fmt.Errorf("%s does not end in .avsc, .proto, .json or .yaml: give its type (--type avro, protobuf or json)", f.label)
 	case isEnvelope(f.Text):
-		return fmt.Errorf("%s is a request or an answer of the registry's API, not a schema: take the schema out with `jq -r .schema`", f.label)
+		return fmt.Errorf("%s is %w", f.label, ErrEnvelope)
 	case root == nil:
 	case f.Type == schema.Avro:
 		f.outline = avroOutline(root)
@@ -131,15 +132,21 @@ func (f *File) scan(as schema.Type) (err error) {
 
 // salvage takes the name from a file that cannot be parsed. A reference then
 // leads to this file and its fault, and not silently to a copy further away.
-func (f *File) salvage(content []byte) {
+func (f *File) salvage(content []byte, as schema.Type) {
 	f.isSchema = f.isSchema || seemsSchema(f.Path, content)
-	members := gjson.GetManyBytes(content, "name", "namespace", "$id")
+	members := gjson.GetManyBytes(content, "name", "namespace", "$id", "type")
+	if f.Type == schema.JSON && as == "" && members[3].Str == "record" {
+		f.Type = schema.Avro
+	}
 	if name := members[0].Str; f.Type == schema.Avro && name != "" {
 		f.defines, f.outermost = []string{fullName(name, members[1].Str)}, 1
 	} else if id := members[2].Str; f.Type == schema.JSON && id != "" {
 		f.defines, f.outermost = []string{resolve("", strings.TrimSuffix(id, "#"))}, 1
 	}
 }
+
+// ErrEnvelope is the error of a file that only wraps a schema. Its text is kept.
+var ErrEnvelope = errors.New("a request or an answer of the registry's API, not a schema: take the schema out with `jq -r .schema`")
 
 // isEnvelope reports whether a text only wraps a schema. As a JSON Schema it would allow everything.
 func isEnvelope(text string) bool {

@@ -26,6 +26,7 @@ type Change struct {
 
 	path   string
 	loader schemafile.Loader
+	listed bool // in a manifest
 }
 
 // Open reads the candidate. The Add methods then give it older versions.

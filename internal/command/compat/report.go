@@ -7,6 +7,7 @@ import (
 
 	"github.com/schemacar/schemacar/compat"
 	"github.com/schemacar/schemacar/internal/command/usage"
+	"github.com/schemacar/schemacar/internal/syntax/jsontree"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -39,10 +40,8 @@ func (c *Change) Judge(gate Gate) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	if c.Candidate.Type != schema.Protobuf { // what a build would refuse besides, such as a repeated key
-		if _, err := c.Candidate.Digest(); err != nil {
-			return Report{}, err
-		}
+	if err := c.buildable(); err != nil {
+		return Report{}, err
 	}
 	r := Report{Gate: gate, Candidate: c.Candidate.File, Result: result, Notes: c.Notes}
 	names := make([]string, len(c.Older))
@@ -65,6 +64,23 @@ func (c *Change) Judge(gate Gate) (Report, error) {
 	}
 	r.Passed = !r.Registry.Fails() && (gate == GateRegistry || !r.Failed())
 	return r, nil
+}
+
+// buildable holds a file of a manifest to a build's reading, which is stricter than the
+// registry's. Any other may have no key twice, since libraries differ on which one counts.
+func (c *Change) buildable() error {
+	if c.listed {
+		_, err := c.Candidate.Digest()
+		return err
+	}
+	for file, text := range c.Candidate.Texts() {
+		if root, err := jsontree.Read(jsontree.WithoutComments(text)); err == nil {
+			if _, repeat := root.Sort(); repeat != nil {
+				return fmt.Errorf("%s:%d: key %.80q is given twice; remove one", file, repeat.Line, repeat.Key)
+			}
+		}
+	}
+	return nil
 }
 
 // repeats reports whether the candidate is an older schema again, references and all.
