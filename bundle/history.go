@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -47,15 +48,15 @@ type subjectVersion struct {
 	version int
 }
 
-func newHistory(minimum map[string]int64, where scratch) history {
-	h := history{minimum: minimum, highest: map[string]mark{}, texts: where.spool(0)}
+func newHistory(minimum map[string]int64, cacheDir string) history {
+	h := history{minimum: minimum, highest: map[string]mark{}, texts: &spool{cacheDir: cacheDir}}
 	h.forget()
 	return h
 }
 
 // forget ends what is known of dropped versions.
 func (h *history) forget() {
-	h.dropped, h.numbers, h.texts = map[contextID]droppedSchema{}, map[subjectVersion]int{}, h.texts.scratch.spool(0)
+	h.dropped, h.numbers, h.texts = map[contextID]droppedSchema{}, map[subjectVersion]int{}, &spool{cacheDir: h.texts.cacheDir}
 }
 
 // allows checks a new bundle against the past and the set that is being served.
@@ -68,7 +69,7 @@ func (h *history) allows(b *Bundle, serving *Set) error {
 			return err
 		}
 	}
-	isServed := func(served *Bundle) bool { return served.Name == b.Name && served.Sequence == b.Sequence }
+	isServed := func(served *Bundle) bool { return bytes.Equal(served.envelope.Payload, b.envelope.Payload) }
 	if b.Supersede || len(serving.bundles)+len(h.dropped) == 0 || slices.ContainsFunc(serving.bundles, isServed) {
 		return nil
 	}

@@ -104,7 +104,6 @@ func (l *lastGood) save(serving []verified, log *slog.Logger) {
 		l.saved = names
 	}
 	for i := range serving {
-		serving[i].file.discard()
 		serving[i].file = nil
 	}
 }

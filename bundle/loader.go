@@ -11,8 +11,9 @@ import (
 // A loader verifies bundles for a sidecar, and holds neither a file nor a payload in memory.
 type loader struct {
 	Policy
-	scratch    scratch
+	cacheDir   string
 	keepsFiles bool // for the last good copies
+	alarm      chan<- struct{}
 }
 
 // verified is a bundle together with the file that it came in.
@@ -64,18 +65,20 @@ func (l loader) verify(f file) (v verified, err error) {
 		return v, err
 	}
 	defer content.Close()
-	hash, payload := sha256.New(), l.scratch.spool(0)
+	hash, payload := sha256.New(), &spool{cacheDir: l.cacheDir}
 	bytes := io.TeeReader(content, hash)
 	if l.keepsFiles {
-		v.file = l.scratch.spool(0)
+		v.file = &spool{cacheDir: l.cacheDir}
 		bytes = io.TeeReader(bytes, v.file)
 	}
 	if v.Bundle, err = read(bytes, l.Policy, l.signer, inSpool{payload}); err != nil {
 		payload.discard()
 		v.file.discard()
+		return verified{}, err
 	}
+	payload.alarm = l.alarm // not before, or a bad disk would have us load without a pause
 	v.fileDigest = fmt.Sprintf("%x", hash.Sum(nil))
-	return v, err
+	return v, nil
 }
 
 type inSpool struct{ *spool }

@@ -11,15 +11,20 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/klauspost/compress/s2"
 )
 
+// A block is what is written or compressed at once. In a file it is pieces that each fill one
+// page once they are sealed, so that the kernel need cache little more than what is in use.
 const (
-	blockSize  = 32 << 10
-	sealedSize = blockSize + 16 // with GCM's tag
+	pageSize  = 4096
+	pieceSize = pageSize - 16 // GCM's tag
+	pieces    = 8
+	blockSize = pieces * pieceSize
 )
 
 // ErrDamaged reports that a sidecar's working copy of a bundle no longer gives back what was verified.
@@ -33,8 +38,9 @@ var ErrDamaged = errors.New("the working copy of a bundle has changed on disk, o
 //
 // Any number of goroutines may read a spool, while none writes to it.
 type spool struct {
-	scratch  scratch
-	expected int64 // how many bytes it will get, as far as that is known
+	cacheDir string
+	expected int64           // how many bytes it will get, as far as that is known
+	alarm    chan<- struct{} // gets a value when a read first fails; may be nil
 
 	file   *os.File
 	seal   cipher.AEAD
@@ -42,17 +48,25 @@ type spool struct {
 	packed [][]byte // the blocks after those
 	tail   []byte   // what fills no block yet
 
-	spare  atomic.Pointer[window]
-	damage atomic.Pointer[error]
+	spare    atomic.Pointer[window]
+	damage   atomic.Pointer[error]
+	uncached sync.Once
 }
 
 // A span is a part of a spool.
 type span struct{ offset, length int64 }
 
-// A window is one block, checked and ready to read.
+// A window has room for one block.
 type window struct {
-	block  int // -1 for none
-	buffer []byte
+	buffer   []byte
+	unpacked int // which of the packed blocks it has, or -1
+	nonce    [12]byte
+}
+
+// nonceOf binds a piece to its place. Each piece is sealed once.
+func (w *window) nonceOf(page int) []byte {
+	binary.BigEndian.PutUint64(w.nonce[:], uint64(page))
+	return w.nonce[:]
 }
 
 func (s *spool) blocks() int { return s.onDisk + len(s.packed) }
@@ -73,15 +87,17 @@ func (s *spool) Write(p []byte) (int, error) {
 
 func (s *spool) flush() {
 	if s.blocks() == 0 {
-		s.file, s.seal = s.scratch.create(s.expected), newSeal()
+		s.file, s.seal = createUnnamed(s.cacheDir, s.expected), newSeal()
 	}
-	w := s.window()
+	w, block := s.window(), s.tail
 	defer s.spare.Store(w)
-	w.block = -1
-	block := s.tail
-	s.tail = s.tail[:0]
+	w.unpacked, s.tail = -1, s.tail[:0]
 	if s.file != nil && len(s.packed) == 0 {
-		if _, err := s.file.Write(s.seal.Seal(w.buffer[:0], nonce(s.onDisk), block, nil)); err == nil {
+		sealed := w.buffer[:0]
+		for i := range pieces {
+			sealed = s.seal.Seal(sealed, w.nonceOf(s.onDisk*pieces+i), block[i*pieceSize:][:pieceSize], nil)
+		}
+		if _, err := s.file.Write(sealed); err == nil {
 			s.onDisk++
 			return
 		}
@@ -97,16 +113,11 @@ func newSeal() cipher.AEAD {
 	return seal
 }
 
-// nonce binds a block to its place. Each block is sealed once.
-func nonce(block int) []byte {
-	return binary.BigEndian.AppendUint64(make([]byte, 4, 12), uint64(block))
-}
-
 func (s *spool) window() *window {
 	if w := s.spare.Swap(nil); w != nil {
 		return w
 	}
-	return &window{block: -1, buffer: make([]byte, max(sealedSize, s2.MaxEncodedLen(blockSize)))}
+	return &window{unpacked: -1, buffer: make([]byte, max(pieces*pageSize, s2.MaxEncodedLen(blockSize)))}
 }
 
 // ReadAt fails with ErrDamaged, or with io.EOF past the end.
@@ -125,25 +136,41 @@ func (s *spool) ReadAt(p []byte, offset int64) (n int, err error) {
 	return n, nil
 }
 
-func (s *spool) copyFrom(block, within int, p []byte) (_ int, err error) {
+func (s *spool) copyFrom(block, within int, p []byte) (int, error) {
 	if block == s.blocks() {
 		return copy(p, s.tail[within:]), nil
 	}
 	w := s.window()
 	defer s.spare.Store(w)
-	if w.block != block {
-		w.block = -1
-		if block >= s.onDisk {
-			_, err = s2.Decode(w.buffer, s.packed[block-s.onDisk])
-		} else if _, err = s.file.ReadAt(w.buffer[:sealedSize], int64(block)*sealedSize); err == nil {
-			_, err = s.seal.Open(w.buffer[:0], nonce(block), w.buffer[:sealedSize], nil)
-		}
-		if err != nil {
+	if block < s.onDisk {
+		return s.unseal(w, block, within, p[:min(len(p), blockSize-within)])
+	}
+	if w.unpacked != block {
+		w.unpacked = -1
+		if _, err := s2.Decode(w.buffer, s.packed[block-s.onDisk]); err != nil {
 			return 0, err
 		}
-		w.block = block
+		w.unpacked = block
 	}
 	return copy(p, w.buffer[within:blockSize]), nil
+}
+
+// unseal fills p from the pages of one block.
+func (s *spool) unseal(w *window, block, within int, p []byte) (n int, _ error) {
+	page, skip := block*pieces+within/pieceSize, within%pieceSize
+	sealed := w.buffer[:(skip+len(p)+pieceSize-1)/pieceSize*pageSize]
+	w.unpacked = -1
+	if _, err := s.file.ReadAt(sealed, int64(page)*pageSize); err != nil {
+		return 0, err
+	}
+	for piece := range slices.Chunk(sealed, pageSize) {
+		plain, err := s.seal.Open(piece[:0], w.nonceOf(page), piece, nil)
+		if err != nil {
+			return 0, fmt.Errorf("page %d is not as it was written", page)
+		}
+		n, page, skip = n+copy(p[n:], plain[skip:]), page+1, 0
+	}
+	return n, nil
 }
 
 // fail does not wrap its cause, which may be an EOF.
@@ -151,7 +178,7 @@ func (s *spool) fail(cause error) error {
 	err := fmt.Errorf("%w (%s)", ErrDamaged, cause.Error())
 	if s.damage.CompareAndSwap(nil, &err) {
 		select {
-		case s.scratch.damaged <- struct{}{}:
+		case s.alarm <- struct{}{}:
 		default:
 		}
 	}
@@ -182,6 +209,16 @@ func (s *spool) discard() {
 	if s != nil && s.file != nil {
 		s.file.Close()
 	}
+}
+
+// uncache has the kernel forget the file's pages, the first time that it is called. A container's
+// working set would otherwise have all that the load has touched, and not just what is in use.
+func (s *spool) uncache() {
+	s.uncached.Do(func() {
+		if s.file != nil {
+			dropPages(s.file)
+		}
+	})
 }
 
 // place says where the bytes are, for the log.

@@ -47,7 +47,7 @@ type WatchConfig struct {
 type Watcher struct {
 	config  WatchConfig
 	sources []*source
-	scratch scratch
+	damaged chan struct{} // has a value when a bundle has failed a read
 	status  atomic.Pointer[Status]
 
 	mu       sync.Mutex // guards all that follows, and the sources
@@ -79,8 +79,7 @@ type SourceStatus struct {
 // NewWatcher loads the first set. It fails if a source has nothing to serve,
 // unless it is optional, or cannot be fetched yet and something else can answer.
 func NewWatcher(ctx context.Context, config WatchConfig) (*Watcher, error) {
-	w := &Watcher{config: config, scratch: newScratch(config.CacheDir), onChange: func(Status) {}}
-	w.history = newHistory(config.MinSequence, w.scratch)
+	w := &Watcher{config: config, damaged: make(chan struct{}, 1), history: newHistory(config.MinSequence, config.CacheDir), onChange: func(Status) {}}
 	w.set, _ = NewSet()
 	if w.refreshKeys(); w.keys.err != nil {
 		return nil, w.keys.err
@@ -115,7 +114,7 @@ func NewWatcher(ctx context.Context, config WatchConfig) (*Watcher, error) {
 func (w *Watcher) Status() Status { return *w.status.Load() }
 
 func (w *Watcher) loader() loader {
-	return loader{Policy{Trust: w.trust, Registry: w.config.Registry, MaxSize: w.config.MaxSize}, w.scratch, w.config.CacheDir != ""}
+	return loader{Policy{Trust: w.trust, Registry: w.config.Registry, MaxSize: w.config.MaxSize}, w.config.CacheDir, w.config.CacheDir != "", w.damaged}
 }
 
 // Run follows the sources and the keys until ctx ends, and tells onChange of
@@ -125,11 +124,11 @@ func (w *Watcher) Run(ctx context.Context, reload <-chan os.Signal, onChange fun
 		return
 	}
 	w.onChange = onChange
-	var remote sync.WaitGroup
-	defer remote.Wait()
+	var background sync.WaitGroup
+	defer background.Wait()
 	for _, s := range w.sources {
 		if s.wake != nil {
-			remote.Go(func() { w.followRemote(ctx, s) })
+			background.Go(func() { w.followRemote(ctx, s) })
 		}
 	}
 	events, err := fsnotify.NewWatcher()
@@ -156,11 +155,18 @@ func (w *Watcher) Run(ctx context.Context, reload <-chan os.Signal, onChange fun
 		case <-reload:
 			force = true
 		case <-poll.C:
-		case <-w.scratch.damaged:
+			background.Go(w.uncache) // not at once, since what was in use is read again after a load
+		case <-w.damaged:
 		case <-events.Errors:
 		case <-events.Events:
 			drain(events.Events, time.After(debounce))
 		}
+	}
+}
+
+func (w *Watcher) uncache() {
+	for _, x := range w.Status().Set.indexes {
+		x.spool.uncache()
 	}
 }
 
@@ -199,19 +205,17 @@ func (w *Watcher) refreshLocal(ctx context.Context, force bool) {
 // heal replaces a source's damaged bundles with its last good copies, or else has the source read again.
 func (w *Watcher) heal(s *source) {
 	w.mu.Lock()
-	with, damage := w.loader(), damageOf(s.serving)
+	with, damage := w.loader(), damageOf(slices.Concat(s.serving, s.offer))
 	w.mu.Unlock()
-	var copies []verified
-	if damage != nil {
-		w.config.Log.Error("a bundle is loaded again, and until then new questions are refused", "source", s.name, "error", damage)
-		copies = s.copies.load(with, w.config.Log)
+	if damage == nil {
+		return
 	}
+	w.config.Log.Error("a bundle must be loaded again", "source", s.name, "error", damage)
+	copies := s.copies.load(with, w.config.Log)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if slices.EqualFunc(copies, s.serving, func(a, b verified) bool { return a.fileDigest == b.fileDigest }) {
-		_ = w.admit(map[*source][]verified{s: copies}) // if it fails, the damage stays
-	}
-	if damageOf(slices.Concat(s.serving, s.offer)) != nil {
+	areServed := slices.EqualFunc(copies, s.serving, func(a, b verified) bool { return a.fileDigest == b.fileDigest })
+	if !areServed || w.admit(map[*source][]verified{s: copies}) != nil || s.offer != nil {
 		s.reread()
 	}
 }
