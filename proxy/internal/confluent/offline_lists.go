@@ -87,6 +87,10 @@ func (l lists) subjectsUnder(q query.Query) []string {
 }
 
 func (l lists) schemas(q query.Query) (a query.Answer) {
+	// The list may be as long as the bundles.
+	if err := q.Caller.MakeRoom(context.Background()); err != nil {
+		return failure(err)
+	}
 	var all []*bundle.Version
 	for _, subject := range l.subjectsUnder(q) {
 		versions := l.listed(q, subject)
@@ -94,10 +98,6 @@ func (l lists) schemas(q query.Query) (a query.Answer) {
 			versions = versions[max(0, len(versions)-1):]
 		}
 		all = append(all, versions...)
-	}
-	// The list may be as long as the bundles.
-	if err := q.Caller.MakeRoom(context.Background()); err != nil {
-		return failure(err)
 	}
 	answers := []json.RawMessage{}
 	for _, held := range paged(q, all) {
