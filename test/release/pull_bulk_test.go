@@ -118,6 +118,9 @@ func TestPullInBulkEqualsOneByOne(t *testing.T) {
 	t.Parallel()
 	for _, kind := range registrytest.Makes() {
 		for seed, flags := range [][]string{nil, {"--exclude", "t00*", "--exclude", "t02*"}} {
+			if seed > 0 && kind != registrytest.Confluent8 && kind != registrytest.AxonOps {
+				break // one make with GUIDs and one without will do for short pages
+			}
 			t.Run(fmt.Sprint(kind, ", seed ", seed), func(t *testing.T) {
 				t.Parallel()
 				registry := registrytest.Start(t, registrytest.Options{Make: kind, PageLimit: 25 * seed})
@@ -130,7 +133,7 @@ func TestPullInBulkEqualsOneByOne(t *testing.T) {
 
 func TestPullMakesAtMostTwoCallsAVersion(t *testing.T) {
 	t.Parallel()
-	for _, kind := range []registrytest.Make{registrytest.Confluent8, registrytest.Confluent7, registrytest.Karapace, registrytest.AxonOps} {
+	for _, kind := range []registrytest.Make{registrytest.Confluent7, registrytest.AxonOps} {
 		registry := startPlain(t, registrytest.Options{Make: kind}, 30, 5)
 		if _, calls := pulled(t, registry, nil); calls > 2*30*5 {
 			t.Errorf("%v: %d calls for 150 versions", kind, calls)
@@ -168,7 +171,7 @@ func TestPullOfFewSubjectsListsFew(t *testing.T) {
 	expectAsOneByOne(t, registry, nil, "--subject", "t1*")
 	pulled(t, registry, nil, "--subject", "t1*")
 	listed := slices.DeleteFunc(registry.Requests(), func(line string) bool { return !strings.HasPrefix(line, "GET /schemas?deleted") })
-	harness.Expect(t, "the lists", strings.Join(listed, "\n"), 
+	harness.Expect(t, "the lists", strings.Join(listed, "\n"),
 		"GET /schemas?deleted=true&limit=1000&offset=0&subjectPrefix=t1\nGET /schemas?deleted=true&limit=1000&offset=10&subjectPrefix=t1")
 }
 

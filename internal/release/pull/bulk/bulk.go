@@ -123,15 +123,15 @@ func (r *Reader) settle(ctx context.Context, ref catalog.Ref) (found version, ok
 // isAsListed asks which versions a subject has now, deleted ones too, and reports whether those are the listed ones.
 // A subject may have versions and an alias too. Then the list has its own, and its routes give the target's.
 func (r *Reader) isAsListed(ctx context.Context, subject string) bool {
-	agrees, _ := r.asListed.get(subject, func() (bool, error) {
+	agrees, err := r.asListed.get(subject, func() (bool, error) {
 		own, err := r.Config(ctx, subject, false)
 		if err != nil || !own.OK() && !own.Missing() || registry.SettingsIn(own.Body).Alias != "" {
-			return false, nil
+			return false, err
 		}
 		all, err := r.client.Read(ctx, registry.Versions(subject).Deleted(true))
-		return err == nil && same(all, listOf(r.list.numbers(subject))), nil
+		return same(all, listOf(r.list.numbers(subject))), err
 	})
-	return agrees
+	return agrees && err == nil
 }
 
 func listOf(numbers []int) registry.Reply {
