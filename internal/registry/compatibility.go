@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -29,4 +30,15 @@ func (c *Client) WouldRefuse(ctx context.Context, subject string, d schema.Defin
 		reasons = []string{"it is not compatible"}
 	}
 	return reasons, true, err
+}
+
+// Mangles reports whether the registry would store a subject under another name. AxonOps
+// leaves a slash escaped, and shows that when it says that the subject has no config.
+func (c *Client) Mangles(ctx context.Context, subject string) (bool, error) {
+	if !strings.Contains(subject, "/") {
+		return false, nil
+	}
+	reply, err := c.Read(ctx, Config(subject, false).IfKnown())
+	message := gjson.GetBytes(reply.Body, "message").Str
+	return reply.Missing() && strings.HasPrefix(message, "Subject '") && strings.Contains(message, "%2F") && !strings.Contains(message, "/"), err
 }

@@ -79,6 +79,13 @@ func TestCheckKnowsWhatTheRegistryWouldRefuse(t *testing.T) {
 	p.check(flags...).Exits(t, 1, "its mode is READONLY")
 }
 
+func TestCheckKnowsARegistryThatCannotKeepASlash(t *testing.T) {
+	t.Parallel()
+	p := emptyProject(t, "A.avsc", avro.text("A", "a")).list("shop/a A.avsc")
+	p.check("--upstream", registrytest.Start(t, registrytest.Options{Make: registrytest.AxonOps}).URL).Exits(t, 1, "cannot keep a slash")
+	p.check("--upstream", registrytest.Start(t, registrytest.Options{}).URL).Exits(t, 0)
+}
+
 func TestMetadataAndRulesArePartOfAVersion(t *testing.T) {
 	t.Parallel()
 	const rules = `ruleSet: {domainRules: [{name: r, kind: CONDITION, mode: WRITE, type: CEL, expr: "true"}]}`

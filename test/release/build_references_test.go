@@ -181,10 +181,17 @@ func TestOneRefMayMeanAnotherFileInEachFolder(t *testing.T) {
 		"good.json", `{"a":"s","b":1}`, "bad/a.json", `{"a":1}`, "bad/b.json", `{"b":"s"}`)
 	p.list("a a/x.json").build().Exits(t, 0)
 	p.list("a a/x.json", "top top.json").edit("top.json", "top.json, examples: {valid: good.json, invalid: bad}")
+	p.check().Exits(t, 0, `  a/common.json is version 1 of subject "a/common.json"`, `  b/common.json?subject=b%2Fcommon.json is version 1`)
 	p.build().Exits(t, 0)
 	want := p.payload()
 	p.build().Exits(t, 0)
 	harness.Expect(t, "the payload once it is locked", p.payload(), want)
+
+	harness.Must(0, os.Remove(filepath.Join(p.dir, "schemacar.lock")))
+	p.editFile("b/x.json", "{", `{"$id":"https://example.com/b/x.json",`)
+	p.build().Exits(t, 0)
+	p.build().Exits(t, 0)
+	harness.Contains(t, p.payload(), `"references":[{"name":"https://example.com/b/common.json","subject":"b/common.json"`)
 }
 
 func TestAnImportIsValidByItself(t *testing.T) {

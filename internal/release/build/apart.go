@@ -4,23 +4,38 @@ import (
 	"iter"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/schemacar/schemacar/internal/catalog/schemafile"
 	"github.com/schemacar/schemacar/schema"
 )
 
 // In a registry, a schema and all that it refers to share one set of names. On disk, the $ref
-// "common.json" is another file in each folder. Where two such meet, each gets its subject added.
+// "common.json" is another file in each folder. Where two such meet, each is renamed.
 
-func mark(r schema.Reference) string { return "?subject=" + url.QueryEscape(r.Subject) }
-
-// asUsed returns a reference's name as its file has it.
-func asUsed(r schema.Reference) string { return strings.TrimSuffix(r.Name, mark(r)) }
+// apart returns the name for a $ref that only this target has: its full address, or else the $ref with the subject added.
+func (v *version) apart(name string, target schema.Reference) string {
+	if v.id != "" {
+		return resolve(v.id, name)
+	}
+	return name + "?subject=" + url.QueryEscape(target.Subject)
+}
 
 func (v *version) respell(from, to string) {
 	v.text = schemafile.Respell(v.text, from, to)
 	v.asWritten = v.text
+	v.needs[slices.Index(v.needs, from)] = to
+}
+
+// respellAsLocked repeats what tellApart did when the version was new. It returns the name that the file has for a reference.
+func (v *version) respellAsLocked(r schema.Reference) string {
+	for _, name := range v.needs {
+		isKept := func(other schema.Reference) bool { return other.Name == name }
+		if v.language == schema.JSON && v.apart(name, r) == r.Name && !slices.ContainsFunc(v.references, isKept) {
+			v.respell(name, r.Name)
+			return name
+		}
+	}
+	return r.Name
 }
 
 // tellApart renames the found $refs that would clash below some new version.
@@ -37,7 +52,7 @@ func (p *project) tellApart() {
 		for _, v := range below {
 			for i, r := range v.references {
 				if clashing[r.Name] && !v.locked && !slices.Contains(v.References, r) {
-					v.references[i].Name += mark(r)
+					v.references[i].Name = v.apart(r.Name, r)
 					v.respell(r.Name, v.references[i].Name)
 				}
 			}

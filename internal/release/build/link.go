@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/catalog/manifest"
@@ -51,6 +52,7 @@ func (p *project) link() {
 	}
 	p.measure()
 	p.tellApart()
+	p.nameOnward()
 	p.order()
 }
 
@@ -62,13 +64,16 @@ func (l linker) open(v *version, f *schemafile.File) {
 	if name := nameOf(f, ""); name != "" {
 		l.byType[name] = append(l.byType[name], v)
 	}
-	v.language, v.text, v.asWritten, v.references = f.Type, f.Text, f.AsWritten, v.References
+	if ids := f.Defines(); f.Type == schema.JSON && len(ids) > 0 && strings.Contains(ids[0], "://") {
+		v.id = ids[0]
+	}
+	v.language, v.text, v.asWritten, v.needs, v.references = f.Type, f.Text, f.AsWritten, f.Needs(), v.References
 	switch {
 	case f.Type == "" && f.Text != "":
 		v.fail(Invalid, "end %s in .proto, .avsc, .json or .yaml, or give the subject a type: avro, protobuf or json", v.File)
 	case f.Err != nil:
 		v.fail(Invalid, "%v", f.Err)
-	case len(f.Needs()) == 0:
+	case len(v.needs) == 0:
 		l.byText[f.Text] = append(l.byText[f.Text], v)
 	}
 }
@@ -85,10 +90,7 @@ func (l linker) pin(v *version) {
 	}
 	v.references, v.complete = entry.References, true // or else its digest differs
 	for _, r := range v.references {
-		used := asUsed(r)
-		if used != r.Name && slices.Contains(l.fileOf[v].Needs(), used) {
-			v.respell(used, r.Name)
-		}
+		used := v.respellAsLocked(r)
 		name := schema.Beside(v.subject.Name, r.Subject)
 		if _, ours := l.lock.Find(name, r.Version); ours && l.byName[name] == nil && !slices.Contains(v.References, r) {
 			if f := l.fileFor(v, used); f != nil && l.byFile[f] == nil {
@@ -139,12 +141,11 @@ func relative(folder, path string) string {
 // find adds a reference for each name that no written one gives.
 func (l linker) find(v *version) {
 	f := l.fileOf[v]
-	needs := f.Needs()
-	if slices.ContainsFunc(v.References, func(r schema.Reference) bool { return !slices.Contains(needs, r.Name) }) {
+	if slices.ContainsFunc(v.References, func(r schema.Reference) bool { return !slices.Contains(v.needs, r.Name) }) {
 		v.text = f.AsWritten // the reference may have the file's own name
 	}
 	v.complete = true
-	for _, name := range needs {
+	for _, name := range v.needs {
 		switch {
 		case l.gives(v, name):
 		case v.References != nil && (len(v.References) == 0 || l.mayGive(v, name)):
@@ -205,14 +206,19 @@ func (l linker) refer(v *version, found schemafile.Reference) {
 			return
 		}
 	}
-	context, bare := schema.SplitSubject(target.subject.Name)
-	if schema.Beside(v.subject.Name, bare) != target.subject.Name {
-		bare = ":" + context + ":" + bare
-	}
-	r := schema.Reference{Name: nameOf(l.fileOf[target], found.Name), Subject: bare, Version: target.number()}
+	r := v.referenceTo(target, nameOf(l.fileOf[target], found.Name))
 	if !slices.Contains(v.references, r) {
 		v.references, v.found = append(slices.Clip(v.references), r), true
 	}
+}
+
+// referenceTo names the target's context only if that is another.
+func (v *version) referenceTo(target *version, name string) schema.Reference {
+	context, subject := schema.SplitSubject(target.subject.Name)
+	if schema.Beside(v.subject.Name, subject) != target.subject.Name {
+		subject = ":" + context + ":" + subject
+	}
+	return schema.Reference{Name: name, Subject: subject, Version: target.number()}
 }
 
 func (v *version) failToFind(err error) {

@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,7 +115,7 @@ func (b *builder) mayRegister(ctx context.Context, v *version, next map[*subject
 		return fmt.Errorf("%w, and would register it as version %d", registry.ErrNoVersion, next[v.subject])
 	}
 	for _, imported := range v.imports {
-		if imported.skipped() && !imported.waitsOnFailure() {
+		if imported.skipped() && !imported.failed() && !imported.waitsOnFailure() {
 			return fmt.Errorf("it refers to %v, which can only be registered after it", imported)
 		}
 	}
@@ -129,6 +130,9 @@ func (b *builder) wouldTake(ctx context.Context, v *version) error {
 		return err
 	} else if mode != registry.NoMode && mode != registry.ReadWrite {
 		return fmt.Errorf("the registry takes no new version there, since its mode is %s", mode)
+	}
+	if mangles, err := b.theirs.client.Mangles(ctx, v.subject.Name); mangles || err != nil {
+		return cmp.Or(err, fmt.Errorf("this registry cannot keep a slash in a subject's name; list %s under a subject that has none", v.Path()))
 	}
 	at, _ := v.subject.search(v.number())
 	earlier, isLacking := v.subject.versions[:at], func(other *version) bool { return other.entry.ID == 0 }

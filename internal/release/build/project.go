@@ -36,6 +36,8 @@ type version struct {
 	language   schema.Type
 	text       string
 	asWritten  string             // the text with any $ref to the file's own name left in it
+	id         string             // a JSON Schema's $id, if that is absolute
+	needs      []string           // the names in the text that references must give
 	references []schema.Reference // written, locked or found
 	imports    []*version         // those of the references that the project has
 	found      bool               // some reference is neither written nor locked

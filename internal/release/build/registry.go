@@ -77,7 +77,7 @@ func (b *builder) confirm(ctx context.Context, v *version) error {
 			}
 		}
 		if same, err = b.sameContract(ctx, v, theirs); !same && err == nil {
-			err = errors.New("the registry has this schema under that number, with other metadata or another ruleSet")
+			err = errors.New("the registry has this schema under that number, with other metadata or another ruleSet; Confluent's community edition drops a ruleSet")
 		}
 		return same, err
 	})
