@@ -27,6 +27,7 @@ type importKey struct{ name, text string }
 
 type parsed struct {
 	form canon.Print
+	line string                      // what an import adds to a digest
 	file protoreflect.FileDescriptor // for Protobuf
 }
 
@@ -50,6 +51,7 @@ func (s Source) Read() (*Reading, error) {
 			r.own = p
 			break
 		}
+		p.line = fmt.Sprintf("%d:%s %x\n", len(part.Name), part.Name, p.form)
 		text, taken := names[part.Name]
 		r.shadowed = r.shadowed || taken && text != part.Text || s.Type == Protobuf && protofile.BuiltIn(part.Name)
 		r.imports[importKey{part.Name, part.Text}], names[part.Name] = p, part.Text
@@ -98,7 +100,7 @@ func (r *Reading) Import(name string, s Source) *Reading {
 func (r *Reading) Digest() string {
 	var imports []string
 	for _, imported := range r.source.Imports {
-		imports = append(imports, fmt.Sprintf("%d:%s %x\n", len(imported.Name), imported.Name, r.imports[importKey{imported.Name, imported.Text}].form))
+		imports = append(imports, r.imports[importKey{imported.Name, imported.Text}].line)
 	}
 	slices.Sort(imports)
 	whole := fmt.Appendf(nil, "1 %s %x\n%s", r.source.Type, r.own.form, strings.Join(slices.Compact(imports), ""))

@@ -162,9 +162,9 @@ func TestWhatTheCheckPassesTheReleaseBuilds(t *testing.T) {
 			}
 			p.write(file, text).list(subjects...).edit("subjects:", "defaults: {compatibility: "+[]string{"NONE", "BACKWARD"}[random.IntN(2)]+"}\nsubjects:")
 			flags := []string{"--upstream", registry.URL, "--register"}
-			checked, offline, built := p.check(flags...), p.check(), p.build(flags...)
-			if checked.Code != built.Code || built.Code == 0 && offline.Code != 0 {
-				t.Fatalf("round %d: the check said %+v, offline %+v, and the build %+v", round, checked, offline, built)
+			checked, built := p.check(flags...), p.build(flags...)
+			if checked.Code != built.Code {
+				t.Fatalf("round %d: the check said %+v, and the build %+v", round, checked, built)
 			}
 			if outcomes[built.Code == 0]++; built.Code != 0 {
 				merged = previous

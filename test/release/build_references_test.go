@@ -177,7 +177,7 @@ func TestOneRefMayMeanAnotherFileInEachFolder(t *testing.T) {
 	t.Parallel()
 	p := emptyProject(t, "top.json", `{"properties":{"a":{"$ref":"a/x.json"},"b":{"$ref":"b/x.json"}}}`,
 		"a/x.json", `{"$ref":"common.json#/$defs/v"}`, "a/common.json", `{"$defs":{"v":{"type":"string"},"idle":{"$ref":"nowhere.json"}}}`,
-		"b/x.json", `{"title":"b","$ref":"common.json#/$defs/v"}`, "b/common.json", `{"$defs":{"v":{"type":"integer"}}}`,
+		"b/x.json", `{"allOf":[{"$ref":"common.json#/$defs/v"},{"$ref":"c/y.json"}]}`, "b/c/y.json", `{"$ref":"../common.json"}`, "b/common.json", `{"$defs":{"v":{"type":"integer"}}}`,
 		"good.json", `{"a":"s","b":1}`, "bad/a.json", `{"a":1}`, "bad/b.json", `{"b":"s"}`)
 	p.list("a a/x.json").build().Exits(t, 0)
 	p.list("a a/x.json", "top top.json").edit("top.json", "top.json, examples: {valid: good.json, invalid: bad}")
@@ -192,6 +192,15 @@ func TestOneRefMayMeanAnotherFileInEachFolder(t *testing.T) {
 	p.build().Exits(t, 0)
 	p.build().Exits(t, 0)
 	harness.Contains(t, p.payload(), `"references":[{"name":"https://example.com/b/common.json","subject":"b/common.json"`)
+}
+
+func TestOneIDGetsOneNameInTheNewerDrafts(t *testing.T) {
+	t.Parallel()
+	head := `{"$schema":"https://json-schema.org/draft/2020-12/schema","$id":"https://example.com/`
+	p := emptyProject(t, "top.json", head+`top.json","allOf":[{"$ref":"c.json"},{"$ref":"./c.json"},{"$ref":"a/x.json"}]}`, "a/x.json", head+`a/x.json","$ref":"../c.json"}`, "c.json", head+`c.json"}`)
+	p.list("c c.json", "x a/x.json", "top top.json").plans("add c 1; add x 1 [{https://example.com/c.json c 1}]; add top 1 [{https://example.com/c.json c 1} {a/x.json x 1}]")
+	p.build().Exits(t, 0)
+	p.plans("")
 }
 
 func TestAnImportIsValidByItself(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/schemacar/schemacar/internal/catalog/schemafile"
 	"github.com/schemacar/schemacar/schema"
@@ -28,19 +29,21 @@ func (v *version) respell(from, to string) {
 
 // respellAsLocked repeats what tellApart did when the version was new. It returns the name that the file has for a reference.
 func (v *version) respellAsLocked(r schema.Reference) string {
+	used := r.Name
 	for _, name := range v.needs {
-		isKept := func(other schema.Reference) bool { return other.Name == name }
-		if v.language == schema.JSON && v.apart(name, r) == r.Name && !slices.ContainsFunc(v.references, isKept) {
+		// A full address may be a reference of its own, beside the short one.
+		isKept := v.id != "" && slices.ContainsFunc(v.references, func(other schema.Reference) bool { return other.Name == name })
+		if v.language == schema.JSON && v.apart(name, r) == r.Name && !isKept {
 			v.respell(name, r.Name)
-			return name
+			used = name
 		}
 	}
-	return r.Name
+	return used
 }
 
 // tellApart renames the found $refs that would clash below some new version.
 func (p *project) tellApart() {
-	if len(clashes(p.all)) == 0 {
+	if len(p.clashes(p.all)) == 0 {
 		return
 	}
 	for top := range p.all {
@@ -48,27 +51,48 @@ func (p *project) tellApart() {
 			continue
 		}
 		below := top.withImports()
-		clashing := clashes(slices.Values(below))
+		clashing := p.clashes(slices.Values(below))
 		for _, v := range below {
-			for i, r := range v.references {
-				if clashing[r.Name] && !v.locked && !slices.Contains(v.References, r) {
-					v.references[i].Name = v.apart(r.Name, r)
-					v.respell(r.Name, v.references[i].Name)
-				}
+			if v.found {
+				v.rename(clashing)
 			}
 		}
 	}
 }
 
-// clashes returns the $refs that lead to more than one subject from some versions.
-func clashes(versions iter.Seq[*version]) map[string]bool {
-	subjects, clashing := map[string]string{}, map[string]bool{}
+func (v *version) rename(clashing map[string]bool) {
+	var renamed []schema.Reference
+	for _, r := range v.references {
+		if name := v.apart(r.Name, r); clashing[r.Name] && name != r.Name && !slices.Contains(v.References, r) {
+			v.respell(r.Name, name)
+			r.Name = name
+		}
+		if !slices.Contains(renamed, r) {
+			renamed = append(renamed, r)
+		}
+	}
+	v.references = renamed
+}
+
+// clashes returns the $refs of some versions that lead to more than one subject. From
+// draft 2019-09 on, Confluent also refuses two that lead to one $id, so those count too.
+func (p *project) clashes(versions iter.Seq[*version]) map[string]bool {
+	subjects, names, clashing := map[string]string{}, map[*version]string{}, map[string]bool{}
 	for v := range versions {
+		if v.language != schema.JSON {
+			continue
+		}
 		for _, r := range v.references {
-			if other, seen := subjects[r.Name]; seen && other != r.Subject && v.language == schema.JSON {
+			if other, seen := subjects[r.Name]; seen && other != r.Subject {
 				clashing[r.Name] = true
 			}
 			subjects[r.Name] = r.Subject
+			if target := p.referred(v, r); target != nil && v.id != "" && strings.Contains(v.text, "json-schema.org/draft/20") {
+				if other, seen := names[target]; seen && other != r.Name {
+					clashing[r.Name], clashing[other] = true, true
+				}
+				names[target] = r.Name
+			}
 		}
 	}
 	return clashing

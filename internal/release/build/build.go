@@ -148,7 +148,7 @@ func (b *builder) content(ctx context.Context) (content bundle.Content, err erro
 			record.Active = s.Active
 		}
 		record.Owner, record.Producers, record.Consumers = s.Owner, s.Producers, s.Consumers
-		record.Level, record.Dialect, record.AssertFormat = s.Level, s.Dialect, s.AssertFormat
+		record.Level, record.Dialect, record.AssertFormat, record.Lenient = s.Level, s.Dialect, s.AssertFormat, s.Lenient
 		record.Compatibility = cmp.Or(string(s.Compatibility), record.Compatibility, string(compat.Backward))
 	}
 	return content, nil

@@ -34,11 +34,7 @@ func (b *builder) check(ctx context.Context) error {
 		if !v.imported || v.locked || v.invalid() {
 			return nil
 		}
-		source, err := b.source(ctx, v)
-		if err == nil {
-			b.compare(v, source, nil, v.subject.Options())
-		}
-		return err
+		return b.compare(ctx, v, nil, v.subject.Options())
 	})
 	b.blameImports(rows)
 	return err
@@ -49,15 +45,11 @@ func (b *builder) checkSubject(ctx context.Context, s *subject) error {
 	if err != nil {
 		return err
 	}
-	var older []schema.Source // the live ones
+	var older []*version // the live ones
 	twins, afterNew := map[string]*version{}, false
 	for i, v := range s.versions {
 		if v.failed() {
 			continue
-		}
-		source, err := b.source(ctx, v)
-		if err != nil {
-			return v.blame(err)
 		}
 		b.checkUnchanged(v)
 		b.checkContract(v, s.versions[:i])
@@ -67,16 +59,16 @@ func (b *builder) checkSubject(ctx context.Context, s *subject) error {
 		}
 		// A locked version was never compared with one that is put in before it.
 		if afterNew = afterNew || !v.locked; afterNew && !v.failed() {
-			if err := b.checkNew(ctx, v, source, older, options); err != nil {
-				return v.blame(err)
-			}
+			err = b.checkNew(ctx, v, older, options)
 		}
-		if v.invalid() {
-			continue
+		if err == nil && v.Examples != nil && !v.invalid() {
+			err = b.checkExamples(ctx, v, options)
 		}
-		b.checkExamples(ctx, v, source, options)
-		if !v.Deleted {
-			older, twins[identity] = append(older, source), v
+		if err != nil {
+			return v.blame(err)
+		}
+		if !v.Deleted && !v.invalid() {
+			older, twins[identity] = append(older, v), v
 		}
 	}
 	return nil
@@ -109,7 +101,7 @@ func (b *builder) checkUnchanged(v *version) {
 		case entry.Contract != v.entry.Contract:
 			what = "its metadata and ruleSet"
 		case entry.Digest != v.entry.Digest && v.subject.unlisted:
-			what = fmt.Sprintf("%s, list the subject with it,", v.Path())
+			what = fmt.Sprintf("%s, list the subject with it,", v.path)
 		case entry.Digest != v.entry.Digest && len(v.references) > 0:
 			what = v.File + " and what it refers to,"
 		case entry.Digest != v.entry.Digest:
@@ -144,36 +136,36 @@ func (b *builder) checkContract(v *version, before []*version) {
 
 // checkNew compares a version with the manifest's earlier ones, and if it is still to be
 // registered, with the registry's too. Leaving one out of the manifest ends no message's life.
-func (b *builder) checkNew(ctx context.Context, v *version, source schema.Source, older []schema.Source, options compat.Options) (err error) {
-	switch {
-	case b.AcceptPast || v.Deleted:
-		older = nil
-	case b.theirs == nil:
+func (b *builder) checkNew(ctx context.Context, v *version, listed []*version, options compat.Options) error {
+	compared := !b.AcceptPast && !v.Deleted
+	if !compared {
+		listed = nil
+	}
+	older, err := b.sources(ctx, listed)
+	if compared && b.theirs == nil {
 		b.warnOfUnlisted(v, options.Mode)
-	default:
-		if older, err = b.theirs.before(ctx, v.ref(), older); err != nil {
-			return err
-		}
+	} else if compared && err == nil {
+		older, err = b.theirs.before(ctx, v.ref(), older)
 	}
-	if len(older) > 0 || !v.imported || !parsesAlone(v, source, options) {
-		b.compare(v, source, older, options)
+	if err != nil || len(older) == 0 && v.imported && b.parsesAlone(v, options) {
+		return err
 	}
-	return nil
+	return b.compare(ctx, v, older, options)
 }
 
 var outwardRef = regexp.MustCompile(`"\$ref"(\s*:\s*"[^#"])`)
 
 // parsesAlone reports whether what its importer's parse leaves out of a version is valid. That is nothing, but for the
 // parts of a JSON Schema that the importer does not use. Those are tried with the direct imports, cut off from their own.
-func parsesAlone(v *version, source schema.Source, options compat.Options) bool {
+func (p *project) parsesAlone(v *version, options compat.Options) bool {
 	if v.language != schema.JSON {
 		return true
 	}
-	source.Imports = slices.DeleteFunc(slices.Clone(source.Imports), func(imported schema.Source) bool {
-		return !slices.ContainsFunc(v.references, func(r schema.Reference) bool { return r.Name == imported.Name })
-	})
-	for i, imported := range source.Imports {
-		source.Imports[i].Text = outwardRef.ReplaceAllString(imported.Text, `"cut off"$1`)
+	source := schema.Source{Type: v.language, Text: v.text}
+	for _, r := range v.references {
+		if imported := p.referred(v, r); imported != nil && slices.Contains(v.needs, r.Name) {
+			source.Imports = append(source.Imports, schema.Source{Type: v.language, Name: r.Name, Text: outwardRef.ReplaceAllString(imported.text, `"cut off"$1`)})
+		}
 	}
 	_, err := compat.Check(source, nil, options)
 	return err == nil
@@ -192,7 +184,11 @@ func (b *builder) warnOfUnlisted(v *version, mode compat.Mode) {
 	}
 }
 
-func (b *builder) compare(v *version, source schema.Source, older []schema.Source, options compat.Options) {
+func (b *builder) compare(ctx context.Context, v *version, older []schema.Source, options compat.Options) error {
+	source, err := b.source(ctx, v)
+	if err != nil {
+		return err
+	}
 	result, err := compat.Check(source, older, options)
 	if err != nil {
 		for _, unfound := range v.unfound {
@@ -201,7 +197,7 @@ func (b *builder) compare(v *version, source schema.Source, older []schema.Sourc
 		if len(v.unfound) == 0 {
 			v.fail(Invalid, "%v: %v", v, err)
 		}
-		return
+		return nil
 	}
 	findings := slices.Concat(result.Registry.Findings, result.Data.Findings)
 	if result.Level != nil {
@@ -215,4 +211,5 @@ func (b *builder) compare(v *version, source schema.Source, older []schema.Sourc
 	case len(findings) > 0:
 		v.warn(findings, "%v passes because the subject is lenient", v)
 	}
+	return nil
 }

@@ -8,15 +8,15 @@ import (
 
 	"github.com/schemacar/schemacar/compat"
 	"github.com/schemacar/schemacar/internal/catalog/documents"
-	"github.com/schemacar/schemacar/schema"
 )
 
 const maxExample = 16 << 20
 
 // checkExamples reads a version's examples as the validate command would.
-func (b *builder) checkExamples(ctx context.Context, v *version, source schema.Source, options compat.Options) {
-	if v.Examples == nil {
-		return
+func (b *builder) checkExamples(ctx context.Context, v *version, options compat.Options) error {
+	source, err := b.source(ctx, v)
+	if err != nil {
+		return err
 	}
 	fail := func(findings []compat.Finding, kind Kind, format string, args ...any) {
 		v.failFor(findings, kind, format, args...)
@@ -25,7 +25,7 @@ func (b *builder) checkExamples(ctx context.Context, v *version, source schema.S
 	validate, err := documents.Validator(source, options)
 	if err != nil {
 		fail(nil, Invalid, "%v: %v", v, err)
-		return
+		return nil
 	}
 	mustFail := func(document []byte) []compat.Finding {
 		if !json.Valid(document) {
@@ -57,4 +57,5 @@ func (b *builder) checkExamples(ctx context.Context, v *version, source schema.S
 			fail(nil, Invalid, "the examples of %v: %v", v, err)
 		}
 	}
+	return nil
 }

@@ -30,7 +30,7 @@ func (p *project) link() {
 		fileOf: map[*version]*schemafile.File{}, byFile: map[*schemafile.File][]*version{}, byText: map[string][]*version{}, byType: map[string][]*version{},
 	}
 	for v := range p.all {
-		l.open(v, l.tree.File(v.Path(), v.subject.Type))
+		l.open(v, l.tree.File(v.path, v.subject.Type))
 	}
 	// The locked come first, since they say what an unlisted file was released as.
 	for v := range p.all {
@@ -57,9 +57,6 @@ func (p *project) link() {
 }
 
 func (l linker) open(v *version, f *schemafile.File) {
-	if f.Type == schema.JSON {
-		f = l.tree.File(f.Path, f.Type) // which the tree keeps even if it does not look like a schema
-	}
 	l.fileOf[v], l.byFile[f] = f, append(l.byFile[f], v)
 	if name := nameOf(f, ""); name != "" {
 		l.byType[name] = append(l.byType[name], v)

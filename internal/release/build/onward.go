@@ -41,7 +41,7 @@ func (p *project) nameBelow(top *version) {
 				known[address] = imported
 				top.references = append(top.references, top.referenceTo(imported, address))
 			} else if other.text != imported.text && other.subject != imported.subject {
-				top.fail(Invalid, "%v: a registry would take %s for %s, since both are called %q; rename one", top, other.Path(), imported.Path(), address)
+				top.fail(Invalid, "%v: a registry would take %s for %s, since both are called %q; rename one", top, other.path, imported.path, address)
 			}
 			if !seen[address] {
 				seen[address] = true

@@ -34,7 +34,7 @@ func (p *project) measure() {
 func refuseCycle(cycle []*version) {
 	var files []string
 	for _, v := range cycle {
-		files = append(files, v.Path())
+		files = append(files, v.path)
 	}
 	for _, v := range cycle {
 		if !v.failed() {

@@ -132,7 +132,7 @@ func (b *builder) wouldTake(ctx context.Context, v *version) error {
 		return fmt.Errorf("the registry takes no new version there, since its mode is %s", mode)
 	}
 	if mangles, err := b.theirs.client.Mangles(ctx, v.subject.Name); mangles || err != nil {
-		return cmp.Or(err, fmt.Errorf("this registry cannot keep a slash in a subject's name; list %s under a subject that has none", v.Path()))
+		return cmp.Or(err, fmt.Errorf("this registry cannot keep a slash in a subject's name; list %s under a subject that has none", v.path))
 	}
 	at, _ := v.subject.search(v.number())
 	earlier, isLacking := v.subject.versions[:at], func(other *version) bool { return other.entry.ID == 0 }
@@ -154,13 +154,9 @@ func (b *builder) predict(ctx context.Context, v *version, pending []*version) e
 	if err != nil || settings.CompatibilityLevel == "" || gjson.GetBytes(config, "compatibilityGroup").Str != "" {
 		return err
 	}
-	var sources []schema.Source
-	for _, each := range append(pending, v) {
-		source, err := b.source(ctx, each)
-		if err != nil {
-			return err
-		}
-		sources = append(sources, source)
+	sources, err := b.sources(ctx, append(pending, v))
+	if err != nil {
+		return err
 	}
 	older, err := b.theirs.before(ctx, v.ref(), sources[:len(pending)])
 	if err != nil || len(older) == 0 {

@@ -50,7 +50,7 @@ func (p Problem) text() string {
 }
 
 func (v *version) problem(findings []compat.Finding, kind Kind, message string) Problem {
-	return Problem{kind, v.subject.Name, v.number(), v.Path(), v.At.File, v.At.Line, message, findings}
+	return Problem{kind, v.subject.Name, v.number(), v.path, v.At.File, v.At.Line, message, findings}
 }
 
 func (v *version) fail(kind Kind, format string, args ...any) { v.failFor(nil, kind, format, args...) }
@@ -62,7 +62,7 @@ func (v *version) failFor(findings []compat.Finding, kind Kind, format string, a
 // failWith fails a version that has no fault of its own, if its import is invalid.
 func (v *version) failWith(imported *version) {
 	if imported.invalid() && !v.failed() {
-		v.fail(Invalid, "%v refers to %s, which cannot be built", v, imported.Path())
+		v.fail(Invalid, "%v refers to %s, which cannot be built", v, imported.path)
 	}
 }
 

@@ -30,6 +30,7 @@ type subject struct {
 type version struct {
 	*manifest.Version
 	subject *subject
+	path    string
 	locked  bool // for any registry, before this build
 
 	// link sets these.
@@ -73,7 +74,7 @@ func (p *project) addSubject(listed *manifest.Subject) *subject {
 }
 
 func (p *project) addVersion(s *subject, listed *manifest.Version) *version {
-	v := &version{Version: listed, subject: s}
+	v := &version{Version: listed, subject: s, path: listed.Path()}
 	_, v.locked = p.lock.Find(s.Name, v.number())
 	s.versions = append(s.versions, v)
 	return v
@@ -130,13 +131,21 @@ func (v *version) definition() schema.Definition {
 // source gathers a version's references.
 func (b *builder) source(ctx context.Context, v *version) (schema.Source, error) {
 	source, err := schema.Resolve(v.subject.Name, v.definition(), b.finder(ctx))
-	source.File, source.Version = v.Path(), v.number()
+	source.File, source.Version = v.path, v.number()
 	for i, imported := range source.Imports {
 		if own := b.target(imported.Subject, imported.Version); own != nil {
-			source.Imports[i].File = own.Path()
+			source.Imports[i].File = own.path
 		}
 	}
 	return source, err
+}
+
+func (b *builder) sources(ctx context.Context, versions []*version) (sources []schema.Source, err error) {
+	sources = make([]schema.Source, len(versions))
+	for i := 0; i < len(versions) && err == nil; i++ {
+		sources[i], err = b.source(ctx, versions[i])
+	}
+	return sources, err
 }
 
 // finder looks in the project, and then in the registry, for what another team owns.

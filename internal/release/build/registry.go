@@ -118,7 +118,7 @@ func (v *version) elsewhere(found schema.Version) string {
 	case found.Version == 0:
 		return ""
 	case v.subject.unlisted:
-		return fmt.Sprintf("; it has the schema of %s as version %d, so list that file under that number", v.Path(), found.Version)
+		return fmt.Sprintf("; it has the schema of %s as version %d, so list that file under that number", v.path, found.Version)
 	}
 	return fmt.Sprintf("; it has the file's schema as version %d", found.Version)
 }

@@ -150,7 +150,7 @@ func (b *builder) changes() []Change {
 	changes := []Change{}
 	for _, v := range b.ordered {
 		if v.action != "" {
-			changes = append(changes, Change{v.action, v.subject.Name, v.number(), v.entry.ID, v.Path(), v.subject.unlisted, v.references})
+			changes = append(changes, Change{v.action, v.subject.Name, v.number(), v.entry.ID, v.path, v.subject.unlisted, v.references})
 		}
 	}
 	return changes
