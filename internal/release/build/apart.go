@@ -63,7 +63,7 @@ func (p *project) tellApart() {
 func (v *version) rename(clashing map[string]bool) {
 	var renamed []schema.Reference
 	for _, r := range v.references {
-		if name := v.apart(r.Name, r); clashing[r.Name] && name != r.Name && !slices.Contains(v.References, r) {
+		if name := v.apart(r.Name, r); clashing[stem(r.Name)] && name != r.Name && !slices.Contains(v.References, r) {
 			v.respell(r.Name, name)
 			r.Name = name
 		}
@@ -74,7 +74,10 @@ func (v *version) rename(clashing map[string]bool) {
 	v.references = renamed
 }
 
-// clashes returns the $refs of some versions that lead to more than one subject. From
+// stem drops the ../ before a name, as nameOnward may.
+func stem(name string) string { return strings.TrimLeft(name, "./") }
+
+// clashes returns the stems of the $refs of some versions that lead to more than one subject. From
 // draft 2019-09 on, Confluent also refuses two that lead to one $id, so those count too.
 func (p *project) clashes(versions iter.Seq[*version]) map[string]bool {
 	subjects, names, clashing := map[string]string{}, map[*version]string{}, map[string]bool{}
@@ -83,13 +86,13 @@ func (p *project) clashes(versions iter.Seq[*version]) map[string]bool {
 			continue
 		}
 		for _, r := range v.references {
-			if other, seen := subjects[r.Name]; seen && other != r.Subject {
-				clashing[r.Name] = true
+			if other, seen := subjects[stem(r.Name)]; seen && other != r.Subject {
+				clashing[stem(r.Name)] = true
 			}
-			subjects[r.Name] = r.Subject
+			subjects[stem(r.Name)] = r.Subject
 			if target := p.referred(v, r); target != nil && v.id != "" && strings.Contains(v.text, "json-schema.org/draft/20") {
 				if other, seen := names[target]; seen && other != r.Name {
-					clashing[r.Name], clashing[other] = true, true
+					clashing[stem(r.Name)], clashing[stem(other)] = true, true
 				}
 				names[target] = r.Name
 			}
