@@ -72,6 +72,9 @@ func TestCompatOfAFolderFollowsImports(t *testing.T) {
 		"api/package.json", `{"name": "api", "type": "module"}`, ".gitignore", "target\n",
 	)
 	expectCall(t, in, "compat api --against git:main", 0, "PASS: 0 changed since main, 5 unchanged")
+	piped := in
+	piped.Stdin = `{"total": 10}`
+	expectCall(t, piped, "validate --schema api/order.yaml", 1, "#/total")
 	in.Script(t, `edit() { sed "$1" "$2" >edited; mv edited "$2"; }
 		edit s/int64/int32/ lib/src/main/proto/shop/money.proto; edit s/long/int/ api/types/money.avsc; edit s/9/5/ api/parts/total.json
 		edit s/module/commonjs/ api/package.json; edit 's/$/'"$(printf '\r')"/ api/same.proto

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 
@@ -69,14 +70,20 @@ func (g *gathering) readWritten(refs []Ref) error {
 		if g.tree.disk != nil && errors.Is(f.Err, fs.ErrNotExist) {
 			continue // it is newer than the commit, where the name is searched for as any other
 		}
+		if f.Err != nil && f.Type != schema.Protobuf {
+			return fmt.Errorf("reference %q: %s", ref.Name, f.Err.Error())
+		}
 		for _, name := range f.defines {
 			if g.written[name] == nil {
 				g.written[name] = f
 			}
 		}
 		g.written[ref.Name] = f
-		if f.Type == schema.JSON { // so that money.json is ./money.json too
-			g.written[resolve(strings.Join(g.root.defines, ""), ref.Name)] = f
+		if f.Type == schema.JSON { // so that money.json is ./money.json too, and what the root's $id makes of it
+			g.written[path.Clean(ref.Name)] = f
+			for _, id := range g.root.defines {
+				g.written[resolve(id, ref.Name)] = f
+			}
 		}
 	}
 	return nil
@@ -103,7 +110,7 @@ func (g *gathering) visit(f *File) {
 				continue
 			}
 			// A schema's references share one set of names, but "common.json" is another file in each folder.
-			name = g.uniqueName(found)
+			name = "file:" + importName(g.root.folder(), found.at)
 			text = Respell(text, u.name, name)
 		}
 		g.add(name, found)
@@ -117,7 +124,7 @@ func (g *gathering) source(name string, f *File) schema.Source {
 
 // find returns an import and its name. It returns no file if none is needed, or none is found.
 func (g *gathering) find(f *File, u use) (string, *File) {
-	for _, name := range []string{u.name, u.alias} {
+	for _, name := range []string{u.name, path.Clean(u.name), u.alias} {
 		if given := g.written[name]; given != nil {
 			return u.name, given
 		}
@@ -133,10 +140,6 @@ func (g *gathering) find(f *File, u use) (string, *File) {
 		g.problems = append(g.problems, found.Err.Error())
 	}
 	return found.Name, found.File
-}
-
-func (g *gathering) uniqueName(f *File) string {
-	return "file:" + importName(g.root.folder(), f.at)
 }
 
 func (g *gathering) add(name string, f *File) {

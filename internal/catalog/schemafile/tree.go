@@ -73,18 +73,6 @@ func (t *Tree) shown(at string) string {
 	return at
 }
 
-// Read is File, but the tree does not keep what it reads.
-func (t *Tree) Read(path string, as schema.Type) *File {
-	return t.peek(path, absolute(path), as)
-}
-
-func (t *Tree) peek(path, at string, as schema.Type) *File {
-	if f := t.files[fileKey{at, as}]; f != nil {
-		return f
-	}
-	return t.commit.read(path, at, as)
-}
-
 // File reads a file as a type, or with none as the type that it seems to be.
 // If the file is missing, its Err is fs.ErrNotExist.
 func (t *Tree) File(path string, as schema.Type) *File { return t.file(path, absolute(path), as) }
@@ -107,7 +95,10 @@ func (t *Tree) schemaAt(at string) *File {
 	if t.others[at] || TypeOf(at) == "" && ending(at) != "" && ending(at) != ".avdl" {
 		return nil
 	}
-	f := t.peek(t.shown(at), at, "")
+	f := t.files[fileKey{at, ""}]
+	if f == nil {
+		f = t.commit.read(t.shown(at), at, "")
+	}
 	if !f.isSchema || errors.Is(f.Err, fs.ErrNotExist) {
 		t.others[at] = true
 		return nil

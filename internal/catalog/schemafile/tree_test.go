@@ -192,6 +192,14 @@ func TestWrittenReferencesWin(t *testing.T) {
 	}
 }
 
+func TestAWrittenNameDoesNotStandForOneInAnotherFolder(t *testing.T) {
+	inRepository(t, "a/order.json", refs("", "money.json", "../money.json"), "money.json", "{}", "other.json", "true")
+	source, err := Loader{Refs: []Ref{{"money.json", "other.json"}}}.Load("a/order.json")
+	if err != nil || len(source.Imports) != 2 || source.Imports[1].File != "money.json" {
+		t.Errorf("got %+v, %v", source.Imports, err)
+	}
+}
+
 func TestARefDoesNotLeaveTheRepository(t *testing.T) {
 	outside := filepath.Join(t.TempDir(), "private.json")
 	if err := os.WriteFile(outside, []byte("{}"), 0o644); err != nil {

@@ -33,7 +33,7 @@ type snapshot struct {
 	tree    *schemafile.Tree
 	project *project
 	files   map[string]*schemafile.File // by their path from the folder
-	movedTo map[string]string           // in a commit, by the path on disk: the path that the file had
+	wasAt   map[string]string           // in a commit: the path that each renamed file had there
 }
 
 // Judge checks each schema that changed, itself or through an import. A schema that
@@ -70,7 +70,7 @@ func (f Folder) Judge(ctx context.Context) (Summary, error) {
 		then.take(f.Dir, now)
 	}
 	for _, then := range past {
-		then.movedTo = renames(then.without(now), now.without(then))
+		then.wasAt = renames(then.without(now), now.without(then))
 	}
 	summary := f.compare(ctx, now, past)
 	for _, commit := range commits {
@@ -142,7 +142,7 @@ func (f Folder) compare(ctx context.Context, now *snapshot, past []*snapshot) Su
 	_ = judges.Wait() // each keeps its error in its entry
 	last := past[len(past)-1]
 	gone := last.without(now)
-	for _, name := range last.movedTo {
+	for _, name := range last.wasAt {
 		delete(gone, name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(gone)) {

@@ -36,7 +36,7 @@ func historyOf(name string, now *snapshot, past []*snapshot) history {
 	refs, foreign := now.project.references(name)
 	h := history{now: now.state(now.files[name], refs), subject: now.project.subjectOf(name), foreign: foreign}
 	for _, then := range past {
-		if file := then.files[cmp.Or(then.movedTo[name], name)]; file != nil {
+		if file := then.files[cmp.Or(then.wasAt[name], name)]; file != nil {
 			h.older = append(h.older, then.state(file, refs))
 		}
 	}

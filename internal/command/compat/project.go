@@ -116,11 +116,15 @@ func (p *project) references(name string) (refs []schemafile.Ref, foreign string
 	if !ok {
 		return nil, ""
 	}
-	named := map[string]bool{}
+	named, shared := map[string]bool{}, map[string]bool{}
 	for pending := []version{root}; len(pending) > 0; pending = pending[1:] {
 		from := pending[0]
 		locked, _ := p.lock.Find(from.subject.Name, from.Version.Version)
 		for i, r := range slices.Concat(from.References, locked.References) {
+			// A build marks a $ref that means another file in each folder. Those are left to be found.
+			if name, _, marked := strings.Cut(r.Name, "?subject="); marked {
+				shared[name], shared[r.Name] = true, true
+			}
 			to := p.referred(from, r)
 			if to.Version != nil && !named[r.Name] {
 				named[r.Name], refs, pending = true, append(refs, schemafile.Ref{Name: r.Name, File: to.Path()}), append(pending, to)
@@ -129,7 +133,7 @@ func (p *project) references(name string) (refs []schemafile.Ref, foreign string
 			}
 		}
 	}
-	return refs, foreign
+	return slices.DeleteFunc(refs, func(ref schemafile.Ref) bool { return shared[ref.Name] }), foreign
 }
 
 func (p *project) referred(from version, r schema.Reference) version {
