@@ -2,6 +2,7 @@ package avro
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -109,13 +110,16 @@ func (c *dataCheck) renamed(at *site, rf, wf *field, likely bool) {
 		experiment{at: at, field: wf, reads: rf, wrong: lost(wf, rf)})
 }
 
+// hump is where two words meet in a name such as emailAddress.
+var hump = regexp.MustCompile(`([a-z])([A-Z])`)
+
 // docsDiffer reports whether two fields have docs, and no word of four or more letters is in the name or doc of both.
 func (c *dataCheck) docsDiffer(rf, wf *field) bool {
-	if rf.Doc == "" || wf.Doc == "" || !c.budget.Spend((len(rf.Doc)+len(wf.Doc))/16) {
+	if rf.Doc == "" || wf.Doc == "" || !c.budget.Spend((len(rf.Name)+len(rf.Doc)+len(wf.Name)+len(wf.Doc))/16) {
 		return false
 	}
 	words := func(f *field) []string {
-		return strings.FieldsFunc(strings.ToLower(f.Name+" "+f.Doc), func(r rune) bool { return !unicode.IsLetter(r) })
+		return strings.FieldsFunc(strings.ToLower(hump.ReplaceAllString(f.Name, "$1 $2")+" "+f.Doc), func(r rune) bool { return !unicode.IsLetter(r) })
 	}
 	written := map[string]bool{}
 	for _, word := range words(wf) {

@@ -84,6 +84,8 @@ func TestRules(t *testing.T) {
 		{"one with another doc in its place", record(of("weight_kg", integer, "'doc':'The weight in kg'")), record(of("latitude", integer, "'doc':'The degrees north','default':0")), "", safe, ""},
 		{"one with a reworded doc in its place", record(of("qty", integer, "'doc':'Items ordered'")), record(of("amount", integer, "'doc':'How many were ordered','default':0")), "", "unknown FIELD_REPLACED /fields/0", ""},
 		{"a longer name with another doc", record(of("name", str, "'doc':'Who sent it'")), record(of("filename", str, "'doc':'The attachment','default':''")), "", "unknown FIELD_REPLACED /fields/0", ""},
+		{"a word more in camel case, with another doc", record(of("email", str, "'doc':'Contact'")), record(of("emailAddress", str, "'doc':'Where to write','default':''")), "", "breaks FIELD_RENAMED_WITHOUT_ALIAS /fields/0", ""},
+		{"a shared word in camel case, with another doc", record(of("netPrice", integer, "'doc':'Before tax'")), record(of("priceNet", integer, "'doc':'Without VAT','default':0")), "", "unknown FIELD_REPLACED /fields/0", ""},
 		{"nullable field renamed", record(of("note", union(null, str))), record(of("notes", union(null, str), "'default':null")), "", "breaks FIELD_RENAMED_WITHOUT_ALIAS /fields/0", `notes is read as null {"note":{"string":"a"}}`},
 		{"field respelled, moved and retyped", record(of("user_id", integer), b), record(b, of("userId", str, "'default':''")), "", "breaks FIELD_RENAMED_WITHOUT_ALIAS /fields/1", ""},
 		{"field's name extended and moved", record(of("email", str), a), record(a, of("email_address", str, "'default':''")), "", "breaks FIELD_RENAMED_WITHOUT_ALIAS /fields/1", ""},
