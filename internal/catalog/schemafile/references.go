@@ -13,6 +13,7 @@ type Reference struct {
 	Name   string  // as a registry has it: an import path, an Avro full name, or a $ref without its fragment
 	File   *File   // nil if Err is set
 	Rivals []*File // the files that could be meant, if there are several and they differ
+	Equals []*File // File and the others that are as near and say the same, if there are any
 	Err    error
 }
 
@@ -58,7 +59,9 @@ func (t *Tree) find(f *File, u use) Reference {
 	if f.Type == schema.Avro {
 		name = c.name
 	}
-	if found := t.choose(c); found != nil {
+	if found := t.choose(c); found != nil && len(c.files) > 1 {
+		return Reference{Name: name, File: found, Equals: c.files}
+	} else if found != nil {
 		return Reference{Name: name, File: found}
 	}
 	const maxShown = 5

@@ -30,7 +30,7 @@ type Loader struct {
 	Refs        []Ref       // which win over what could be found
 	ImportPaths []string    // where else references may be
 	Commit      *Commit     // nil reads the disk
-	// Prefer may pick one of the rival files for a name that a file uses. It may be nil, or return nil.
+	// Prefer may pick one of several files that fit a name that a file uses. It may be nil, or return nil.
 	Prefer func(user *File, rivals []*File) *File
 }
 

@@ -1,6 +1,7 @@
 package schemafile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -133,8 +134,8 @@ func (g *gathering) find(f *File, u use) (string, *File) {
 		return "", nil
 	}
 	found := g.tree.Find(f, u.name)
-	if found.Rivals != nil && g.tree.prefer != nil {
-		found.File = g.tree.prefer(f, found.Rivals)
+	if several := slices.Concat(found.Rivals, found.Equals); len(several) > 0 && g.tree.prefer != nil {
+		found.File = cmp.Or(g.tree.prefer(f, several), found.File)
 	}
 	if found.File == nil {
 		g.problems = append(g.problems, found.Err.Error())
