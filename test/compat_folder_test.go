@@ -156,6 +156,36 @@ func TestCompatOfAFolderHeedsItsManifest(t *testing.T) {
 	expectCall(t, in, "compat team/open.json --against git:main --lenient --github", 0, "::notice file=team/open.json", "\nPASS\n")
 }
 
+func TestCompatOfAFolderSeesWhatOnlyItsSurroundingsShow(t *testing.T) {
+	t.Parallel()
+	const currency = `{"name": "currency", "type": {"type": "enum", "name": "Currency", "symbols": ["EUR"]}}`
+	const note = `{"name": "note", "type": "%s", "default": %s}`
+	in := repository(t,
+		"outside.avsc", avroRecord("Moved", `{"name": "n", "type": "long"}`),
+		"api/c/schemacar.yaml", `name: c
+defaults: {compatibility: FULL}
+include: [team]
+subjects:
+  rotated: {versions: [{version: 1, file: r1.avsc}, {version: 2, file: r2.avsc}]}
+  repointed: {versions: [{version: 1, file: p.avsc, references: [{name: N, subject: one, version: 1}]}]}
+  one: {versions: [{version: 1, file: one.avsc}]}
+  two: {versions: [{version: 1, file: two.avsc}]}
+  money: {versions: [{version: 1, file: m1.avsc}, {version: 2, file: m2.avsc}]}
+`,
+		"api/c/team/schemacar.yaml", "name: team\nsubjects: {t: {versions: [{version: 1, file: t.avsc}]}}", "api/c/team/t.avsc", `"int"`,
+		"api/c/r1.avsc", avroRecord("R", ""), "api/c/r2.avsc", avroRecord("R", fmt.Sprintf(note, "string", `""`)),
+		"api/c/p.avsc", `["N"]`, "api/c/one.avsc", `{"type": "fixed", "name": "N", "size": 1}`, "api/c/two.avsc", `{"type": "fixed", "name": "N", "size": 2}`,
+		"api/c/m1.avsc", avroRecord("Money", currency), "api/c/m2.avsc", avroRecord("Money", currency+","+fmt.Sprintf(note, "int", "0")),
+	)
+	in.Script(t, `sed s/long/int/ outside.avsc >api/inside.avsc; rm outside.avsc; cd api/c; echo '"long"' >team/t.avsc
+		echo '`+avroRecord("R", fmt.Sprintf(note, "int", "0"))+`' >r3.avsc; rm r1.avsc; echo '["Currency", "Money"]' >nested.avsc
+		sed 's/{version: 1, file: r1/{version: 3, file: r3/; s/subject: one/subject: two/' schemacar.yaml >edited; mv edited schemacar.yaml`)
+	expectChanges(t, in, "api", 1,
+		"api/c/nested.avsc added passes", "api/c/p.avsc imports api/c/two.avsc fails", "api/c/r3.avsc added fails", "api/c/team/t.avsc edited fails",
+		"api/inside.avsc renamed outside.avsc fails", "api/c/r1.avsc deleted warns")
+	expectChanges(t, in, "api/c/team", 1, "api/c/team/t.avsc edited fails")
+}
+
 const shopManifest = "name: shop\nsubjects:\n  money: {versions: [{version: 1, file: money.avsc}]}\n"
 
 func TestTheWorkflowsStepsCheckAPullRequest(t *testing.T) {

@@ -8,7 +8,7 @@ permissions:
   contents: read
 
 env:
-  SCHEMAS: .      # the folder of the schemas
+  SCHEMAS: .      # the folder of the schemas, and of schemacar.yaml if you have one
   VERSION: latest # of schemacar; name a tag or a commit, so that a verdict changes only when you upgrade
 
 jobs:

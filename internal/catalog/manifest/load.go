@@ -14,18 +14,23 @@ import (
 
 // Load reads the manifest in a folder, or in a file of any name, and those that it includes.
 // The error is fs.ErrNotExist only if that manifest itself is missing.
-func Load(path string) (*Manifest, error) {
+func Load(path string) (*Manifest, error) { return LoadFrom(path, readText) }
+
+// LoadFrom is Load with the files' texts from elsewhere. A glob is still matched on disk.
+func LoadFrom(path string, readText func(path string) (string, error)) (*Manifest, error) {
 	path = inFolder(path)
 	text, err := readText(path)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, text)
+	return parse(path, text, readText)
 }
 
 // Parse is Load for the text that a manifest at this path would have.
-func Parse(path, text string) (*Manifest, error) {
-	l := loader{Manifest: &Manifest{Path: path, byName: map[string]*Subject{}}, included: map[string]Place{}, open: map[string]bool{}}
+func Parse(path, text string) (*Manifest, error) { return parse(path, text, readText) }
+
+func parse(path, text string, readText func(path string) (string, error)) (*Manifest, error) {
+	l := loader{Manifest: &Manifest{Path: path, byName: map[string]*Subject{}}, included: map[string]Place{}, open: map[string]bool{}, readText: readText}
 	name, err := l.read(path, text, Settings{})
 	switch l.Name = name; {
 	case err != nil:
@@ -48,6 +53,7 @@ func inFolder(path string) string {
 // A loader knows a file by its identity.
 type loader struct {
 	*Manifest
+	readText func(path string) (string, error)
 	included map[string]Place // where each was
 	open     map[string]bool  // the file being read, and those that lead to it
 }
@@ -125,7 +131,7 @@ func (l loader) include(pattern value, defaults Settings) {
 	}
 	for _, path := range paths {
 		file := identity(path)
-		text, err := readText(path)
+		text, err := l.readText(path)
 		switch first, twice := l.included[file]; {
 		case pattern.err != nil:
 			return

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"github.com/schemacar/schemacar/internal/text/textfile"
 )
 
 // A Commit reads files as Git holds them. A nil Commit is the disk. It is for one goroutine.
@@ -125,10 +127,20 @@ func (c *Commit) Close() {
 	}
 }
 
-// Has reports whether the commit holds a file that has a path on disk.
+// Text returns a file as the commit has it.
+func (c *Commit) Text(path string) (string, error) {
+	content, label, err := c.open(path, absolute(path))
+	if err != nil {
+		return "", err
+	}
+	defer content.Close()
+	return textfile.ReadFrom(label, content)
+}
+
+// Has reports whether the commit holds a text file that has a path on disk.
 func (c *Commit) Has(path string) bool {
-	content, _, err := c.open(path, absolute(path))
-	return err == nil && content.Close() == nil
+	_, err := c.Text(path)
+	return err == nil
 }
 
 // inside returns a path from the top of the repository, or nothing. Links are resolved

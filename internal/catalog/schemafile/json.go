@@ -17,13 +17,19 @@ import (
 type jsonNames struct {
 	ids    map[string]bool
 	uses   []use
-	nested map[string]bool // names that are used below an $id other than the file's
-	root   string          // the file's own $id
+	refs   map[*jsontree.Value]bool // the values of the uses
+	nested map[string]bool          // names that are used below an $id other than the file's
+	root   string                   // the file's own $id
+}
+
+func readJSONNames(root *jsontree.Value) *jsonNames {
+	n := &jsonNames{ids: map[string]bool{}, refs: map[*jsontree.Value]bool{}, nested: map[string]bool{}, root: rebase(root, "")}
+	n.visit(root, "")
+	return n
 }
 
 func (f *File) scanJSON(root *jsontree.Value) {
-	n := jsonNames{ids: map[string]bool{}, nested: map[string]bool{}, root: rebase(root, "")}
-	n.visit(root, "")
+	n := readJSONNames(root)
 	if n.root != "" {
 		f.defines, f.outermost = []string{n.root}, 1
 	}
@@ -55,6 +61,7 @@ func (n *jsonNames) visit(v *jsontree.Value, base string) {
 		case "$ref", "$dynamicRef":
 			if name, _, _ := strings.Cut(item.Text, "#"); name != "" && item.Shape == jsontree.String {
 				n.uses = append(n.uses, use{name: name, alias: resolve(base, name), line: int(item.Line)})
+				n.refs[item] = true
 				n.nested[name] = n.nested[name] || base != n.root
 			}
 		default:
@@ -90,7 +97,12 @@ var refValue = regexp.MustCompile(`("\$(?:ref|dynamicRef)"\s*:\s*)("(?:[^"\\]|\\
 
 // Respell changes the name in each $ref that has it, and nothing else in the text.
 func Respell(text, from, to string) string {
+	isData := refsInData(text)
 	return refValue.ReplaceAllStringFunc(text, func(member string) string {
+		skip := len(isData) > 0 && isData[0]
+		if isData = isData[min(1, len(isData)):]; skip {
+			return member
+		}
 		parts := refValue.FindStringSubmatch(member)
 		if value, err := jsontree.Read(parts[2]); err == nil {
 			if name, fragment, _ := strings.Cut(value.Text, "#"); name == from {
@@ -99,6 +111,26 @@ func Respell(text, from, to string) string {
 		}
 		return member
 	})
+}
+
+// refsInData says of each $ref in a text, in their order, whether it is only part of a value such as a const.
+func refsInData(text string) (isData []bool) {
+	root, err := jsontree.Read(text)
+	if err != nil {
+		return nil
+	}
+	n := readJSONNames(root)
+	var visit func(v *jsontree.Value)
+	visit = func(v *jsontree.Value) {
+		if (v.Key == "$ref" || v.Key == "$dynamicRef") && v.Shape == jsontree.String {
+			isData = append(isData, !n.refs[v])
+		}
+		for _, item := range v.Items {
+			visit(item)
+		}
+	}
+	visit(root)
+	return isData
 }
 
 // pathOf returns a $ref as a file's path, or nothing if it is another kind of URL.

@@ -153,6 +153,27 @@ func (t *Tree) FilesAndLinks() (files, links []*File, err error) {
 	return files, links, err
 }
 
+// Named returns the paths of the files below the tree's folder that have a name.
+func (t *Tree) Named(name string) (paths []string, err error) {
+	ignored := ignoredBelow(t.dir)
+	err = t.walk(t.dir, func(folder string) bool { return !ignored[folder] || folder == t.dir }, func(at string, _ bool) {
+		if filepath.Base(at) == name {
+			paths = append(paths, t.shown(at))
+		}
+	})
+	return paths, err
+}
+
+// GoneElsewhere returns the schema files that the tree's commit has outside the folder, and that the disk lacks.
+func (t *Tree) GoneElsewhere() (files []*File, err error) {
+	err = t.walk(t.commit.top, func(folder string) bool { return folder != t.dir }, func(at string, _ bool) {
+		if _, err := os.Lstat(at); err != nil && t.schemaAt(at) != nil {
+			files = append(files, t.schemaAt(at))
+		}
+	})
+	return files, err
+}
+
 // walk visits each file below a folder. It follows no link to a folder.
 func (t *Tree) walk(folder string, enter func(folder string) bool, visit func(at string, isLink bool)) error {
 	if !enter(folder) {

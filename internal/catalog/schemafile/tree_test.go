@@ -200,6 +200,13 @@ func TestAWrittenNameDoesNotStandForOneInAnotherFolder(t *testing.T) {
 	}
 }
 
+func TestRespellLeavesDataAlone(t *testing.T) {
+	const text = `{"const": {"$ref": "s.json#/x"}, "properties": {"const": {"$ref": "%s#/x"}, "b": {"$ref": "t.json"}}}`
+	if got := Respell(fmt.Sprintf(text, "s.json"), "s.json", ""); got != fmt.Sprintf(text, "") {
+		t.Error(got)
+	}
+}
+
 func TestARefDoesNotLeaveTheRepository(t *testing.T) {
 	outside := filepath.Join(t.TempDir(), "private.json")
 	if err := os.WriteFile(outside, []byte("{}"), 0o644); err != nil {

@@ -42,7 +42,7 @@ func (f Folder) Judge(ctx context.Context) (Summary, error) {
 	if _, err := compat.Check(schema.Source{Type: schema.JSON, Text: "{}"}, nil, f.Options); err != nil { // only an option can be wrong
 		return Summary{}, err
 	}
-	project, err := openProject(f.Dir)
+	project, err := openProject(f.Dir, f.excludes)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -58,7 +58,7 @@ func (f Folder) Judge(ctx context.Context) (Summary, error) {
 			return Summary{}, err
 		}
 		defer commit.Close()
-		then, err := f.open(project, commit)
+		then, err := f.open(project.at(commit), commit)
 		if err != nil {
 			return Summary{}, err
 		}
@@ -70,7 +70,9 @@ func (f Folder) Judge(ctx context.Context) (Summary, error) {
 		then.take(f.Dir, now)
 	}
 	for _, then := range past {
-		then.wasAt = renames(then.without(now), now.without(then))
+		if err := then.findRenames(now); err != nil {
+			return Summary{}, err
+		}
 	}
 	summary := f.compare(ctx, now, past)
 	for _, commit := range commits {
@@ -92,13 +94,36 @@ func (f Folder) open(project *project, commit *schemafile.Commit) (*snapshot, er
 	for _, name := range project.listed {
 		s.add(f.Dir, name)
 	}
-	maps.DeleteFunc(s.files, func(name string, _ *schemafile.File) bool {
-		return slices.ContainsFunc(f.Exclude, func(pattern string) bool {
-			pattern = filepath.ToSlash(filepath.Clean(pattern))
-			return glob.Match(pattern, filepath.ToSlash(name)) || glob.Match(pattern+"/*", filepath.ToSlash(name))
-		})
-	})
+	maps.DeleteFunc(s.files, func(name string, _ *schemafile.File) bool { return f.excludes(name) })
 	return s, err
+}
+
+func (f Folder) excludes(name string) bool {
+	return slices.ContainsFunc(f.Exclude, func(pattern string) bool {
+		pattern = filepath.ToSlash(filepath.Clean(pattern))
+		return glob.Match(pattern, filepath.ToSlash(name)) || glob.Match(pattern+"/*", filepath.ToSlash(name))
+	})
+}
+
+// findRenames fills in wasAt: from the folder's own files first, and then from the rest of the repository.
+func (s *snapshot) findRenames(now *snapshot) error {
+	added := now.without(s)
+	s.wasAt = renames(s.without(now), added)
+	if len(added) > 0 {
+		files, err := s.tree.GoneElsewhere()
+		if err != nil {
+			return err
+		}
+		gone := map[string]*schemafile.File{}
+		for _, file := range files {
+			gone[s.project.nameOf(file.Path)] = file
+		}
+		for name, old := range renames(maps.Clone(gone), added) {
+			s.wasAt[name], s.files[old] = old, gone[old]
+		}
+	}
+	maps.DeleteFunc(s.wasAt, func(name, old string) bool { return now.project.renumbered(name, s.project, old) })
+	return nil
 }
 
 // add counts a file as a schema, if it is there.

@@ -36,8 +36,9 @@ func historyOf(name string, now *snapshot, past []*snapshot) history {
 	refs, foreign := now.project.references(name)
 	h := history{now: now.state(now.files[name], refs), subject: now.project.subjectOf(name), foreign: foreign}
 	for _, then := range past {
-		if file := then.files[cmp.Or(then.wasAt[name], name)]; file != nil {
-			h.older = append(h.older, then.state(file, refs))
+		if old := cmp.Or(then.wasAt[name], name); then.files[old] != nil {
+			refs, _ := then.project.references(old)
+			h.older = append(h.older, then.state(then.files[old], refs))
 		}
 	}
 	if h.added = len(h.older) == 0; h.added {

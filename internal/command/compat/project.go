@@ -1,7 +1,6 @@
 package compat
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -15,40 +14,73 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
-// A project is what a folder's schemacar.yaml and lock say of its files, which is nothing
-// if it has none. It knows a file by its name, which is its path from the folder.
+// A project is what the manifests and locks in and around a folder say of its files, which is
+// nothing if there are none. It knows a file by its name, which is its path from the folder.
 type project struct {
-	dir      string // absolute
-	manifest *manifest.Manifest
-	lock     *manifest.Lock
-	versions map[string]version // of a file that is several, the last in the manifest
+	dir      string             // absolute
+	bundles  []bundle           // the outermost first
+	versions map[string]version // of a file that is several, the last in its manifest
 	listed   []string           // the files of those versions that are to be checked
 }
 
+// A bundle is a manifest that no other includes, with its lock.
+type bundle struct {
+	*manifest.Manifest
+	lock *manifest.Lock
+}
+
 type version struct {
+	bundle  bundle
 	subject *manifest.Subject
 	*manifest.Version
 }
 
-// openProject reads the manifest in a folder, or else the nearest one above it that lists some of its files.
-func openProject(dir string) (*project, error) {
+// openProject reads the manifests above a folder that list some of its files, its own, and those below it.
+// The outermost counts for a file, since it gives those that it includes their defaults and their lock.
+func openProject(dir string, excluded func(name string) bool) (*project, error) {
 	absolute, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	p := &project{dir: absolute, manifest: new(manifest.Manifest), versions: map[string]version{}}
-	var fault error // a team's own file may be valid only as a part of the one that includes it
-	for above := range len(schemafile.Loader{}.Tree(dir).Scopes()) {
-		m, err := manifest.Load(filepath.Join(dir, strings.Repeat("../", above), manifest.Name))
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-		case err != nil:
-			fault = cmp.Or(fault, err)
-		case above == 0 || p.listsOwnFile(m):
-			return p, p.use(m, above == 0)
-		}
+	p, tree := &project{dir: absolute, versions: map[string]version{}}, schemafile.Loader{}.Tree(dir)
+	paths, err := tree.Named(manifest.Name)
+	if err != nil {
+		return nil, err
 	}
-	return p, fault
+	for above := 1; above < len(tree.Scopes()); above++ {
+		paths = append(paths, filepath.Join(dir, strings.Repeat("../", above), manifest.Name))
+	}
+	depth := func(path string) int { return len(filepath.Join(absolute, p.nameOf(path))) }
+	slices.SortStableFunc(paths, func(a, b string) int { return depth(a) - depth(b) })
+	for _, path := range paths {
+		if excluded(p.nameOf(path)) || p.includes(filepath.Dir(path)) {
+			continue
+		}
+		m, err := manifest.Load(path)
+		if errors.Is(err, fs.ErrNotExist) || err == nil && !filepath.IsLocal(p.nameOf(path)) && !p.listsOwnFile(m) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		lock, err := manifest.ReadLock(m.LockPath())
+		if err != nil {
+			return nil, err
+		}
+		p.add(bundle{m, lock})
+	}
+	return p, nil
+}
+
+// includes reports whether a manifest that was read has subjects from a file in a folder, or below it.
+func (p *project) includes(folder string) bool {
+	return slices.ContainsFunc(p.bundles, func(b bundle) bool {
+		return slices.ContainsFunc(b.Subjects, func(s *manifest.Subject) bool { return p.within(folder, p.nameOf(s.At.File)) })
+	})
+}
+
+func (p *project) within(folder, name string) bool {
+	relative, _ := filepath.Rel(filepath.Join(p.dir, p.nameOf(folder)), filepath.Join(p.dir, name)) // of two absolute paths
+	return filepath.IsLocal(relative)
 }
 
 func (p *project) listsOwnFile(m *manifest.Manifest) bool {
@@ -57,19 +89,38 @@ func (p *project) listsOwnFile(m *manifest.Manifest) bool {
 	})
 }
 
-func (p *project) use(m *manifest.Manifest, isOwn bool) (err error) {
-	for _, s := range m.Subjects {
+func (p *project) add(b bundle) {
+	p.bundles = append(p.bundles, b)
+	isOwn := filepath.IsLocal(p.nameOf(b.Path))
+	for _, s := range b.Subjects {
 		for _, v := range s.Versions {
 			name := p.nameOf(v.Path())
-			p.versions[name] = version{s, v}
+			if other, taken := p.versions[name]; !taken || other.bundle == b {
+				p.versions[name] = version{b, s, v}
+			}
 			if isOwn || filepath.IsLocal(name) {
 				p.listed = append(p.listed, name)
 			}
 		}
 	}
-	p.manifest = m
-	p.lock, err = manifest.ReadLock(m.LockPath())
-	return err
+}
+
+// at returns the project as a commit has it. A manifest that it lacks, or cannot read, is taken as it is now.
+func (p *project) at(commit *schemafile.Commit) *project {
+	then := &project{dir: p.dir, versions: map[string]version{}}
+	for _, b := range p.bundles {
+		m, err := manifest.LoadFrom(b.Path, func(path string) (string, error) {
+			if text, err := commit.Text(path); !errors.Is(err, fs.ErrNotExist) {
+				return text, err
+			}
+			return "{}", nil // a glob has matched a newer file
+		})
+		if err == nil {
+			b.Manifest = m
+		}
+		then.add(b)
+	}
+	return then
 }
 
 func (p *project) nameOf(path string) string {
@@ -90,7 +141,12 @@ func (p *project) settings(name string) manifest.Settings {
 	if v, ok := p.versions[name]; ok {
 		return v.subject.Settings
 	}
-	return p.manifest.Defaults
+	for _, b := range p.bundles {
+		if p.within(filepath.Dir(b.Path), name) {
+			return b.Defaults
+		}
+	}
+	return manifest.Settings{}
 }
 
 // options fills in what the flags leave open.
@@ -109,6 +165,12 @@ func (p *project) earlier(name string) []*manifest.Version {
 	return slices.DeleteFunc(slices.Clone(before), func(other *manifest.Version) bool { return other.Deleted })
 }
 
+// renumbered reports whether a file that seems renamed is another version than the one that is gone.
+func (p *project) renumbered(name string, then *project, oldName string) bool {
+	was, listed := then.versions[oldName]
+	return listed && len(p.earlier(name)) > 0 && (was.subject.Name != p.subjectOf(name) || was.Version.Version != p.versions[name].Version.Version)
+}
+
 // references returns the files of a version's written and locked references, and of theirs.
 // It also names a subject that a written one needs, if the manifest does not have that.
 func (p *project) references(name string) (refs []schemafile.Ref, foreign string) {
@@ -119,13 +181,13 @@ func (p *project) references(name string) (refs []schemafile.Ref, foreign string
 	named, shared := map[string]bool{}, map[string]bool{}
 	for pending := []version{root}; len(pending) > 0; pending = pending[1:] {
 		from := pending[0]
-		locked, _ := p.lock.Find(from.subject.Name, from.Version.Version)
+		locked, _ := from.bundle.lock.Find(from.subject.Name, from.Version.Version)
 		for i, r := range slices.Concat(from.References, locked.References) {
 			// A build marks a $ref that means another file in each folder. Those are left to be found.
 			if name, _, marked := strings.Cut(r.Name, "?subject="); marked {
 				shared[name], shared[r.Name] = true, true
 			}
-			to := p.referred(from, r)
+			to := from.referred(r)
 			if to.Version != nil && !named[r.Name] {
 				named[r.Name], refs, pending = true, append(refs, schemafile.Ref{Name: r.Name, File: to.Path()}), append(pending, to)
 			} else if to.Version == nil && i < len(from.References) {
@@ -136,15 +198,15 @@ func (p *project) references(name string) (refs []schemafile.Ref, foreign string
 	return slices.DeleteFunc(refs, func(ref schemafile.Ref) bool { return shared[ref.Name] }), foreign
 }
 
-func (p *project) referred(from version, r schema.Reference) version {
-	s := p.manifest.Subject(schema.Beside(from.subject.Name, r.Subject))
+func (v version) referred(r schema.Reference) version {
+	s := v.bundle.Subject(schema.Beside(v.subject.Name, r.Subject))
 	if s != nil && s.Alias != "" {
-		s = p.manifest.Subject(schema.Beside(s.Name, s.Alias))
+		s = v.bundle.Subject(schema.Beside(s.Name, s.Alias))
 	}
 	if s == nil {
 		return version{}
 	}
-	return version{s, s.Version(r.Version)}
+	return version{v.bundle, s, s.Version(r.Version)}
 }
 
 // prefer takes the newest of rival files that are versions of one subject. Those of the user's own subject do not count.

@@ -14,7 +14,7 @@ import (
 type files = map[string]*schemafile.File
 
 // renames pairs files that are gone with files that are new, and returns the old path of
-// each new one. Git's own pairing would miss a file that has not been added yet.
+// each new one. It takes the pairs out of both maps. Git's own pairing would miss a file that has not been added yet.
 func renames(gone, added files) map[string]string {
 	from := map[string]string{}
 	pair := func(old, now string) {
