@@ -33,7 +33,7 @@ type buildCmd struct {
 // A checkFlag makes the flags of a release optional, so that it can be added to a release's own command.
 type checkFlag bool
 
-func (checkFlag) BeforeApply(parsed *kong.Context, path *kong.Path) error {
+func (checkFlag) BeforeApply(parsed *kong.Context, path *kong.Path) error { //nolint:unparam // kong's hooks return one
 	if on, _ := parsed.FlagValue(path.Flag).(checkFlag); on {
 		for _, flag := range parsed.Flags() {
 			flag.Required = false

@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/schemacar/schemacar/internal/catalog/manifest"
 	"github.com/schemacar/schemacar/internal/release/build"
 	"github.com/schemacar/schemacar/internal/testing/registrytest"
+	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
 )
 
@@ -171,6 +174,20 @@ func TestWrittenReferencesMayBeDroppedOnceLocked(t *testing.T) {
 	p.edit("        references:\n          - {name: shop.shipping.Carrier, subject: shop.shipping.Carrier, version: 1}\n", "")
 	p.build().Exits(t, 0)
 	harness.Expect(t, "the payload", p.payload(), want)
+}
+
+func TestWhatWasReleasedStillBuilds(t *testing.T) {
+	t.Parallel()
+	for _, text := range []string{`{"schema":"{}"}`, `{"$defs":{"a":{"$ref":"s.json#/$defs/b"},"b":{}}}`} {
+		p := emptyProject(t, "s.json", text).list("s s.json")
+		lock := harness.Must(manifest.ReadLock(filepath.Join(p.dir, manifest.LockName)))
+		entry := harness.Must(manifest.NewEntry(schema.Definition{}, schema.Source{Type: schema.JSON, Text: text}))
+		entry.ID = 5
+		lock.Set("production", "s", 1, entry)
+		harness.Must(0, lock.Save())
+		p.build().Exits(t, 0)
+		harness.Contains(t, p.payload(), `"id":5,`, strconv.Quote(text))
+	}
 }
 
 func TestOneRefMayMeanAnotherFileInEachFolder(t *testing.T) {

@@ -104,7 +104,7 @@ func (p *project) clashes(versions iter.Seq[*version]) map[string]bool {
 // withImports returns a version and its direct and indirect imports.
 func (v *version) withImports() []*version {
 	all, seen := []*version{v}, map[*version]bool{v: true}
-	for i := 0; i < len(all); i++ { //nolint:intrange // it grows
+	for i := 0; i < len(all); i++ {
 		for _, imported := range all[i].imports {
 			if !seen[imported] {
 				seen[imported], all = true, append(all, imported)

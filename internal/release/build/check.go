@@ -140,6 +140,8 @@ func (b *builder) checkNew(ctx context.Context, v *version, listed []*version, o
 	compared := !b.AcceptPast && !v.Deleted
 	if !compared {
 		listed = nil
+	} else if b.theirs == nil && !options.Mode.Transitive() && v.language != schema.Protobuf { // whose check looks for reused numbers in all
+		listed = listed[max(len(listed)-1, 0):]
 	}
 	older, err := b.sources(ctx, listed)
 	if compared && b.theirs == nil {

@@ -2,6 +2,7 @@ package build
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -68,7 +69,7 @@ func (l linker) open(v *version, f *schemafile.File) {
 	switch {
 	case f.Type == "" && f.Text != "":
 		v.fail(Invalid, "end %s in .proto, .avsc, .json or .yaml, or give the subject a type: avro, protobuf or json", v.File)
-	case f.Err != nil:
+	case f.Err != nil && (!v.locked || !errors.Is(f.Err, schemafile.ErrEnvelope)): // a registry may hold one as a schema
 		v.fail(Invalid, "%v", f.Err)
 	case len(v.needs) == 0:
 		l.byText[f.Text] = append(l.byText[f.Text], v)

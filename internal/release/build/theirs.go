@@ -75,7 +75,8 @@ func (t *theirs) mode(ctx context.Context, subject string) (registry.Mode, error
 		mode, err := t.modes.get(scope, func() (registry.Mode, error) { return t.client.Mode(ctx, scope) })
 		if isOutage(err) {
 			return registry.NoMode, err
-		} else if err != nil || mode != registry.NoMode {
+		}
+		if mode != registry.NoMode {
 			return mode, nil
 		}
 	}
