@@ -20,7 +20,7 @@ func typeOfContent(root *jsontree.Value) schema.Type {
 		return ""
 	case strings.Contains(dialect, "json-schema.org/"), hasSubschemas(root):
 		return schema.JSON
-	case constrains(root) && (has(root, "$schema", "properties", "additionalProperties", "items") || !slices.ContainsFunc(root.Items, isForeign)):
+	case constrains(root) && (has(root, "$schema", "properties", "additionalProperties", "items", "required") || !slices.ContainsFunc(root.Items, isForeign)):
 		return schema.JSON
 	}
 	return ""

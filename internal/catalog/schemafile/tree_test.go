@@ -220,7 +220,7 @@ func TestFilesAreToldFromOtherJSONAndYAML(t *testing.T) {
 	const object = `{"type": "object"}`
 	commit := inRepository(t,
 		"a.AVSC", `"int"`, "avro.json", record("R"), "house.json", `{"$schema": "http://house.example/1", "self": {}, "type": "object"}`,
-		"v/1.0.0", `{"$schema": "http://json-schema.org/draft-04/schema#"}`, "s.yml", "enum: [a]", "p/m.proto", imports(), "idl.avdl", "protocol P {}",
+		"v/1.0.0", `{"$schema": "http://json-schema.org/draft-04/schema#"}`, "s.yml", "enum: [a]", "t.json", `{"type": "object", "required": ["a"], "meta": 1}`, "p/m.proto", imports(), "idl.avdl", "protocol P {}",
 		"cut.json", `{"$schema": "https://json-schema.org/draft-07/schema",`, "latin.json", "{\"title\": \"\xe9\", \"type\": \"object\"}", "latest.yml", "-> s.yml",
 		"package.json", `{"name": "x", "type": "module"}`, "geo.json", `{"type": "Feature", "properties": {"type": "string", "a": {"b": 1}}}`,
 		"value.json", `{"type": "string", "value": "a"}`, "example.json", `{"$schema": "house.json", "a": "b"}`, "list.json", "[1]", "tsconfig.json", "{,}",
@@ -228,7 +228,7 @@ func TestFilesAreToldFromOtherJSONAndYAML(t *testing.T) {
 		"Makefile", "all:", ".hidden/a.json", object, "node_modules/a.json", object, "p/google/protobuf/any.proto", imports(),
 		"p/buf.yaml", "version: v1\nbuild: {excludes: [old]}", "p/old/m.proto", imports(), "dangling.json", "-> nothing",
 	)
-	const want = "a.AVSC:AVRO avro.json:AVRO cut.json:JSON house.json:JSON idl.avdl: latin.json:JSON p/m.proto:PROTOBUF s.yml:JSON v/1.0.0:JSON"
+	const want = "a.AVSC:AVRO avro.json:AVRO cut.json:JSON house.json:JSON idl.avdl: latin.json:JSON p/m.proto:PROTOBUF s.yml:JSON t.json:JSON v/1.0.0:JSON"
 	for _, from := range []*Commit{nil, commit} {
 		files, err := Loader{Commit: from}.Tree(".").Files()
 		var got []string
