@@ -148,8 +148,9 @@ func TestInitLeavesOutWhatCannotBeBuilt(t *testing.T) {
 func TestInitChoosesADialectThatReadsTheFile(t *testing.T) {
 	t.Parallel()
 	p := projectOf(t, map[string]string{
-		"old.json": `{"$schema":"https://example.com/house","type":"number","minimum":0,"exclusiveMinimum":true}`,
-		"new.json": `{"$schema":"https://example.com/house","type":"number","exclusiveMinimum":0}`,
+		"old.json":  `{"$schema":"https://example.com/house","type":"number","minimum":0,"exclusiveMinimum":true}`,
+		"new.json":  `{"$schema":"https://example.com/house","type":"number","exclusiveMinimum":0}`,
+		"pair.json": `{"$schema":"https://example.com/house","type":"array","prefixItems":[{"type":"number"}]}`,
 	})
 	p.init("--name", "numbers").Exits(t, 0)
 	harness.Expect(t, "the manifest", p.read(manifest.Name), `name: numbers
@@ -161,6 +162,10 @@ subjects:
     dialect: draft-04
     versions:
       - {version: 1, file: old.json}
+  pair:
+    dialect: 2020-12
+    versions:
+      - {version: 1, file: pair.json}
 `)
 	p.build().Exits(t, 0)
 }

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -168,9 +169,9 @@ func (s *survey) dialectOf(it *item) string {
 	if err != nil {
 		return ""
 	}
-	for _, dialect := range []string{defaultDialect, "draft-04", "2020-12", "2019-09"} {
+	for _, dialect := range []string{"", "2020-12", "2019-09", "draft-04"} { // an older draft ignores the keywords of a newer
 		if _, err := compat.Check(source, nil, compat.Options{Dialect: dialect}); err == nil {
-			return dialect
+			return cmp.Or(dialect, defaultDialect)
 		}
 	}
 	return ""

@@ -56,6 +56,7 @@ type reference struct {
 // files gives the compiler the root and its imports, and nothing else.
 type files struct {
 	draft         *lib.Draft // of a file that names none
+	draftAssumed  bool       // no option gave it
 	root          *file
 	byName, byURL map[string]*file
 	loaded        []*file
@@ -67,9 +68,9 @@ type files struct {
 	exponents int
 }
 
-func readFiles(source schema.Source, draft *lib.Draft) (*files, error) {
+func readFiles(source schema.Source, draft *lib.Draft, assumed bool) (*files, error) {
 	reader := jsontree.Reader{Limit: maxValues}
-	fs := &files{draft: draft, byName: map[string]*file{}, byURL: map[string]*file{}}
+	fs := &files{draft: draft, draftAssumed: assumed, byName: map[string]*file{}, byURL: map[string]*file{}}
 	var all []*file
 	texts := map[string]string{}
 	base := origin

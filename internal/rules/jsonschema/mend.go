@@ -32,11 +32,27 @@ func (s *survey) settleDraft(declared *jsontree.Value) (*lib.Draft, error) {
 		return s.draft, nil
 	case strings.Contains(strings.ToLower(name), "json-schema.org/draft"): // whose keywords would be overlooked
 		return nil, s.file.errorAt(int(declared.Line), err.Error())
+	case s.draftAssumed && declared == s.file.tree.Find("$schema") && !strings.HasSuffix(name, "json-schema.org/schema"):
+		draft, s.house = s.draft, declared.Text
 	default:
 		draft = s.draft
 	}
 	declared.Text = draft.String()
 	return draft, nil
+}
+
+// newerKeywords ask something of a document from draft 2019-09 on, and nothing before.
+var newerKeywords = strings.Fields(`$dynamicRef $recursiveRef dependentRequired dependentSchemas
+	maxContains minContains prefixItems unevaluatedItems unevaluatedProperties`)
+
+// fitsAssumedDraft refuses a subschema with a rule that would be overlooked only because the draft is a guess.
+func (s *survey) fitsAssumedDraft(v *jsontree.Value) error {
+	for _, keyword := range v.Items {
+		if s.house != "" && slices.Contains(newerKeywords, keyword.Key) {
+			return s.file.errorAt(int(keyword.Line), fmt.Sprintf("the $schema %.200q names no draft, and draft-07 would ignore %s: give the dialect, such as 2020-12", s.house, keyword.Key))
+		}
+	}
+	return nil
 }
 
 // mendKeywords drops the repeats from a subschema's lists, and what asks nothing of a document and has the wrong form.

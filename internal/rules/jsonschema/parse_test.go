@@ -32,6 +32,7 @@ func TestParseErrorsNameThePlace(t *testing.T) {
 		"{\n\"$ref\":\"good.json#/a\"}":          `a.json:2: "good.json#/a" points at nothing`,
 		"{\n\"$ref\":\"#a\"}":                    `a.json:2: "#a" names an anchor that does not exist`,
 		"{\n\"$schema\":\"http://json-schema.org/draft-03/schema#\"}":            `a.json:2: unknown JSON Schema dialect`,
+		"{\"$schema\":\"urn:mine\",\"items\":{\n\"prefixItems\":[true]}}":        `a.json:2: the $schema "urn:mine" names no draft, and draft-07 would ignore prefixItems`,
 		`{"items":{"$ref":"a"},"anyOf":[{"$id":"a"},{"$id":"a","type":"null"}]}`: `a.json:1: "a" could mean any of 2 subschemas`,
 	} {
 		if _, err := Parse(schema.Source{File: "a.json", Text: text, Imports: imports}, Options{}); err == nil || !strings.HasPrefix(err.Error(), want) {
@@ -86,6 +87,10 @@ func TestOrdinarySlipsLoadWithTheirMeaning(t *testing.T) {
 	for _, c := range []struct{ name, text, dialect, valid, invalid string }{
 		{"a house $schema", `{"$schema":"https://example.com/meta#","const":1}`, "", "1", "2"},
 		{"one under a dialect", `{"$schema":"urn:mine","minimum":1,"exclusiveMinimum":true}`, "draft-04", "2", "1"},
+		{"one with a newer keyword", `{"$schema":"urn:mine","dependentRequired":{"a":["b"]}}`, "2020-12", "{}", `{"a":1}`},
+		{"one whose dialect ignores that", `{"$schema":"urn:mine","type":"object","dependentRequired":{"a":["b"]}}`, "draft-07", `{"a":1}`, "1"},
+		{"one with a property of that name", `{"$schema":"urn:mine","properties":{"prefixItems":false}}`, "", "{}", `{"prefixItems":1}`},
+		{"the $schema of no draft", `{"$schema":"http://json-schema.org/schema#","type":"array","prefixItems":[false]}`, "", "[1]", "1"},
 		{"one in an inlined file", `{"items":{"$id":"a","$schema":"urn:mine","const":1}}`, "", "[1]", "[2]"},
 		{"a fragment inlined twice", `{"items":[` + fmt.Sprintf(fragment+","+fragment, str, integer) + `]}`, "", `["a",1]`, `["a","a"]`},
 		{"a reference to equal copies", `{"items":[{"$id":"a","const":1},{"$id":"a","const":1},{"$ref":"a"}]}`, "", "[1,1,1]", "[1,1,2]"},

@@ -49,12 +49,13 @@ var fullBudgets = budgets{registry: 600_000, solver: 3_000_000, validation: 300_
 
 // Parse compiles a schema. A $ref resolves within the text and source.Imports only.
 func Parse(source schema.Source, o Options) (*Schema, error) {
-	draft, err := draftOf(cmp.Or(strings.TrimSpace(o.Dialect), "draft-07"))
+	dialect := strings.TrimSpace(o.Dialect)
+	draft, err := draftOf(cmp.Or(dialect, "draft-07"))
 	if err != nil {
 		return nil, err
 	}
 	s := &Schema{options: o, budgets: fullBudgets, nodes: map[*lib.Schema]*node{}, nodeAt: map[*jsontree.Value]*node{}, meter: &meter{}}
-	if s.files, err = readFiles(source, draft); err != nil {
+	if s.files, err = readFiles(source, draft, dialect == ""); err != nil {
 		return nil, err
 	}
 	patterns := newPatterns(s.meter)

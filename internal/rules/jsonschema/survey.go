@@ -16,6 +16,7 @@ type survey struct {
 	*files
 	file      *file
 	draft     *lib.Draft
+	house     string // the file's $schema, if nothing says which draft that stands for
 	seen      map[string]bool
 	resources map[string]*resource // by URL
 }
@@ -53,6 +54,9 @@ func (s *survey) visit(v *jsontree.Value, base string, tokens []string, length i
 		known := v.Shape == jsontree.Object && leadsToSubschema(tokens)
 		if known {
 			if _, err := s.settleDraft(v.Find("$schema")); err != nil {
+				return err
+			}
+			if err := s.fitsAssumedDraft(v); err != nil {
 				return err
 			}
 			mendKeywords(v)
