@@ -53,7 +53,6 @@ Examples:
 }
 
 func (b *buildCmd) Run(ctx context.Context, c console) error {
-	collectAt(50)
 	run := b.release
 	if b.Check {
 		run = b.check
@@ -77,7 +76,7 @@ func (b *buildCmd) release(ctx context.Context, c console) error {
 	if err != nil {
 		return badInput(err)
 	}
-	options, finish, err := b.options(ctx, c, m.Name)
+	options, finish, err := b.options(ctx, c, m)
 	if err != nil {
 		return err
 	}
@@ -113,7 +112,7 @@ func (b *buildCmd) report(ctx context.Context, c console) (build.Report, error) 
 	if err != nil {
 		return build.Unloadable(err), nil
 	}
-	options, finish, err := b.options(ctx, c, m.Name)
+	options, finish, err := b.options(ctx, c, m)
 	if err != nil {
 		return build.Report{}, err
 	}
@@ -121,9 +120,16 @@ func (b *buildCmd) report(ctx context.Context, c console) (build.Report, error) 
 	return build.Check(ctx, m, options)
 }
 
-func (b *buildCmd) options(ctx context.Context, c console, name string) (o build.Options, finish func(), err error) {
+func (b *buildCmd) options(ctx context.Context, c console, m *manifest.Manifest) (o build.Options, finish func(), err error) {
+	versions := 0
+	for _, s := range m.Subjects {
+		versions += len(s.Versions)
+	}
+	if versions > 20_000 { // a smaller build would pay in time, and gain little
+		collectAt(25)
+	}
 	o = build.Options{
-		Registry: release.Local + strings.TrimPrefix(cmp.Or(b.Registry, name), release.Local),
+		Registry: release.Local + strings.TrimPrefix(cmp.Or(b.Registry, m.Name), release.Local),
 		Register: b.Register, Supersede: b.Supersede, RegistryGate: b.Gate == "registry",
 	}
 	if len(b.Upstream) > 0 || b.Register {

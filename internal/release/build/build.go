@@ -56,11 +56,13 @@ func Build(ctx context.Context, m *manifest.Manifest, o Options) (content bundle
 	if err != nil {
 		return content, err
 	}
-	report := b.report()
-	for _, warning := range report.Warnings {
-		o.Pull.Warn(warning.text())
+	for v := range b.all {
+		for _, warning := range v.warnings {
+			o.Pull.Warn(warning.text())
+		}
+		v.warnings = nil // since a first build may have as many as it has versions
 	}
-	if !report.Passed {
+	if report := b.report(); !report.Passed {
 		return content, report.err()
 	}
 	registered, err := b.register(ctx)
