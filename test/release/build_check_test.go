@@ -79,6 +79,15 @@ func TestCheckKnowsWhatTheRegistryWouldRefuse(t *testing.T) {
 	p.check(flags...).Exits(t, 1, "its mode is READONLY")
 }
 
+func TestALocalBuildTakesNoAliasOrDeleteOnTrust(t *testing.T) {
+	t.Parallel()
+	p := emptyProject(t, "A.avsc", avro.text("A", "a"), "B.avsc", avro.text("B", "b"))
+	p.list("s A.avsc B.avsc").edit("B.avsc", "B.avsc, deleted: true")
+	p.check().Exits(t, 1, "not BACKWARD compatible")
+	p.list("s A.avsc").edit("subjects:", "subjects:\n  old: {alias: nope}")
+	p.check().Exits(t, 1, `alias of "nope", which is not in the manifest`)
+}
+
 func TestCheckKnowsARegistryThatCannotKeepASlash(t *testing.T) {
 	t.Parallel()
 	p := emptyProject(t, "A.avsc", avro.text("A", "a")).list("shop/a A.avsc")

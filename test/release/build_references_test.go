@@ -166,6 +166,17 @@ func TestWhichVersionAFoundNameMeans(t *testing.T) {
 	p.list("money money/1.avsc money/2.avsc", "order order/1.avsc order/2.avsc").plans("add money 1; add money 2; add order 1; add order 2 [{Money money 2}]")
 }
 
+func TestVersionsThatAgreeOnATypeAreAllCandidates(t *testing.T) {
+	t.Parallel()
+	money := avro.text("Money", "a")
+	p := emptyProject(t, "1.avsc", money, "2.avsc", strings.Replace(money, "{", `{"doc":"d",`, 1), "order.avsc", avro.text("Order", "Money"))
+	p.list("money 1.avsc 2.avsc", "order order.avsc").plans("add money 1; add money 2; add order 1 [{Money money 2}]")
+	p.edit("2.avsc", "2.avsc, deleted: true")
+	p.plans("add money 1; add money 2; add order 1 [{Money money 1}]")
+	p.edit("1.avsc", "1.avsc, deleted: true")
+	p.check().Exits(t, 0, "which is deleted")
+}
+
 func TestWrittenReferencesMayBeDroppedOnceLocked(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

@@ -122,6 +122,7 @@ func prepare(ctx context.Context, m *manifest.Manifest, o Options) (*builder, er
 		return b, err
 	}
 	if b.theirs == nil {
+		b.checkTargets()
 		return b, b.assignIDs()
 	}
 	return b, b.plan(ctx)

@@ -137,7 +137,7 @@ func (b *builder) checkContract(v *version, before []*version) {
 // checkNew compares a version with the manifest's earlier ones, and if it is still to be
 // registered, with the registry's too. Leaving one out of the manifest ends no message's life.
 func (b *builder) checkNew(ctx context.Context, v *version, listed []*version, options compat.Options) error {
-	compared := !b.AcceptPast && !v.Deleted
+	compared := !b.AcceptPast && (!v.Deleted || b.theirs == nil) // only a registry can show that it was deleted
 	if !compared {
 		listed = nil
 	} else if b.theirs == nil && !options.Mode.Transitive() && v.language != schema.Protobuf { // whose check looks for reused numbers in all

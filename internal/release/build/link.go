@@ -207,6 +207,9 @@ func (l linker) refer(v *version, found schemafile.Reference) {
 	r := v.referenceTo(target, nameOf(l.fileOf[target], found.Name))
 	if !slices.Contains(v.references, r) {
 		v.references, v.found = append(slices.Clip(v.references), r), true
+		if target.Deleted && !v.Deleted {
+			v.warn(nil, "%v refers to %v, which is deleted; a registry may refuse that", v, target)
+		}
 	}
 }
 
@@ -226,9 +229,16 @@ func (v *version) failToFind(err error) {
 // listed returns the project's version that a found name means, or nil.
 func (l linker) listed(v *version, found schemafile.Reference) *version {
 	namesake := l.byName[schema.Beside(v.subject.Name, found.Name)]
-	candidates := l.byFile[found.File]
+	candidates := slices.Clone(l.byFile[found.File])
 	for _, f := range found.Rivals {
 		candidates = append(candidates, l.byFile[f]...)
+	}
+	for _, f := range found.Equals { // which may be later versions of the found file's subject
+		for _, other := range l.byFile[f] {
+			if len(candidates) == 0 || slices.ContainsFunc(candidates, func(c *version) bool { return c.subject == other.subject }) {
+				candidates = append(candidates, other)
+			}
+		}
 	}
 	isOwn := func(other *version) bool { return other.subject == v.subject }
 	switch {
@@ -243,7 +253,9 @@ func (l linker) listed(v *version, found schemafile.Reference) *version {
 		return nil
 	}
 	best := choose(v, namesake, candidates)
-	isRival := func(other *version) bool { return other.subject != best.subject && other.text != best.text }
+	isRival := func(other *version) bool {
+		return other.subject != best.subject && other.text != best.text && !slices.Contains(found.Equals, l.fileOf[other])
+	}
 	if best.subject != namesake && slices.ContainsFunc(candidates, isRival) {
 		return nil
 	}

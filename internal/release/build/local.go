@@ -60,6 +60,19 @@ func (v *version) takeAnswers() bundle.Version {
 	}
 }
 
+// checkTargets refuses an alias that would lead nowhere. A real registry may have
+// such an alias, so in a project that is built for one, that build judges it.
+func (b *builder) checkTargets() {
+	if slices.ContainsFunc(b.lock.Names(), func(name string) bool { return !strings.HasPrefix(name, release.Local) }) {
+		return
+	}
+	for _, s := range b.subjects {
+		if target := b.byName[schema.Beside(s.Name, s.Alias)]; s.Alias != "" && target == nil {
+			b.refuseAlias(s, "subject %q is an alias of %q, which is not in the manifest")
+		}
+	}
+}
+
 // identityOf is equal for the versions to which a registry gives one ID.
 func identityOf(subject string, entry manifest.Entry) string {
 	return fmt.Sprintf("%q %s %s %v", schema.Beside(subject, ""), entry.Digest, entry.Contract, entry.References)

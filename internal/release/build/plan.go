@@ -175,10 +175,7 @@ func (b *builder) predict(ctx context.Context, v *version, pending []*version) e
 func (b *builder) checkAlias(ctx context.Context, s *subject) error {
 	reply, err := b.theirs.client.Read(ctx, registry.Config(s.Name, false).IfKnown())
 	if theirs := registry.SettingsIn(reply.Body).Alias; err == nil && schema.Beside(s.Name, theirs) != schema.Beside(s.Name, s.Alias) {
-		b.problems = append(b.problems, Problem{
-			Kind: Refused, Subject: s.Name, Manifest: s.At.File, Line: s.At.Line,
-			Message: fmt.Sprintf("subject %q is no alias of %q in the registry; set that in its config, which a build never changes", s.Name, s.Alias),
-		})
+		b.refuseAlias(s, "subject %q is no alias of %q in the registry; set that in its config, which a build never changes")
 	}
 	return err
 }

@@ -70,6 +70,11 @@ func (v *version) warn(findings []compat.Finding, format string, args ...any) {
 	v.warnings = append(v.warnings, v.problem(findings, "", fmt.Sprintf(format, args...)))
 }
 
+// refuseAlias takes a format for the subject's name and its target's.
+func (b *builder) refuseAlias(s *subject, format string) {
+	b.problems = append(b.problems, Problem{Kind: Refused, Subject: s.Name, Manifest: s.At.File, Line: s.At.Line, Message: fmt.Sprintf(format, s.Name, s.Alias)})
+}
+
 // blame places an error that ends the whole run.
 func (v *version) blame(err error) error { return v.At.Errorf("%v: %w", v, err) }
 
