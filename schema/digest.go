@@ -38,8 +38,11 @@ func (s Source) blame(err error) error {
 	return err
 }
 
-// avroAsOne returns a record with the imports and then the schema as its fields, if they are all JSON.
+// avroAsOne returns one text for all: with imports, a record that has them and then the schema as its fields, if they are all JSON.
 func (s Source) avroAsOne() (_ string, ok bool) {
+	if len(s.Imports) == 0 {
+		return s.Text, true
+	}
 	var fields []string
 	seen := map[string]bool{}
 	for i, part := range append(slices.Clone(s.Imports), s) {
@@ -55,11 +58,9 @@ func (s Source) avroAsOne() (_ string, ok bool) {
 
 func (s Source) validateAvro() error {
 	// The library's cache copies into each schema all that it refers to, which for a chain takes the square of its length.
-	if len(s.Imports) > 0 {
-		if text, ok := s.avroAsOne(); ok {
-			if _, err := avro.Parse(text); err == nil {
-				return nil
-			}
+	if text, ok := s.avroAsOne(); ok {
+		if _, err := avro.Parse(text); err == nil {
+			return nil
 		}
 	}
 	var cache avro.SchemaCache

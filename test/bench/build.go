@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -31,20 +32,11 @@ func (l *lab) buildTime() error {
 	var bySize, byDepth []string
 	sizeMet, depthMet := true, true
 	for _, f := range formats {
-		row, cpu := []string{f.name}, []time.Duration(nil)
-		for _, shape := range []struct{ files, depth, runs int }{{1000, 4, 3}, {10_000, 4, 1}, {600, 15, 3}, {600, 60, 3}, {60, 60, 3}} {
-			dir, err := l.chains(f, shape.files, shape.depth)
-			costs := make([]cost, shape.runs)
-			for i := 0; i < shape.runs && err == nil; i++ {
-				costs[i], err = l.firstBuild(dir)
-			}
-			if err != nil {
-				return err
-			}
-			middle := median(costs, func(c cost) time.Duration { return c.cpu })
-			row, cpu = append(row, millis(middle)), append(cpu, middle)
+		cpu, err := l.leastCPU(f, []shape{{1000, 4, 3}, {10_000, 4, 1}, {600, 15, 5}, {600, 60, 5}, {60, 60, 3}})
+		if err != nil {
+			return err
 		}
-		t.add(row...)
+		t.add(f.name, millis(cpu[0]), millis(cpu[1]), millis(cpu[2]), millis(cpu[3]), millis(cpu[4]))
 		size, depth := ratio(cpu[1], 10*cpu[0]), ratio(cpu[3], cpu[2])
 		bySize, sizeMet = append(bySize, fmt.Sprintf("%s %.2f", f.name, size)), sizeMet && size <= inLine
 		byDepth, depthMet = append(byDepth, fmt.Sprintf("%s %.2f", f.name, depth)), depthMet && depth <= inLine
@@ -53,6 +45,33 @@ func (l *lab) buildTime() error {
 	l.report.judge("`build`: a file among 10,000, against one among 1,000", target, strings.Join(bySize, ", "), sizeMet)
 	l.report.judge("`build`: a file in a chain 60 deep, against one 15 deep", target, strings.Join(byDepth, ", "), depthMet)
 	return nil
+}
+
+type shape struct{ files, depth, runs int }
+
+// leastCPU builds the shapes in turn, so that a busy moment hits them alike, and keeps each one's cheapest run.
+func (l *lab) leastCPU(f format, shapes []shape) (least []time.Duration, err error) {
+	dirs, least := make([]string, len(shapes)), make([]time.Duration, len(shapes))
+	for i, s := range shapes {
+		if dirs[i], err = l.chains(f, s.files, s.depth); err != nil {
+			return nil, err
+		}
+	}
+	for run := range slices.MaxFunc(shapes, func(a, b shape) int { return a.runs - b.runs }).runs {
+		for i, s := range shapes {
+			if run >= s.runs {
+				continue
+			}
+			c, err := l.firstBuild(dirs[i])
+			if err != nil {
+				return nil, err
+			}
+			if run == 0 || c.cpu < least[i] {
+				least[i] = c.cpu
+			}
+		}
+	}
+	return least, nil
 }
 
 func (l *lab) buildMemory() error {

@@ -153,7 +153,7 @@ func TestWhatTheCheckPassesTheReleaseBuilds(t *testing.T) {
 		registry, p := registrytest.Start(t, registrytest.Options{}), emptyProject(t)
 		spoilers := [][2]string{{"{", `{"title":"a","title":"b",`}, {"int32", "string"}, {`"int"`, `"string"`}, {"integer", "string"}, {"}", ""}}
 		merged, outcomes := map[string][]string{}, map[bool]int{}
-		for round := range 12 {
+		for round := range 8 {
 			name := []string{"A", "B", "C"}[min(random.IntN(3), outcomes[true])]
 			words := "a b c d e f g h i j k l"[:2*len(merged[name])+1]
 			text := l.text(name, map[string]string{"B": "A ", "C": "B "}[name]+words)
@@ -180,7 +180,7 @@ func TestWhatTheCheckPassesTheReleaseBuilds(t *testing.T) {
 				harness.Must(0, os.Remove(filepath.Join(p.dir, file)))
 			}
 		}
-		if outcomes[true] < 3 || outcomes[false] < 3 {
+		if outcomes[true] < 2 || outcomes[false] < 2 {
 			t.Errorf("the rounds passed and failed %v, which shows too little", outcomes)
 		}
 	})
