@@ -97,6 +97,7 @@ func TestVersionsPastTheEndOfAListAreFound(t *testing.T) {
 
 	p.manifest(506)
 	harness.Run(t, "compat", filepath.Join(p.dir, "506.avsc"), "--subject", "s", "--upstream", registry.URL).Exits(t, 1, "R504")
+	registry.SetConfig("s", `{"compatibility": "NONE"}`)
 	p.build("--upstream", registry.URL, "--register").Exits(t, 0, "1 version")
 	registry.Delete("s", 1, false) // which brings version 501 into the list
 	p.verify(registry).Exits(t, 0)
