@@ -52,15 +52,15 @@ func schemaText(id int) string {
 	types := []string{`"string"`, `"long"`, `"int"`, `"boolean"`, `"double"`, `["null","string"]`}
 	var text strings.Builder
 	fmt.Fprintf(&text, `{"type":"record","name":"Event%d","namespace":"com.example.%s","fields":[{"name":"id","type":"string"}`, subject, anyWord(random))
-	field := func(number int, kind string) {
-		fmt.Fprintf(&text, `,{"name":"%s_%s_%d","type":%s,"doc":"The %s of the %s %s."}`, anyWord(random), anyWord(random), number, kind, anyWord(random), anyWord(random), anyWord(random))
+	field := func(number int, kind, rest string) {
+		fmt.Fprintf(&text, `,{"name":"%s_%s_%d","type":%s,"doc":"The %s of the %s %s."%s}`, anyWord(random), anyWord(random), number, kind, anyWord(random), anyWord(random), anyWord(random), rest)
 	}
 	for i := 0; text.Len() < schemaSize-230; i++ {
-		field(i, types[random.IntN(len(types))])
+		field(i, types[random.IntN(len(types))], "")
 	}
 	random = rand.New(rand.NewPCG(3, uint64(id)))
 	for i := range 2 {
-		field(100+2*id+i, `["null","long"],"default":null`)
+		field(100+2*id+i, `["null","long"]`, `,"default":null`)
 	}
 	return text.String() + "]}"
 }

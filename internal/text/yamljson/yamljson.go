@@ -3,6 +3,7 @@
 package yamljson
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -27,8 +28,11 @@ type Document struct {
 	Line int // of the stream, on which the first line of JSON lies
 }
 
-// Convert returns the only document of a text.
+// Convert returns the only document of a text. JSON is YAML too, and stays as it is.
 func Convert(text string) (string, error) {
+	if json.Valid([]byte(text)) {
+		return text, nil
+	}
 	var only Document
 	masked := strings.Contains(text, `\/`) && !strings.Contains(text, slashMask)
 	if masked {
