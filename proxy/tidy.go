@@ -12,7 +12,7 @@ const (
 	// calm is how long a sidecar must have had nothing but hits for a burst to count as over.
 	calm = 500 * time.Millisecond
 	// worthFreeing is how much must have been allocated, or have expired, since the last time.
-	worthFreeing = 1 << 20
+	worthFreeing = 2 << 20
 )
 
 // A tidier gives memory back after the start, a new release or a burst of misses.
@@ -51,7 +51,9 @@ func (t tidier) run(ctx context.Context, memos *memos) {
 		}
 		metrics.Read(allocated)
 		if now := allocated[0].Value.Uint64(); now-freedAt+uint64(expired) > worthFreeing {
-			runtime.GC() // pools keep their buffers through one collection
+			if last == 0 && expired > 0 { // nobody asks any more, and pools keep their buffers through one collection
+				runtime.GC()
+			}
 			debug.FreeOSMemory()
 			freedAt = now
 		}

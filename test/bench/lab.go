@@ -35,6 +35,9 @@ type lab struct {
 	stops []func()
 }
 
+// ownFiles holds logs and cache folders. A sidecar watches the folder of its bundle, and no pod has other pods' logs there.
+const ownFiles = "own"
+
 // anyCore leaves a process to the scheduler.
 const anyCore = ""
 
@@ -64,7 +67,7 @@ func newLab(ctx context.Context, o options, chosen []section) (*lab, error) {
 	}
 	_, err = l.output(l.binary, "keygen", "--out", l.path("release"))
 	// Under root, nginx's worker runs as another user.
-	if err = errors.Join(err, os.Chmod(l.dir, 0o711)); err != nil {
+	if err = errors.Join(err, os.Chmod(l.dir, 0o711), os.Mkdir(l.path(ownFiles), 0o700)); err != nil {
 		os.RemoveAll(l.dir)
 		return nil, err
 	}

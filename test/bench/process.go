@@ -24,7 +24,7 @@ type process struct {
 }
 
 func (l *lab) start(core string, args ...string) (*process, error) {
-	log, err := os.CreateTemp(l.dir, "log-")
+	log, err := os.CreateTemp(l.path(ownFiles), "log-")
 	if err != nil {
 		return nil, err
 	}

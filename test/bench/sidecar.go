@@ -54,7 +54,7 @@ func (l *lab) serveBundle(core, upstream string, n int) (*sidecar, error) {
 }
 
 // cacheDir names a folder that does not exist yet.
-func (l *lab) cacheDir() string { return l.path("cache-" + rand.Text()) }
+func (l *lab) cacheDir() string { return l.path(ownFiles + "/cache-" + rand.Text()) }
 
 // metric returns the sum of a metric's series that have all the labels, each given as `name="value"`.
 func (l *lab) metric(s *sidecar, name string, labels ...string) (sum float64, err error) {

@@ -64,6 +64,8 @@ func (l *Live) Answer(v *View, q query.Query, patience *time.Duration) query.Ans
 		return l.register(v, q)
 	case word.doubt == "":
 		return l.unovertaken(v, q, word.theirs)
+	case word.unawaited:
+		return l.unconfirmed(held, word.doubt)
 	}
 	// The registry has given no word. On the way, it may still have taught us something.
 	if still, ok := v.Find(q); !ok {
@@ -122,18 +124,18 @@ func (l *Live) confirm(v *View, q query.Query, held query.Answer, fit bool, pati
 	}
 	switch {
 	case l.calls.pause() > 0:
-		return verdict{doubt: query.Throttled}
+		return verdict{doubt: query.Throttled, unawaited: true}
 	case !l.registry.Up():
 		l.startBehind(v, q, held) // where a gateway lets no probe through, only such a call finds the recovery
-		return verdict{doubt: query.Down}
+		return verdict{doubt: query.Down, unawaited: true}
 	case l.settings.ConfirmWait == 0 && held.Keeping != query.Firm:
 		return l.start(v, q, &held, false).result()
 	case l.settings.ConfirmWait == 0:
 		l.startBehind(v, q, held)
-		return verdict{doubt: query.NotAwaited}
+		return verdict{doubt: query.NotAwaited, unawaited: true}
 	case l.calls.slow():
 		l.startBehind(v, q, held)
-		return verdict{doubt: query.Slow}
+		return verdict{doubt: query.Slow, unawaited: true}
 	}
 	return l.calls.await(l.start(v, q, &held, true), patience)
 }
