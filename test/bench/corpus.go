@@ -110,6 +110,7 @@ func (l *lab) listen(registry http.Handler) *origin {
 	o := new(origin)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		o.requests.Add(1)
+		l.calls.Add(1)
 		registry.ServeHTTP(w, r)
 	}))
 	l.atEnd(server.Close)

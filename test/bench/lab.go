@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/procfs"
 
@@ -28,6 +29,7 @@ type lab struct {
 	env                  []string // for the programs that are started now
 
 	registry *registrytest.Registry
+	calls    atomic.Int64   // to all its addresses
 	versions []version      // all that the registry holds
 	bundles  map[int]string // by their number of versions
 

@@ -160,8 +160,19 @@ func (l *lab) writeRequests(c *contender) error {
 	return os.WriteFile(l.path(c.name+".requests"), []byte(lines.String()), 0o600)
 }
 
-// load adds one round to a contender.
+// load adds a round of hits to a contender. Once in every --ttl a sidecar confirms what it holds, and such a round is run again.
 func (l *lab) load(c *contender) error {
+	for range 50 {
+		calls := l.calls.Load()
+		if err := l.addRound(c); err != nil || calls == l.calls.Load() || c.source == "" {
+			return err
+		}
+		c.rounds = c.rounds[:len(c.rounds)-1]
+	}
+	return errors.New("it never stops calling the registry")
+}
+
+func (l *lab) addRound(c *contender) error {
 	before, err := c.server.footprint()
 	if err != nil {
 		return err
