@@ -72,7 +72,7 @@ func (b *buildCmd) release(ctx context.Context, c console) error {
 	if err != nil {
 		return err
 	}
-	m, err := manifest.Load(b.Dir)
+	m, err := manifest.LoadRoot(b.Dir)
 	if err != nil {
 		return badInput(err)
 	}
@@ -108,7 +108,7 @@ func (b *buildCmd) check(ctx context.Context, c console) error {
 }
 
 func (b *buildCmd) report(ctx context.Context, c console) (build.Report, error) {
-	m, err := manifest.Load(b.Dir)
+	m, err := manifest.LoadRoot(b.Dir)
 	if err != nil {
 		return build.Unloadable(err), nil
 	}

@@ -52,6 +52,19 @@ func TestCheckWritesNothing(t *testing.T) {
 	harness.Run(t, "bundle", "build", p.dir, "--check=false").Exits(t, 2, "--out")
 }
 
+func TestATeamsFolderIsNotCheckedWithoutTheLockAboveIt(t *testing.T) {
+	t.Parallel()
+	root := t.TempDir()
+	team := filepath.Join(root, "team")
+	harness.Must(0, os.Mkdir(team, 0o700))
+	harness.WriteFile(t, filepath.Join(team, "a.avsc"), `"int"`)
+	harness.WriteFile(t, filepath.Join(team, manifest.Name), "name: team\nsubjects:\n  a:\n    versions: [{version: 1, file: a.avsc}]\n")
+	harness.Run(t, "bundle", "build", team, "--check").Exits(t, 0, "Passed")
+	harness.WriteFile(t, filepath.Join(root, manifest.Name), "name: all\ninclude: [team]\n")
+	harness.Run(t, "bundle", "build", team, "--check").Exits(t, 2, "includes this file", "check and build from there")
+	harness.Run(t, "bundle", "build", root, "--check").Exits(t, 0, "Passed")
+}
+
 func TestCheckKnowsWhatTheRegistryWouldRefuse(t *testing.T) {
 	t.Parallel()
 	registry := registrytest.Start(t, registrytest.Options{})

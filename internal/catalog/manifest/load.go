@@ -16,6 +16,23 @@ import (
 // The error is fs.ErrNotExist only if that manifest itself is missing.
 func Load(path string) (*Manifest, error) { return LoadFrom(path, readText) }
 
+// LoadRoot is Load for a build. It refuses a manifest that has no lock and is included by one in a
+// folder above it, since it would be checked without the lock and the defaults that its release has.
+func LoadRoot(path string) (*Manifest, error) {
+	own := identity(inFolder(path))
+	if _, err := os.Stat(filepath.Join(filepath.Dir(own), LockName)); err == nil {
+		return Load(path)
+	}
+	for folder := filepath.Dir(own); folder != filepath.Dir(folder); {
+		folder = filepath.Dir(folder)
+		outer, err := Load(folder)
+		if err == nil && slices.ContainsFunc(outer.Subjects, func(s *Subject) bool { return identity(s.At.File) == own }) {
+			return nil, Place{inFolder(path), 1}.Errorf("%s includes this file, and has its lock and its defaults: check and build from there", outer.Path)
+		}
+	}
+	return Load(path)
+}
+
 // LoadFrom is Load with the files' texts from elsewhere. A glob is still matched on disk.
 func LoadFrom(path string, readText func(path string) (string, error)) (*Manifest, error) {
 	path = inFolder(path)
@@ -67,7 +84,7 @@ func identity(path string) string {
 	return path
 }
 
-// read adds one file. It returns the name in it, which counts only at the root: so a team's file can be built alone too.
+// read adds one file. It returns the name in it, which counts only at the root.
 func (l loader) read(path, text string, defaults Settings) (name string, err error) {
 	root, err := parseYAML(path, text)
 	if err != nil {
