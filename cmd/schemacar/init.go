@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/schemacar/schemacar/internal/catalog/manifest"
 	"github.com/schemacar/schemacar/internal/release/pull"
 	"github.com/schemacar/schemacar/internal/release/scaffold"
@@ -85,7 +87,7 @@ func (i *initCmd) fromRegistry(ctx context.Context, c console) (none scaffold.Re
 // summary says what was written, and what to run next.
 func (i *initCmd) summary(result scaffold.Result) string {
 	var page terminal.Page
-	page.Line("Wrote %s: %d subjects, %d versions.", filepath.Join(i.Dir, manifest.Name), result.Subjects, result.Versions)
+	page.Line("Wrote %s: %s, %s.", filepath.Join(i.Dir, manifest.Name), english.Plural(result.Subjects, "subject", ""), english.Plural(result.Versions, "version", ""))
 	if result.Locked {
 		page.Line("Wrote %s: these versions count as released, so only new ones are checked.", filepath.Join(i.Dir, manifest.LockName))
 	}
