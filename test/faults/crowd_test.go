@@ -110,7 +110,7 @@ func TestNoCrowdTakesMoreMemoryThanTheManifestsAllow(t *testing.T) {
 					next.ServeHTTP(w, r)
 				}
 			})
-			sidecar := harness.Serve(t, "--upstream", registry.URL, "--bundle", bundle, "--trust", keys.Public, "--cache-dir", t.TempDir())
+			sidecar := harness.With{Env: []string{"GOMEMLIMIT=200MiB"}}.Serve(t, "--upstream", registry.URL, "--bundle", bundle, "--trust", keys.Public, "--cache-dir", t.TempDir())
 			var group sync.WaitGroup
 			for _, c := range crowds {
 				c.send(t, sidecar, &group)
