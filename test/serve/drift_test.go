@@ -221,3 +221,33 @@ func TestIntrudersSchemaDoesNotOutlastTheDrift(t *testing.T) {
 	s.expect(sidecar.Get("/schemas/ids/2"), "503")
 	s.expect(sidecar.Get(hinted), "Released")
 }
+
+func TestAGUIDVouchesForNoIDAfterARebuild(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "A", "B", "C")
+	s.release(nil)
+	sidecar := s.serve()
+	guid := sidecar.Get("/schemas/ids/1").Version().GUID
+	s.Reset()
+	s.add("s", "B", "A", "C")
+	s.expect(sidecar.Get("/schemas/ids/2"), "503")
+	s.expect(sidecar.Get("/schemas/guids/"+guid), "A", "503")
+	s.Stop()
+	s.expect(sidecar.Get("/schemas/ids/1"), "503")
+}
+
+func TestAnIDVouchesForNoSubjectThatMayLeadElsewhereAfterARebuild(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "Kept", "Old")
+	s.add(":.eu:other", "Other")
+	s.release(nil)
+	sidecar := s.serve()
+	s.Reset()
+	s.add("moved", "Kept", "New")
+	s.add(":.eu:s", "European")
+	s.expect(sidecar.Get("/schemas/ids/2"), "503")
+	s.expect(sidecar.Get("/schemas/ids/1"), "Kept")
+	s.Stop()
+	s.expect(sidecar.Get("/schemas/ids/1"), "Kept")
+	s.expect(sidecar.Get("/schemas/ids/1?subject=s"), "503")
+}

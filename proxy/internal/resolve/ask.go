@@ -70,7 +70,8 @@ func (l *learner) ask(q query.Query, held *query.Answer, yield bool) verdict {
 	case held != nil && !agreed && q.Kind == query.Lookup:
 		l.recheck(query.Version(held.Subject, held.Version, "", q.Deleted).For(q)) // it may have been deleted
 	}
-	if agreed && held.Source == query.FromBundle && q.Kind.GivesSchema() && v.suspect(query.Query{Kind: query.ByID}, *held) {
+	// A GUID is the same in a rebuilt registry, and says nothing of the ID.
+	if agreed && held.Source == query.FromBundle && q.Kind.GivesSchema() && q.Kind != query.ByGUID && v.suspect(query.Query{Kind: query.ByID}, *held) {
 		v.facts.Record(facts.OfID(facts.Agreed, held.Context, held.ID, theirs.At))
 	}
 	return verdict{theirs: theirs, agreed: agreed}

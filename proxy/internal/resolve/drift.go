@@ -67,12 +67,15 @@ func (l *learner) rebound(v *View, theirs query.Answer, more ...facts.Fact) {
 }
 
 // suspect reports whether a held answer is from before the registry was seen to rebind an ID.
-// That the registry has since agreed on a bundled ID vouches for reads by that ID, and not for its versions.
+// That the registry has since agreed on a bundled ID vouches for reads by that ID. It does not for
+// its versions, nor for a read with a subject that may now lead to another context.
 func (v *View) suspect(q query.Query, held query.Answer) bool {
 	rebuilt := v.facts.At(facts.Rebuilt, "")
 	if held.Source != query.FromBundle {
 		return held.At <= rebuilt
 	}
-	agreed := q.Kind.Identifies() && v.facts.Get(facts.OfID(facts.Agreed, held.Context, held.ID, 0).Key).At > rebuilt
+	_, name := schema.SplitSubject(q.Subject)
+	stays := name == "" || q.Context != schema.DefaultContext || v.Set.SingleContext()
+	agreed := q.Kind.Identifies() && stays && v.facts.Get(facts.OfID(facts.Agreed, held.Context, held.ID, 0).Key).At > rebuilt
 	return rebuilt != 0 && (held.At <= rebuilt || len(v.Drift()) > 0) && !agreed
 }

@@ -147,7 +147,8 @@ func (t task) writable(q query.Query, found query.Answer) query.Answer {
 		if a.Outcome != query.Found && a.Outcome != query.Missing {
 			return a
 		}
-		if a.Source == query.FromUpstream && found.Source == query.FromStale { // the two may be from before and after a rebuild
+		// The two may be from before and after a rebuild.
+		if a.Source == query.FromUpstream && (found.Source == query.FromStale || t.view.facts.DeletedSince(found.Subject, number, found.At).Hides(true)) {
 			return askAgain(found.Subject)
 		}
 		if a.Outcome == query.Found && a.Subject == found.Subject && allowed(a.Place) && HasProperties(a, q.Properties) {
