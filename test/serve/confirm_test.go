@@ -145,8 +145,11 @@ func TestConfirmationsYieldToAQuota(t *testing.T) {
 		sidecar.Get(fmt.Sprint("/schemas/ids/", id)).From(t, "bundle")
 	}
 	harness.Expect(t, "unconfirmed answers", sidecar.Metric(unconfirmed, "reason", "throttled"), 3)
-	if asked := registry.Count("GET /schemas/ids/"); asked > 1 {
-		t.Errorf("the registry was asked %d times", asked)
+	// The first request may be under way together with the check at the start, which asks for ID 3.
+	for id, most := range map[int]int{1: 1, 2: 0, 3: 1} {
+		if asked := registry.Count(fmt.Sprint("GET /schemas/ids/", id)); asked > most {
+			t.Errorf("the registry was asked %d times for ID %d", asked, id)
+		}
 	}
 }
 
