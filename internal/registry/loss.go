@@ -26,7 +26,9 @@ func (c *Client) CheckLoss(ctx context.Context, context string, lacked []int, kn
 	}
 	highest, told, err := c.FindHighestID(ctx, context)
 	switch {
-	case errors.Is(err, ErrNoSubject): // a context may be deleted whole
+	case errors.Is(err, ErrNoSubject) && context == schema.DefaultContext:
+		return ErrLost
+	case errors.Is(err, ErrNoSubject): // any other context may be deleted whole
 		return nil
 	case err != nil || highest >= lacked[0]:
 		return err

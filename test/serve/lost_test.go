@@ -217,3 +217,15 @@ func TestMissIsNo404OnceTheRegistryIsEmptied(t *testing.T) {
 	s.Reset()
 	harness.Eventually(t, "it is a 503", func() bool { return sidecar.Get("/schemas/ids/4").Status == http.StatusServiceUnavailable })
 }
+
+func TestASubjectInAnotherContextHidesNoLoss(t *testing.T) {
+	s := newIncident(t)
+	s.add("a", "A")
+	s.add("b", "B")
+	s.release(nil)
+	sidecar := s.serve()
+	s.Reset()
+	s.add(":.eu:c", "C")
+	s.expect(sidecar.Post("/subjects/new/versions", lookupOf("New")), "503")
+	s.expect(sidecar.Get("/subjects/a/versions/1"), "A")
+}
