@@ -30,8 +30,8 @@ const (
 	// grace is the time that a sidecar has to notice a recovery: its last call
 	// to time out, 1.5 seconds until it probes, and a little for the probe.
 	grace = timeout + 1800*time.Millisecond
-	// throttledGrace is that after a 429: a Retry-After of one second, a pause of up to eight, and the probe.
-	throttledGrace = timeout + 9300*time.Millisecond
+	// throttledGrace is that after a 429: a Retry-After of one second, a pause of up to sixteen, and the probe.
+	throttledGrace = timeout + 17300*time.Millisecond
 	// stallAfter is the delay from which a sidecar may have taken a healthy registry for a slow one.
 	stallAfter = confirmWait * 3 / 8
 )

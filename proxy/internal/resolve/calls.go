@@ -17,7 +17,7 @@ const (
 	// After a 429, confirmations pause for its Retry-After, up to maxRetryAfter, and then for once to twice
 	// leastPause. That is about as long as a pod takes to start, so in a rollout each sees few refusals.
 	maxRetryAfter = time.Minute
-	leastPause    = 4 * time.Second
+	leastPause    = 8 * time.Second
 )
 
 // A verdict is the registry's word on a question.
