@@ -120,7 +120,7 @@ func TestRegistryIsLeftAloneOnlyForSoLong(t *testing.T) {
 		quiet, asks time.Duration
 	}{
 		"after it agrees":   {&script{status: http.StatusOK, body: ours}, ttl - time.Millisecond, ttl},
-		"after it gave 429": {&script{throttles: true}, 4*time.Second - time.Millisecond, 8 * time.Second},
+		"after it gave 429": {&script{throttles: true}, 8*time.Second - time.Millisecond, 16 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
