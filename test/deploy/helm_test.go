@@ -68,7 +68,11 @@ func (i image) testHelm(t *testing.T, c cluster, example template, kustomized po
 		running.awaitVersions(t, 2)
 		s.registry.Register("orders-value", schema.Definition{Text: `"bytes"`})
 		running.awaitVersions(t, 3)
-		harness.Expect(t, "each namespace has the mirror", orders.mirror(t) == s.mirror(t) && billing.mirror(t) == s.mirror(t), true)
+		// The publisher goes on, and a round that overlapped the registration is followed by another release.
+		harness.Eventually(t, "each namespace has the mirror", func() bool {
+			mirror := s.mirror(t)
+			return orders.mirror(t) == mirror && billing.mirror(t) == mirror
+		})
 		s.registry.Stop()
 		defer s.registry.Resume()
 		harness.Expect(t, "latest", i.runPod(t, c, p).Get("/subjects/orders-value/versions/latest").Version().Version, 2)
