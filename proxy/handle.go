@@ -34,6 +34,7 @@ type handler struct {
 	counts   *metrics.Metrics
 
 	log            *slog.Logger
+	refusals       refusals
 	refusalLog     *rate.Limiter
 	foreignWarning sync.Once
 }
