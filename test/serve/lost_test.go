@@ -229,3 +229,25 @@ func TestASubjectInAnotherContextHidesNoLoss(t *testing.T) {
 	s.expect(sidecar.Post("/subjects/new/versions", lookupOf("New")), "503")
 	s.expect(sidecar.Get("/subjects/a/versions/1"), "A")
 }
+
+// A registry that was filled anew has other schemas under some of the bundle's IDs and numbers. Neither is a delete.
+func TestRefilledRegistryThatIsBehindHasLostData(t *testing.T) {
+	for name, refill := range map[string]func(*incident){
+		"the second newest ID is taken": func(s *incident) { s.add("A", "A"); s.add("B", "B"); s.add("other", "Other") },
+		"the newest numbers are taken":  func(s *incident) { s.add("A", "A"); s.add("B", "B"); s.add("C", "A"); s.add("D", "B") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newIncident(t)
+			fillThree(s, 3)
+			s.add("D", "D")
+			s.release(nil)
+			s.Reset()
+			refill(s)
+			sidecar := s.serve()
+			sidecar.Get("/subjects/C/versions/1")
+			sidecar.Get("/subjects/D/versions/1")
+			sidecar.Post("/subjects/new/versions", lookupOf("New")).Refused(t, unavailable, "lost data")
+			harness.Expect(t, "the alarm", sidecar.Metric(dataLost), 1)
+		})
+	}
+}

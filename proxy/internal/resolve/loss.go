@@ -3,6 +3,7 @@ package resolve
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -72,7 +73,7 @@ func (l *loss) check(v *View, caller *query.Caller, within time.Duration) (failu
 	}
 	began, lost := time.Now(), false
 	for context, witnesses := range witnessesOf(v) {
-		switch found := l.look(context, witnesses, caller); found.Outcome {
+		switch found := l.look(v, context, witnesses, caller); found.Outcome {
 		case query.Missing:
 			lost = true
 		case query.Failed:
@@ -94,18 +95,28 @@ func (l *loss) check(v *View, caller *query.Caller, within time.Duration) (failu
 	return dataLost(), lost
 }
 
-// witnessesOf leaves out the versions that are known to be deleted.
+// witnessesOf leaves out the versions that are known to be deleted. Another ID under
+// a version's number shows no delete, since a registry that was filled anew has those too.
 func witnessesOf(v *View) map[string][]bundle.Version {
-	return v.Set.Witnesses(func(held *bundle.Version) bool { return v.deletionOf(held) == facts.Live })
+	return v.Set.Witnesses(func(held *bundle.Version) bool {
+		other := func(a query.Answer) bool { return a.ID != placeOf(held).ID }
+		return v.deletionOf(held) == facts.Live || !held.Deleted && slices.ContainsFunc(v.versionsAt(held.Subject, held.Version, true), other)
+	})
 }
 
 // look judges one context. Its answer is Found if the data is there or may have been deleted, and Missing if it is lost.
-func (l *loss) look(context string, witnesses []bundle.Version, caller *query.Caller) query.Answer {
+func (l *loss) look(v *View, context string, witnesses []bundle.Version, caller *query.Caller) query.Answer {
 	var lacked []int
 	for _, held := range witnesses {
 		q := query.OfID(query.ByID, context, query.Numbered(held.ID))
 		q.Caller = caller
-		if a := l.registry.Ask(l.ctx, q, Asking{}); a.Outcome != query.Missing {
+		a := l.registry.Ask(l.ctx, q, Asking{})
+		if a.Outcome == query.Found && len(lacked) > 0 { // an ID that went to another schema is lacking too
+			if ours, ok := v.api.Bundled(&held, q.Kind, ""); ok && contradicts(v, ours, a, true) {
+				a.Outcome = query.Missing
+			}
+		}
+		if a.Outcome != query.Missing {
 			return a
 		}
 		lacked = append(lacked, held.ID)
