@@ -93,6 +93,7 @@ func read(r io.Reader, policy Policy, verify func(envelope) (signer string, err 
 	if err := payload.fill(b); err != nil {
 		return nil, err
 	}
+	b.API = s.Predicate.API
 	return b, nil
 }
 

@@ -53,7 +53,7 @@ func (h Header) checkRegistry(name string) error {
 // A Bundle is one release. Nothing in it may be changed once it is shared.
 type Bundle struct {
 	Header
-	Content        // of a Watcher's bundle only the Traits: a Set gives the rest
+	Content        // of a Watcher's bundle only the API and the Traits: a Set gives the rest
 	Digest  string // of schemas.jsonl, as "sha256:…"
 	Signer  string // the ID of the trusted key that verified it; empty if none did
 
@@ -61,6 +61,14 @@ type Bundle struct {
 	size     int64  // of the payload that New has made
 	payload  string // as Open or Inspect has read it
 	index    *index // of a Watcher's bundle
+}
+
+// CheckAPI refuses a bundle that was made for a registry of another API.
+func (b *Bundle) CheckAPI(api schema.API) error {
+	if b.API != api {
+		return fmt.Errorf("bundle %q was made with --api %s, and this is --api %s", b.Name, b.API, api)
+	}
+	return nil
 }
 
 // VersionCount returns how many versions it has, even if they are not in Content.
@@ -123,7 +131,7 @@ func (b *Bundle) state(header Header) (err error) {
 		Type:          statementType,
 		Subject:       []artifact{{Name: payloadName, Digest: map[string]string{"sha256": strings.TrimPrefix(b.Digest, "sha256:")}}},
 		PredicateType: predicateType,
-		Predicate:     predicate{Format: formatVersion, Header: header, Size: b.size},
+		Predicate:     predicate{Format: formatOf(b.API), Header: header, Size: b.size, API: b.API},
 	})
 	return err
 }

@@ -15,6 +15,7 @@ import (
 
 // Content is the records of one bundle. Subjects are spelled as schema.Qualify spells them.
 type Content struct {
+	API       schema.API // of the registry; it is in the signed statement, and is no record
 	Subjects  []Subject
 	Versions  []Version
 	Snapshots []Snapshot
@@ -66,6 +67,8 @@ type Version struct {
 	Deleted bool   `json:"deleted,omitempty"`
 	State   State  `json:"state,omitempty"`
 	Note    string `json:"note,omitempty"`
+	// OpaqueID is set if the ID is no number. The field ID then has its stand-in: see schema.ID.Number.
+	OpaqueID schema.ID `json:"-"`
 	// Purged marks a version that is Deleted for good, and is kept so that its ID stays readable.
 	Purged bool `json:"purged,omitempty"`
 	// Replaced marks a Purged one whose number now means another schema. Only its ID and GUID lead to it.
@@ -98,6 +101,23 @@ type Version struct {
 	spooled  spooled // the whole record, unless this is it
 	identity uint64  // of a spooled one, as in versionEntry
 }
+
+// SchemaID returns the ID as the registry spells it.
+func (v *Version) SchemaID() schema.ID { return schema.JoinID(v.ID, v.OpaqueID) }
+
+// SetID sets an ID, numbered or opaque.
+func (v *Version) SetID(id schema.ID) { v.ID, v.OpaqueID = id.Parts() }
+
+// A Head is what a version's record says besides its texts, with the ID as the registry spells it.
+type Head struct {
+	Subject string    `json:"subject"`
+	Number  int       `json:"version"`
+	ID      schema.ID `json:"id"`
+	*Version
+}
+
+// Head returns the version in the form to write as JSON.
+func (v *Version) Head() Head { return Head{v.Subject, v.Version, v.SchemaID(), v} }
 
 // spooled is where a record is.
 type spooled struct {
@@ -139,7 +159,7 @@ func (v *Version) Decode() (schema.Version, error) {
 		return schema.Version{}, fmt.Errorf("subject %q, version %d: %w", v.Subject, v.Version, err)
 	}
 	decoded.Subject, decoded.Version, decoded.ID = v.Subject, v.Version, v.ID
-	decoded.GUID, decoded.Deleted = v.GUID, v.Deleted
+	decoded.OpaqueID, decoded.GUID, decoded.Deleted = v.OpaqueID, v.GUID, v.Deleted
 	return decoded, nil
 }
 

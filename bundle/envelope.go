@@ -7,15 +7,26 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/schemacar/schemacar/schema"
 )
 
 const (
 	payloadType   = "application/vnd.in-toto+json"
 	statementType = "https://in-toto.io/Statement/v1"
 	predicateType = "https://github.com/schemacar/schemacar/bundle"
-	formatVersion = 1
 	maxSignatures = 64
+	newestFormat  = 2
 )
+
+// formatOf returns the format of an API's bundles. Format 2 names the API, and has opaque IDs.
+// Confluent's stay in format 1, which every release reads.
+func formatOf(api schema.API) int {
+	if api == schema.Confluent {
+		return 1
+	}
+	return 2
+}
 
 var errUnsigned = errors.New("it has no signature; sign it with `schemacar bundle sign`")
 
@@ -48,7 +59,8 @@ type artifact struct {
 type predicate struct {
 	Format int `json:"format"`
 	Header
-	Size int64 `json:"size"`
+	Size int64      `json:"size"`
+	API  schema.API `json:"api,omitempty"`
 }
 
 // signedBytes returns DSSE's pre-authentication encoding, which is what a key signs.
@@ -91,9 +103,11 @@ func (e envelope) statement() (statement, error) {
 	var s statement
 	err := json.Unmarshal(e.Payload, &s)
 	switch {
-	case s.PredicateType == predicateType && s.Predicate.Format > formatVersion:
-		return s, fmt.Errorf("it has format version %d, and this schemacar reads version %d; upgrade schemacar", s.Predicate.Format, formatVersion)
-	case err != nil, e.PayloadType != payloadType, s.Type != statementType, s.PredicateType != predicateType, s.Predicate.Format != formatVersion,
+	case s.PredicateType == predicateType && s.Predicate.Format > newestFormat:
+		return s, fmt.Errorf("it has format version %d, and this schemacar reads up to version %d; upgrade schemacar", s.Predicate.Format, newestFormat)
+	case s.PredicateType == predicateType && errors.Is(err, schema.ErrUnknownAPI):
+		return s, fmt.Errorf("upgrade schemacar: %w", err)
+	case err != nil, e.PayloadType != payloadType, s.Type != statementType, s.PredicateType != predicateType, s.Predicate.Format != formatOf(s.Predicate.API),
 		len(s.Subject) != 1 || s.Subject[0].Name != payloadName:
 		return s, errors.New("its envelope is not a statement about a schemacar bundle")
 	}

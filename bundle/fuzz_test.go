@@ -44,7 +44,7 @@ func (forger) statement(payload []byte) []byte {
 	text, _ := json.Marshal(statement{
 		Type: statementType, PredicateType: predicateType,
 		Subject:   []artifact{{payloadName, map[string]string{"sha256": fmt.Sprintf("%x", sha256.Sum256(payload))}}},
-		Predicate: predicate{formatVersion, fuzzHeader, int64(len(payload))},
+		Predicate: predicate{Format: 1, Header: fuzzHeader, Size: int64(len(payload))},
 	})
 	return text
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/schemacar/schemacar/schema"
 )
 
 // history is what a running sidecar remembers of earlier releases, so that no
@@ -15,8 +17,8 @@ type history struct {
 	minimum map[string]int64
 	highest map[string]mark
 	dropped map[contextID]droppedSchema
-	texts   *spool                 // of those that are dropped
-	numbers map[subjectVersion]int // the IDs of dropped versions
+	texts   *spool                       // of those that are dropped
+	numbers map[subjectVersion]schema.ID // the IDs of dropped versions
 	keys    []string
 }
 
@@ -56,7 +58,7 @@ func newHistory(minimum map[string]int64, cacheDir string) history {
 
 // forget ends what is known of dropped versions.
 func (h *history) forget() {
-	h.dropped, h.numbers, h.texts = map[contextID]droppedSchema{}, map[subjectVersion]int{}, &spool{cacheDir: h.texts.cacheDir}
+	h.dropped, h.numbers, h.texts = map[contextID]droppedSchema{}, map[subjectVersion]schema.ID{}, &spool{cacheDir: h.texts.cacheDir}
 }
 
 // allows checks a new bundle against the past and the set that is being served.
@@ -74,25 +76,25 @@ func (h *history) allows(b *Bundle, serving *Set) error {
 		return nil
 	}
 	const advice = "if the registry was rebuilt, release it with --supersede"
-	givenUp := map[subjectVersion][]int{}
+	givenUp := map[subjectVersion][]schema.ID{}
 	for v := range b.index.all() {
 		if place := (subjectVersion{v.Subject, v.Version}); v.Replaced {
-			givenUp[place] = append(givenUp[place], v.ID)
+			givenUp[place] = append(givenUp[place], v.SchemaID())
 		}
 	}
 	for v := range b.index.all() {
 		if known, ok := h.schemaOf(v.contextID(), serving); ok && !known.SameSchema(&v) {
 			if err := cmp.Or(b.index.spool.err(), serving.Err(), h.texts.err()); err != nil {
-				return fmt.Errorf("bundle %q cannot be compared with an earlier release on id %d, so restart the sidecar: %w", b.Name, v.ID, err)
+				return fmt.Errorf("bundle %q cannot be compared with an earlier release on id %s, so restart the sidecar: %w", b.Name, v.SchemaID(), err)
 			}
-			return fmt.Errorf("bundle %q rebinds id %d to another schema; %s", b.Name, v.ID, advice)
+			return fmt.Errorf("bundle %q rebinds id %s to another schema; %s", b.Name, v.SchemaID(), advice)
 		}
 		id, numbered := h.numbers[subjectVersion{v.Subject, v.Version}]
 		if held, ok := serving.numbered(v.Subject, v.Version); ok {
-			id, numbered = serving.entry(held).id, true
+			id, numbered = serving.idOf(held), true
 		}
-		if numbered && id != v.ID && !v.Replaced && !slices.Contains(givenUp[subjectVersion{v.Subject, v.Version}], id) {
-			return fmt.Errorf("bundle %q rebinds subject %q, version %d from id %d to id %d; %s", b.Name, v.Subject, v.Version, id, v.ID, advice)
+		if numbered && id.Number() != v.ID && !v.Replaced && !slices.Contains(givenUp[subjectVersion{v.Subject, v.Version}], id) {
+			return fmt.Errorf("bundle %q rebinds subject %q, version %d from id %s to id %s; %s", b.Name, v.Subject, v.Version, id, v.SchemaID(), advice)
 		}
 	}
 	return nil
@@ -118,12 +120,12 @@ func (h *history) drop(id contextID, v Version, identity uint64) {
 }
 
 // advance remembers a change of set, and returns the IDs that it drops.
-func (h *history) advance(before, after *Set) (dropped []int) {
+func (h *history) advance(before, after *Set) (dropped []schema.ID) {
 	for _, subject := range before.subjects {
 		for _, held := range before.byNumber[subject.from:subject.to] {
 			v := before.entry(held)
 			if _, kept := after.numbered(subject.name, v.number); !kept {
-				h.numbers[subjectVersion{subject.name, v.number}] = v.id
+				h.numbers[subjectVersion{subject.name, v.number}] = before.idOf(held)
 			}
 		}
 	}
@@ -133,7 +135,7 @@ func (h *history) advance(before, after *Set) (dropped []int) {
 			isFirst := i == 0 || before.entry(holders[i-1]).id != v.id
 			if id := (contextID{context, v.id}); isFirst && len(after.holders(id)) == 0 {
 				h.drop(id, before.value(held), v.identity)
-				dropped = append(dropped, v.id)
+				dropped = append(dropped, before.idOf(held))
 			}
 		}
 	}
@@ -143,7 +145,7 @@ func (h *history) advance(before, after *Set) (dropped []int) {
 		}
 		h.highest[b.Name] = mark{b.Sequence, b.Digest, b.envelope}
 	}
-	slices.Sort(dropped)
+	slices.SortFunc(dropped, schema.ID.Compare)
 	return dropped
 }
 

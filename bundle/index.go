@@ -25,6 +25,7 @@ type index struct {
 
 	names      []string // of subjects
 	versions   []versionEntry
+	opaqueIDs  []schema.ID // of the versions, as far as the last that has one
 	subjects   []subjectEntry
 	snapshots  []snapshotEntry // by hash
 	referenced []uint64        // the sorted hashes of what its versions refer to
@@ -165,6 +166,10 @@ func (x *index) addVersion(v *Version, at span) {
 		}
 		e.identity = maphash.Comparable(seed, [3]uint64{e.identity, maphash.String(seed, name), maphash.String(seed, value)})
 	})
+	if v.OpaqueID != "" {
+		x.opaqueIDs = append(x.opaqueIDs, make([]schema.ID, len(x.versions)-len(x.opaqueIDs))...)
+		x.opaqueIDs = append(x.opaqueIDs, schema.ID(strings.Clone(string(v.OpaqueID))))
+	}
 	x.versions = append(x.versions, e)
 	x.steers = x.steers || v.State != ""
 	x.sensitive = x.sensitive || registryjson.Sensitive(v.Answer) || registryjson.Sensitive(v.ByID)
@@ -198,6 +203,7 @@ func (x *index) finish() {
 	slices.Sort(x.referenced)
 	x.names, x.versions, x.subjects = slices.Clone(x.names), slices.Clone(x.versions), slices.Clone(x.subjects)
 	x.snapshots, x.referenced = slices.Clone(x.snapshots), slices.Clone(slices.Compact(x.referenced))
+	x.opaqueIDs = slices.Clone(x.opaqueIDs)
 }
 
 func (x *index) version(at int32) Version {
@@ -208,6 +214,9 @@ func (x *index) version(at int32) Version {
 	v := Version{
 		Subject: x.names[e.name], Version: e.number, ID: e.id, State: states[e.state], Outline: e.outline, Observed: x.observed,
 		spooled: spooled{x.spool, span{e.offset, int64(e.length)}}, identity: e.identity,
+	}
+	if int(at) < len(x.opaqueIDs) {
+		v.OpaqueID = x.opaqueIDs[at]
 	}
 	if e.marks != 0 {
 		for bit, mark := range v.marks() {

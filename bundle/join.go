@@ -12,7 +12,7 @@ import (
 )
 
 // NewSet joins bundles. It refuses two of one name, bundles of different
-// registries, and any disagreement on an ID, a version or a pin. Where bundles
+// APIs or registries, and any disagreement on an ID, a version or a pin. Where bundles
 // saw the registry at different times, the later observation wins.
 func NewSet(bundles ...*Bundle) (*Set, error) {
 	size := 0
@@ -34,8 +34,8 @@ func NewSet(bundles ...*Bundle) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A registry without the route has no contexts, unless its subjects show one.
-	s.singleContext = contexts != nil && (contexts.Status == 404 || slices.Contains([]string{`["."]`, `[":.:"]`, "[]"}, contexts.Body))
+	// A registry without the route has no contexts, unless its subjects show one. Only Confluent's API has it.
+	s.singleContext = s.API() != schema.Confluent || contexts != nil && (contexts.Status == 404 || slices.Contains([]string{`["."]`, `[":.:"]`, "[]"}, contexts.Body))
 	for context := range s.byID {
 		s.singleContext = s.singleContext && context == schema.DefaultContext
 	}
@@ -71,6 +71,9 @@ func (j *joiner) add(b *Bundle) error {
 		if other.Name == b.Name {
 			return fmt.Errorf("two bundles have the name %q; give each its own with --name", b.Name)
 		}
+		if other.API != b.API {
+			return fmt.Errorf("bundle %q was made with --api %s and bundle %q with --api %s; IDs differ between registries", other.Name, other.API, b.Name, b.API)
+		}
 		if other.Registry != b.Registry {
 			return fmt.Errorf("bundle %q is for registry %q and bundle %q for registry %q; IDs differ between registries", other.Name, other.Registry, b.Name, b.Registry)
 		}
@@ -79,6 +82,9 @@ func (j *joiner) add(b *Bundle) error {
 	x := b.index
 	if x == nil {
 		x = indexContent(&b.Content)
+	}
+	if formatOf(b.API) == 1 && len(x.opaqueIDs) > 0 {
+		return fmt.Errorf("bundle %q has an id that is no number, and was not made with --api %s", b.Name, schema.Azure)
 	}
 	j.set.bundles, j.set.indexes = append(j.set.bundles, b), append(j.set.indexes, x)
 	if b.Traits.known() {
@@ -117,7 +123,7 @@ func (j *joiner) addVersion(r ref, v *Version) error {
 	if first, known := j.schemas[v.contextID()]; !known {
 		j.schemas[v.contextID()] = r
 	} else if holder := s.value(first); !holder.SameSchema(v) {
-		return fmt.Errorf("id %d is one schema in subject %q, version %d, and another in subject %q, version %d (metadata and rules count)", v.ID, holder.Subject, holder.Version, v.Subject, v.Version)
+		return fmt.Errorf("id %s is one schema in subject %q, version %d, and another in subject %q, version %d (metadata and rules count)", v.SchemaID(), holder.Subject, holder.Version, v.Subject, v.Version)
 	}
 	_, name := schema.SplitSubject(v.Subject)
 	if v.BareID {
@@ -136,8 +142,8 @@ func (j *joiner) addVersion(r ref, v *Version) error {
 		return nil
 	}
 	earlier := subject.versions[at]
-	if id := s.entry(earlier).id; id != v.ID {
-		return fmt.Errorf("subject %q, version %d has both id %d and id %d", v.Subject, v.Version, id, v.ID)
+	if s.entry(earlier).id != v.ID {
+		return fmt.Errorf("subject %q, version %d has both id %s and id %s", v.Subject, v.Version, s.idOf(earlier), v.SchemaID())
 	}
 	subject.versions[at], j.ousted[earlier] = r, r
 	return j.merge(earlier, r)

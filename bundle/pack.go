@@ -78,7 +78,7 @@ func (b *Bundle) writePayload(w io.Writer) (digest string, size int64, err error
 
 // asRead returns the content as a reader of its payload would have it, or that reader's refusal.
 func (c Content) asRead(observed time.Time) (Content, error) {
-	read, lines := Content{Versions: make([]Version, 0, len(c.Versions))}, lineParser{observed: observed}
+	read, lines := Content{API: c.API, Versions: make([]Version, 0, len(c.Versions))}, lineParser{observed: observed}
 	err := c.encode(func(line []byte, from *Version) error {
 		r, err := lines.next(string(line))
 		if err != nil {
@@ -95,8 +95,8 @@ func (c Content) asRead(observed time.Time) (Content, error) {
 
 // share lets go of the line that a version was read from, for the equal strings of another.
 func (v *Version) share(from *Version) {
-	texts := func(v *Version) [9]*string {
-		return [...]*string{&v.Subject, &v.GUID, (*string)(&v.State), &v.Note, &v.Answer, &v.ByID, &v.Holders, &v.Schema, &v.Serialized}
+	texts := func(v *Version) [10]*string {
+		return [...]*string{&v.Subject, &v.GUID, (*string)(&v.OpaqueID), (*string)(&v.State), &v.Note, &v.Answer, &v.ByID, &v.Holders, &v.Schema, &v.Serialized}
 	}
 	theirs := texts(from)
 	for i, ours := range texts(v) {
@@ -126,7 +126,7 @@ func (c Content) encode(emit func(line []byte, from *Version) error) error {
 		}
 	}
 	for _, v := range sorted(c.Versions, func(a, b *Version) int {
-		return cmp.Or(cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Version, b.Version), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Version, b.Version), cmp.Compare(a.OpaqueID, b.OpaqueID), cmp.Compare(a.ID, b.ID))
 	}) {
 		line.version(v, c.Traits.Withholds != nil && *c.Traits.Withholds)
 		if err := flush(v); err != nil {
@@ -165,7 +165,7 @@ type lineWriter struct {
 }
 
 func (w *lineWriter) version(v *Version, withheld bool) {
-	head, _ := json.Marshal(v)
+	head, _ := json.Marshal(v.Head())
 	answers := []member{{"answer", v.Answer}, {"byId", v.ByID}}
 	if withheld { // format 1 has there what any caller may be given
 		answers = []member{

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/schemacar/schemacar/schema"
 )
 
 // A record is one line of a payload. Its strings are slices of the line.
@@ -126,7 +128,11 @@ func (v *Version) set(name, value string) {
 	case "version":
 		v.Version = int(gjson.Parse(value).Int())
 	case "id":
-		v.ID = int(gjson.Parse(value).Int())
+		if value[0] == '"' {
+			v.SetID(schema.ID(unquote(value)))
+		} else {
+			v.ID = int(gjson.Parse(value).Int())
+		}
 	case "guid":
 		v.GUID = unquote(value)
 	case "state":
@@ -163,7 +169,7 @@ func (v *Version) marks() [len(markNames)]*bool {
 
 func (v *Version) check() error {
 	switch {
-	case v.Subject == "" || v.Version < 1 || v.ID < 0:
+	case v.Subject == "" || v.Version < 1 || v.ID < 0 && v.OpaqueID == "":
 		return errors.New("a version needs a subject, a number and an id")
 	case !strings.HasPrefix(v.Answer, "{") || !strings.HasPrefix(v.ByID, "{") || !strings.HasPrefix(v.Schema, `"`):
 		return errors.New("a version needs an answer, a byId and a schema")

@@ -74,6 +74,11 @@ func (s *Set) value(r ref) Version {
 	return s.indexes[r.bundle].version(r.at)
 }
 
+func (s *Set) idOf(r ref) schema.ID {
+	v := s.value(r)
+	return v.SchemaID()
+}
+
 // version returns the very record, if that is in memory.
 func (s *Set) version(r ref) *Version {
 	if merged := s.mergedVersions[r]; merged != nil {
@@ -165,6 +170,14 @@ func (s *Set) Err() (err error) {
 // Bundles returns the bundles, from the earliest observation to the latest.
 func (s *Set) Bundles() []*Bundle { return s.bundles }
 
+// API returns that of all the bundles.
+func (s *Set) API() schema.API {
+	if len(s.bundles) == 0 {
+		return schema.Confluent
+	}
+	return s.bundles[0].API
+}
+
 // In returns the versions of one of the bundles, as it has them.
 func (s *Set) In(b *Bundle) iter.Seq[Version] { return s.indexes[slices.Index(s.bundles, b)].all() }
 
@@ -251,12 +264,13 @@ func (s *Set) HoldersLister(context string, id int) *Version {
 
 // Witnesses returns, for each context, the newest live version of two subjects with different IDs, the higher one first.
 // A registry that lacks one has probably deleted it, and one that lacks both may have lost data.
+// Opaque IDs have no order, and give no witnesses.
 func (s *Set) Witnesses(isLive func(*Version) bool) map[string][]Version {
 	witnesses := map[string][]Version{}
 	for context, byID := range s.byID {
 		seen := map[string]bool{}
 		for v := range s.values(slices.Backward(byID)) {
-			if seen[v.Subject] || v.ID == 0 || !isLive(&v) {
+			if seen[v.Subject] || v.ID <= 0 || !isLive(&v) {
 				continue
 			}
 			seen[v.Subject] = true

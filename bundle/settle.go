@@ -141,7 +141,7 @@ func (w *Watcher) admit(offers map[*source][]verified) error {
 			if _, err := b.envelope.verify(w.trust); err != nil {
 				return err
 			}
-			if err := cmp.Or(b.checkRegistry(w.config.Registry), w.history.allows(b, w.set)); err != nil {
+			if err := cmp.Or(b.CheckAPI(w.config.API), b.checkRegistry(w.config.Registry), w.history.allows(b, w.set)); err != nil {
 				return err
 			}
 		}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 	"github.com/sethvargo/go-retry"
+
+	"github.com/schemacar/schemacar/schema"
 )
 
 const (
@@ -29,6 +31,7 @@ type WatchConfig struct {
 	Optional    []string         // likewise, but the sidecar can do without them, so they may hold no pin or state
 	Trust       []string         // files and folders of public keys
 	Registry    string           // empty takes the name from the bundles at start
+	API         schema.API       // that every bundle must be of
 	MaxSize     int64            // as in Policy
 	MinSequence map[string]int64 // by a bundle's name
 	CacheDir    string           // for the last good copies and the working copies; empty keeps only the latter, in the temporary folder

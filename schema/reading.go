@@ -80,6 +80,8 @@ func (s Source) parser() (func(Source) (parsed, error), error) {
 		}, nil
 	case Protobuf:
 		return s.protobufParts(), nil
+	case Custom:
+		return func(part Source) (parsed, error) { return parsed{form: canon.Hash(part.Text)}, nil }, nil
 	}
 	return nil, fmt.Errorf("schema type %q is not one of AVRO, PROTOBUF and JSON", s.Type)
 }

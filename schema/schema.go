@@ -24,6 +24,9 @@ const (
 	JSON     Type = "JSON"
 )
 
+// Custom is Azure's type for any other text. Nothing is known of it but its bytes.
+const Custom Type = "CUSTOM"
+
 // A Reference binds a name that a schema uses (an import path, a type name or
 // a $ref) to a version of another subject. An unqualified subject belongs to
 // the context of the schema that holds the reference.
@@ -66,4 +69,12 @@ type Version struct {
 	GUID    string `json:"guid,omitempty"`
 	Deleted bool   `json:"deleted,omitempty"`
 	Definition
+	// OpaqueID is set if the ID is no number. The field ID then has its stand-in: see ID.Number.
+	OpaqueID ID `json:"-"`
 }
+
+// SchemaID returns the ID as the registry spells it.
+func (v Version) SchemaID() ID { return JoinID(v.ID, v.OpaqueID) }
+
+// SetID sets an ID, numbered or opaque.
+func (v *Version) SetID(id ID) { v.ID, v.OpaqueID = id.Parts() }
