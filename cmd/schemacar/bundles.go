@@ -20,20 +20,20 @@ type trustFlags struct {
 }
 
 // open reads and verifies a bundle, which must be for the registry unless that name is empty.
-func (f trustFlags) open(path, registry string) (*release.Release, error) {
+func (f trustFlags) open(ctx context.Context, path, registry string) (*release.Release, error) {
 	if len(f.Trust) == 0 {
 		return nil, badInput(errors.New("give the public key that the bundle is signed with: --trust KEY.pub"))
 	}
-	return f.inspect(path, registry)
+	return f.inspect(ctx, path, registry)
 }
 
 // inspect is open, except that without --trust it returns the bundle unverified.
-func (f trustFlags) inspect(path, registry string) (*release.Release, error) {
+func (f trustFlags) inspect(ctx context.Context, path, registry string) (*release.Release, error) {
 	trust, err := bundle.ReadTrust(f.Trust...)
 	if err != nil {
 		return nil, badInput(err)
 	}
-	file, err := bundle.Fetch(context.Background(), path, f.BundleCAFile)
+	file, err := bundle.Fetch(ctx, path, f.BundleCAFile)
 	if err != nil {
 		return nil, badInput(err)
 	}

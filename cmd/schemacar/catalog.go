@@ -30,7 +30,7 @@ func (f catalogFlags) catalog(ctx context.Context) (*catalog.Catalog, error) {
 	}
 	bundles := make([]*bundle.Bundle, len(f.Bundle))
 	for i, path := range f.Bundle {
-		r, err := f.open(path, f.Registry)
+		r, err := f.open(ctx, path, f.Registry)
 		if err != nil {
 			return nil, err
 		}

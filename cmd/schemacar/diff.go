@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/schemacar/schemacar/internal/release"
@@ -17,12 +18,12 @@ func (diffCmd) Help() string {
 	return "It exits with 1 if NEW drops or rebinds an id, loses a pin, or lets a candidate or retired version be written without making it active.\n\nExample:\n\n    schemacar bundle diff served.tar.gz next.tar.gz --trust release.pub"
 }
 
-func (d *diffCmd) Run(c console) error {
-	older, err := d.inspect(d.Old, "")
+func (d *diffCmd) Run(ctx context.Context, c console) error {
+	older, err := d.inspect(ctx, d.Old, "")
 	if err != nil {
 		return err
 	}
-	newer, err := d.inspect(d.New, "")
+	newer, err := d.inspect(ctx, d.New, "")
 	if err != nil {
 		return err
 	}

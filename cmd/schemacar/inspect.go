@@ -1,6 +1,10 @@
 package main
 
-import "github.com/schemacar/schemacar/internal/release"
+import (
+	"context"
+
+	"github.com/schemacar/schemacar/internal/release"
+)
 
 type inspectCmd struct {
 	File string `arg:"" help:"The bundle: a file, oci://REF or https://URL."`
@@ -12,8 +16,8 @@ func (inspectCmd) Help() string {
 	return "Example:\n\n    schemacar bundle inspect orders.tar.gz --trust release.pub"
 }
 
-func (i *inspectCmd) Run(c console) error {
-	b, err := i.inspect(i.File, "")
+func (i *inspectCmd) Run(ctx context.Context, c console) error {
+	b, err := i.inspect(ctx, i.File, "")
 	if err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ func (p *pullCmd) Run(ctx context.Context, c console) error {
 	}
 	if p.Keep != "" {
 		// It is read last, so that a rollback during the pull is kept too.
-		before, err := p.open(p.Keep, registry)
+		before, err := p.open(ctx, p.Keep, registry)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/schemacar/schemacar/bundle"
@@ -26,12 +27,12 @@ func (reissueCmd) Help() string {
         --active orders-value:2 --candidate orders-value:3 --key release.key --out rollback.tar.gz`
 }
 
-func (r *reissueCmd) Run(c console) error {
+func (r *reissueCmd) Run(ctx context.Context, c console) error {
 	publish, err := r.publisher(c)
 	if err != nil {
 		return err
 	}
-	b, err := r.open(r.File, "")
+	b, err := r.open(ctx, r.File, "")
 	if err != nil {
 		return err
 	}

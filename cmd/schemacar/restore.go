@@ -42,7 +42,7 @@ func (r *restoreCmd) Run(ctx context.Context, c console) error {
 	defer client.Close()
 	var bundles []*bundle.Bundle
 	for _, path := range r.Bundles {
-		b, err := r.open(path, r.Registry)
+		b, err := r.open(ctx, path, r.Registry)
 		if err != nil {
 			return err
 		}

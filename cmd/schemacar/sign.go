@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -29,14 +30,14 @@ Example:
     schemacar bundle sign orders.tar.gz --trust old.pub --key new.key`
 }
 
-func (s *signCmd) Run(c console) error {
+func (s *signCmd) Run(ctx context.Context, c console) error {
 	if (s.Signature == "") != (s.PublicKey == "") {
 		return badInput(errors.New("--signature and --public-key go together"))
 	}
 	if s.Out == "" && s.WriteBytes == "" && !bundle.IsFile(s.File) {
 		return badInput(errors.New("give --out FILE, and push that"))
 	}
-	b, err := s.inspect(s.File, "")
+	b, err := s.inspect(ctx, s.File, "")
 	if err != nil {
 		return err
 	}

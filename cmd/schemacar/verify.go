@@ -35,7 +35,7 @@ func (v *verifyCmd) Run(ctx context.Context, c console) (err error) {
 			return err
 		}
 	}
-	b, err := v.open(v.File, registry)
+	b, err := v.open(ctx, v.File, registry)
 	if err != nil {
 		return err
 	}
