@@ -7,14 +7,13 @@
 package registrytest
 
 import (
-	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 
+	"github.com/schemacar/schemacar/internal/testing/servertest"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -38,13 +37,12 @@ const UnknownField = "x-model"
 
 // A Registry is the model as an http.Handler. It is safe for concurrent use.
 type Registry struct {
+	servertest.Front
 	options Options
 	fail    func(error) // reports a misuse of the methods that set a test up
 
-	mu          sync.Mutex
-	store       *store
-	interceptor Interceptor
-	requests    []string
+	mu    sync.Mutex
+	store *store
 }
 
 // New returns an empty registry that listens nowhere. Its methods panic where
@@ -168,15 +166,8 @@ func (r *Registry) MaxID(context string) int {
 	return 0
 }
 
-// An Interceptor stands in front of the model, which is next.
-type Interceptor func(w http.ResponseWriter, req *http.Request, next http.Handler)
-
-// Intercept sends every later request through f. Nil removes it.
-func (r *Registry) Intercept(f Interceptor) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.interceptor = f
-}
+// An Interceptor stands in front of the model.
+type Interceptor = servertest.Interceptor
 
 // Hang is an Interceptor that stays silent until the connection closes.
 func Hang(_ http.ResponseWriter, req *http.Request, _ http.Handler) {
@@ -191,36 +182,7 @@ func Refuse(code int) Interceptor {
 	}
 }
 
-// Requests returns every request so far, intercepted or not, as "GET /uri?query".
-func (r *Registry) Requests() []string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Clone(r.requests)
-}
-
-// Count returns how many of Requests start with prefix.
-func (r *Registry) Count(prefix string) int {
-	return len(slices.DeleteFunc(r.Requests(), func(line string) bool { return !strings.HasPrefix(line, prefix) }))
-}
-
-// ForgetRequests empties the list of requests.
-func (r *Registry) ForgetRequests() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.requests = nil
-}
-
-func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	r.mu.Lock()
-	r.requests = append(r.requests, req.Method+" "+cmp.Or(req.RequestURI, req.URL.RequestURI()))
-	intercept := r.interceptor
-	r.mu.Unlock()
-	if intercept == nil {
-		r.serve(w, req)
-		return
-	}
-	intercept(w, req, http.HandlerFunc(r.serve))
-}
+func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) { r.Pass(w, req, r.serve) }
 
 func (r *Registry) serve(w http.ResponseWriter, req *http.Request) {
 	body, err := io.ReadAll(req.Body)
