@@ -14,14 +14,16 @@ import (
 
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/internal/upstream/credentials"
+	"github.com/schemacar/schemacar/schema"
 )
 
 // upstreamFlags say which registry to call and how to sign in. They are the same for every command.
 type upstreamFlags struct {
-	Upstream        []string `group:"Registry" env:"SCHEMACAR_UPSTREAM" placeholder:"URL" help:"The registry. Repeat it, or use commas, for several nodes of one registry."`
-	Registry        string   `group:"Registry" env:"SCHEMACAR_REGISTRY" placeholder:"NAME" help:"The registry's name, which bundles and the cache carry. Default: the first URL's host, port, path and logical cluster."`
-	TargetSRCluster string   `group:"Registry" env:"SCHEMACAR_TARGET_SR_CLUSTER" name:"target-sr-cluster" placeholder:"ID" help:"The logical registry, such as Confluent Cloud's lsrc-123."`
-	MaxAnswer       byteSize `group:"Registry" env:"SCHEMACAR_MAX_ANSWER" default:"16MiB" help:"The longest answer that is read into memory."`
+	Upstream        []string   `group:"Registry" env:"SCHEMACAR_UPSTREAM" placeholder:"URL" help:"The registry. Repeat it, or use commas, for several nodes of one registry."`
+	Registry        string     `group:"Registry" env:"SCHEMACAR_REGISTRY" placeholder:"NAME" help:"The registry's name, which bundles and the cache carry. Default: the first URL's host, port, path and logical cluster."`
+	API             schema.API `group:"Registry" env:"SCHEMACAR_API" name:"api" placeholder:"confluent|azure" help:"The API that the registry speaks. Default: confluent."`
+	TargetSRCluster string     `group:"Registry" env:"SCHEMACAR_TARGET_SR_CLUSTER" name:"target-sr-cluster" placeholder:"ID" help:"The logical registry, such as Confluent Cloud's lsrc-123."`
+	MaxAnswer       byteSize   `group:"Registry" env:"SCHEMACAR_MAX_ANSWER" default:"16MiB" help:"The longest answer that is read into memory."`
 	credentialFlags
 }
 
@@ -34,6 +36,7 @@ type credentialFlags struct {
 	OAuthClientSecretFile string   `group:"Credentials" env:"SCHEMACAR_OAUTH_CLIENT_SECRET_FILE" name:"oauth-client-secret-file" placeholder:"FILE" help:"A file with the OAuth client's secret. Or put that in SCHEMACAR_OAUTH_CLIENT_SECRET."`
 	OAuthScope            []string `group:"Credentials" env:"SCHEMACAR_OAUTH_SCOPE" name:"oauth-scope" placeholder:"SCOPE" help:"A scope to ask for. Repeat it, or use commas."`
 	OAuthParam            []string `group:"Credentials" env:"SCHEMACAR_OAUTH_PARAM" name:"oauth-param" placeholder:"NAME=VALUE" help:"Another parameter of the token request, such as audience=registry. Repeat it, or use commas."`
+	Entra                 bool     `group:"Credentials" env:"SCHEMACAR_ENTRA" help:"Sign in to Azure as AZURE_CLIENT_ID of AZURE_TENANT_ID, with AZURE_FEDERATED_TOKEN_FILE, AZURE_CLIENT_SECRET or --oauth-client-secret-file."`
 	IdentityPoolID        string   `group:"Credentials" env:"SCHEMACAR_IDENTITY_POOL_ID" name:"identity-pool-id" placeholder:"ID" help:"Confluent Cloud's identity pool for a token, such as pool-abc."`
 	Header                []string `group:"Credentials" env:"SCHEMACAR_HEADER" sep:"none" placeholder:"'NAME: VALUE'" help:"A header to send. Repeat it, or put one on each line. For a secret, use the variable or --header-file."`
 	HeaderFile            string   `group:"Credentials" env:"SCHEMACAR_HEADER_FILE" placeholder:"FILE" help:"A file with headers to send, one on each line."`
@@ -47,7 +50,7 @@ func (f credentialFlags) credentials() credentials.Config {
 		Basic:  credentials.Secret{Value: os.Getenv("SCHEMACAR_BASIC_AUTH"), File: f.BasicAuthFile},
 		Bearer: credentials.Secret{Value: os.Getenv("SCHEMACAR_BEARER_TOKEN"), File: f.BearerTokenFile},
 		OAuth: credentials.OAuth{
-			TokenURL: f.OAuthTokenURL, ClientID: f.OAuthClientID, Scopes: f.OAuthScope, Params: f.OAuthParam,
+			TokenURL: f.OAuthTokenURL, ClientID: f.OAuthClientID, Scopes: f.OAuthScope, Params: f.OAuthParam, Entra: f.Entra,
 			ClientSecret: credentials.Secret{Value: os.Getenv("SCHEMACAR_OAUTH_CLIENT_SECRET"), File: f.OAuthClientSecretFile},
 		},
 		IdentityPool: f.IdentityPoolID,

@@ -1,5 +1,5 @@
-// Package credentials reads the secrets, tokens and certificates that schemacar shows to
-// a registry, and follows their rotation. Which calls may carry them is the caller's to decide.
+// Package credentials reads the secrets, tokens and certificates that schemacar shows to a registry or
+// to its own callers, and follows their rotation. Which calls may carry them is not decided here.
 package credentials
 
 import (
@@ -125,11 +125,12 @@ func (c *Credentials) openHeaders(given Config, ways []string) error {
 }
 
 func (c *Credentials) openTLS(given Config) (err error) {
+	parse := parseCertificate("--client-key-file")
 	switch {
 	case given.CertFile != "" && given.KeyFile != "":
-		c.certificate, err = newSource("--client-cert-file with --client-key-file", c.log, parseCertificate, given.CertFile, given.KeyFile)
+		c.certificate, err = newSource("--client-cert-file with --client-key-file", c.log, parse, given.CertFile, given.KeyFile)
 	case given.CertFile != "":
-		c.certificate, err = newSource("--client-cert-file", c.log, parseCertificate, given.CertFile)
+		c.certificate, err = newSource("--client-cert-file", c.log, parse, given.CertFile)
 	case given.KeyFile != "":
 		err = errors.New("--client-key-file needs --client-cert-file")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -39,7 +40,11 @@ func (t *tokens) fetch(secret *string) (header string, life time.Duration, err e
 
 // present sends the secret where the provider last took it, at first in the header. It tries the other place
 // only if the provider then does not know the client. x/oauth2 would do so after any failure, and hide the first.
+// Entra gets it in the body, as from Azure's SDKs.
 func (t *tokens) present(ctx context.Context, secret string) (*oauth2.Token, error) {
+	if t.config.Entra {
+		return t.ask(ctx, secret, oauth2.AuthStyleInParams)
+	}
 	usual, other := oauth2.AuthStyleInHeader, oauth2.AuthStyleInParams
 	if t.acceptedStyle == other {
 		usual, other = other, usual
@@ -64,6 +69,10 @@ func (t *tokens) ask(ctx context.Context, secret string, style oauth2.AuthStyle)
 	grant := clientcredentials.Config{
 		TokenURL: t.endpoint.String(), ClientID: t.config.ClientID, ClientSecret: secret, AuthStyle: style,
 		Scopes: t.config.Scopes, EndpointParams: t.params,
+	}
+	if t.config.federated {
+		grant.ClientSecret, grant.EndpointParams = "", url.Values{"client_assertion_type": {jwtAssertion}, "client_assertion": {secret}}
+		maps.Copy(grant.EndpointParams, t.params)
 	}
 	token, err := grant.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
 	if err == nil {
@@ -112,6 +121,9 @@ func explain(err error) error {
 		status := answer.Response.StatusCode
 		switch known, standard := refusals[answer.ErrorCode]; {
 		case standard && status != http.StatusTooManyRequests:
+			if code := entraCode.FindString(answer.ErrorDescription); code != "" {
+				known.hint = "look up " + code + " in Entra's error codes"
+			}
 			return fmt.Errorf("it answered %d %s; %s", status, answer.ErrorCode, known.hint)
 		case status/100 == 3:
 			return fmt.Errorf("it answered %d, and redirects are never followed; use the final address", status)

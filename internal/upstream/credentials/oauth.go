@@ -22,10 +22,13 @@ type OAuth struct {
 	ClientSecret Secret
 	Scopes       []string
 	Params       []string // each "name=value", such as an audience
+	Entra        bool     // the AZURE_ variables give what is missing above
+
+	federated bool // ClientSecret is a token of another issuer
 }
 
 func (o OAuth) given() bool {
-	return o.TokenURL != "" || o.ClientID != "" || o.ClientSecret.given() || len(o.Scopes)+len(o.Params) > 0
+	return o.Entra || o.TokenURL != "" || o.ClientID != "" || o.ClientSecret.given() || len(o.Scopes)+len(o.Params) > 0
 }
 
 // assumedLifetime paces the refresh of a token that came with no expiry.
@@ -63,7 +66,12 @@ type flight struct {
 	failed *pause
 }
 
-func newTokens(lifetime context.Context, given OAuth, owner *Credentials) (*tokens, error) {
+func newTokens(lifetime context.Context, given OAuth, owner *Credentials) (_ *tokens, err error) {
+	if given.Entra {
+		if given, err = given.withEntra(); err != nil {
+			return nil, err
+		}
+	}
 	if given.TokenURL == "" || given.ClientID == "" || !given.ClientSecret.given() {
 		return nil, errors.New("OAuth needs --oauth-token-url, --oauth-client-id, and --oauth-client-secret-file or SCHEMACAR_OAUTH_CLIENT_SECRET")
 	}

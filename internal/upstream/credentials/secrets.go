@@ -1,6 +1,7 @@
 package credentials
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -14,7 +15,10 @@ import (
 )
 
 // A Secret is given in a variable or in a file, not both. Only a file can rotate.
-type Secret struct{ Value, File string }
+type Secret struct {
+	Value, File string
+	origin      string // for messages, if it came from neither our flag nor our variable
+}
 
 func (s Secret) given() bool { return s != Secret{} }
 
@@ -36,9 +40,9 @@ func (s Secret) open(name string, log *slog.Logger, parse func(string) (string, 
 	case s.Value != "" && s.File != "":
 		return nil, fmt.Errorf("both %s and %s are set; choose one", flag, variable)
 	case s.Value != "":
-		return newSource(variable, log, line)
+		return newSource(cmp.Or(s.origin, variable), log, line)
 	case s.File != "":
-		return newSource(flag, log, line, s.File)
+		return newSource(cmp.Or(s.origin, flag), log, line, s.File)
 	}
 	return nil, nil
 }

@@ -10,20 +10,22 @@ import (
 	"strings"
 )
 
-// parseCertificate reads a chain, then its key. One text may hold both.
-func parseCertificate(texts []string) (*tls.Certificate, error) {
-	chain, key := texts[0], texts[len(texts)-1]
-	if _, err := parseChain(chain); err != nil {
-		return nil, err
+// parseCertificate returns a parser of a chain, then its key. One text may hold both.
+func parseCertificate(keyFlag string) func(texts []string) (*tls.Certificate, error) {
+	return func(texts []string) (*tls.Certificate, error) {
+		chain, key := texts[0], texts[len(texts)-1]
+		if _, err := parseChain(chain); err != nil {
+			return nil, err
+		}
+		if strings.Contains(key, "ENCRYPTED") {
+			return nil, errors.New("the key is encrypted; decrypt it with openssl pkey")
+		}
+		if !strings.Contains(key, "PRIVATE KEY-----") {
+			return nil, errors.New("found no PEM private key; give it with " + keyFlag)
+		}
+		pair, err := tls.X509KeyPair([]byte(chain), []byte(key))
+		return &pair, err
 	}
-	if strings.Contains(key, "ENCRYPTED") {
-		return nil, errors.New("the key is encrypted; decrypt it with openssl pkey")
-	}
-	if !strings.Contains(key, "PRIVATE KEY-----") {
-		return nil, errors.New("found no PEM private key; give it with --client-key-file")
-	}
-	pair, err := tls.X509KeyPair([]byte(chain), []byte(key))
-	return &pair, err
 }
 
 // authorities are the certificates in --ca-file.
