@@ -81,7 +81,7 @@ func (c *meteredConn) endTurn() {
 }
 
 func (c *meteredConn) Close() error {
-	c.closed.Do(func() { <-c.all.open })
+	defer c.closed.Do(func() { <-c.all.open }) // not before: TLS may wait to say goodbye
 	c.endTurn()
 	return c.Conn.Close()
 }
