@@ -23,6 +23,7 @@ var ErrConfig = errors.New("wrong configuration")
 type Config struct {
 	Listen, AdminListen string
 	AllowRemote         bool
+	TLS                 TLS
 
 	Upstream upstream.Config // without URLs, the bundles are the whole registry
 	Registry string

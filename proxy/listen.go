@@ -23,9 +23,18 @@ func isSocket(address string) bool { return strings.HasPrefix(address, socketPre
 // serve runs both listeners. The admin listener stops last, so that a scrape
 // during the shutdown still succeeds.
 func (s *sidecar) serve(ctx context.Context) error {
+	certificate, err := s.config.TLS.open(s.config.CacheDir, s.config.Log)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrConfig, err)
+	}
 	failed := make(chan error, 4)
 	all := newConnections()
-	api, apiAddress, err := s.start(s.apiServer(), s.config.Listen, func(l net.Listener) net.Listener { return meteredListener{l, all} }, failed)
+	api, apiAddress, err := s.start(s.apiServer(), s.config.Listen, func(l net.Listener) net.Listener {
+		if certificate != nil {
+			l = newSecureListener(l, certificate.Config(), s.config.Log)
+		}
+		return meteredListener{l, all}
+	}, failed)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
@@ -36,7 +45,7 @@ func (s *sidecar) serve(ctx context.Context) error {
 	}
 	defer admin()
 	defer api()
-	s.config.Log.Info("serving", "listen", apiAddress, "admin", adminAddress, "registry", s.admin.registry)
+	s.config.Log.Info("serving", "listen", apiAddress, "tls", certificate != nil, "admin", adminAddress, "registry", s.admin.registry)
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
@@ -65,6 +74,9 @@ func (s *sidecar) server(g *guard) *fasthttp.Server {
 func (s *sidecar) apiServer() *fasthttp.Server {
 	server := s.server(s.guard(s.config.Listen, s.api.handle))
 	guarded := server.Handler
+	if s.config.TLS != (TLS{}) {
+		guarded = s.api.onlyTLS(guarded)
+	}
 	server.Handler = func(ctx *fasthttp.RequestCtx) { ctx.Conn().(*meteredConn).serve(ctx, guarded) }
 	server.HeaderReceived, server.WriteBufferSize = s.api.room.screen, writeBuffer
 	return server

@@ -18,6 +18,10 @@ type serveCmd struct {
 	AdminListen string `group:"Listeners" env:"SCHEMACAR_ADMIN_LISTEN" default:"127.0.0.1:9081" help:"Where /metrics, /healthz, /readyz and /status are. It may be any address."`
 	AllowRemote bool   `group:"Listeners" env:"SCHEMACAR_ALLOW_REMOTE" help:"Allow a --listen address that is not loopback, and any Host header."`
 
+	ListenCert       string `group:"Listeners" env:"SCHEMACAR_LISTEN_CERT" placeholder:"FILE" help:"Serve HTTPS at --listen, with this PEM certificate and its chain. The file may be replaced at any time."`
+	ListenKey        string `group:"Listeners" env:"SCHEMACAR_LISTEN_KEY" placeholder:"FILE" help:"Its PEM key, unless the certificate's file holds that too."`
+	ListenSelfSigned string `group:"Listeners" env:"SCHEMACAR_LISTEN_SELF_SIGNED" placeholder:"FILE" help:"Serve HTTPS with a certificate for localhost that the sidecar makes, and write it to FILE for the application to trust. Its key stays in --cache-dir."`
+
 	upstreamFlags
 	Timeout     time.Duration `group:"Registry" env:"SCHEMACAR_TIMEOUT" default:"4s" help:"The time for one call to the registry, retries included."`
 	ConfirmWait time.Duration `group:"Registry" env:"SCHEMACAR_CONFIRM_WAIT" default:"1s" help:"How long a held answer waits for the registry to confirm it. 0 answers first and confirms afterwards."`
@@ -64,6 +68,7 @@ func (s *serveCmd) Run(ctx context.Context, c console) error {
 	signal.Notify(reload, syscall.SIGHUP)
 	config := proxy.Config{
 		Listen: s.Listen, AdminListen: s.AdminListen, AllowRemote: s.AllowRemote,
+		TLS:      proxy.TLS{Cert: s.ListenCert, Key: s.ListenKey, SelfSigned: s.ListenSelfSigned},
 		Upstream: s.config(), Registry: s.Registry, ReadOnly: s.ReadOnly,
 		Bundles: s.Bundle, OptionalBundles: s.OptionalBundle, Trust: s.Trust, MinSequence: s.MinSequence, Poll: s.Poll, BundleCAFile: s.BundleCAFile, Reload: reload,
 		CacheDir: s.CacheDir, CacheMemory: cacheMemory, CacheDisk: int64(s.CacheDisk),
