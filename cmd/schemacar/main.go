@@ -9,15 +9,22 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"reflect"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/schemacar/schemacar/internal/text/terminal"
 )
 
+// sidecarCLI is all that a sidecar's start needs. To describe every command to the parser takes milliseconds.
+type sidecarCLI struct {
+	Serve serveCmd `cmd:"" help:"Answer the registry's API on localhost."`
+}
+
 type cli struct {
-	Serve    serveCmd    `cmd:"" help:"Answer the registry's API on localhost."`
+	sidecarCLI
 	Keygen   keygenCmd   `cmd:"" help:"Make a key pair for signing bundles."`
 	Init     initCmd     `cmd:"" help:"Write schemacar.yaml for the schema files in a folder, or for a registry."`
 	Bundle   bundleCmd   `cmd:"" help:"Make, check and deliver bundles."`
@@ -26,7 +33,10 @@ type cli struct {
 	Decode   decodeCmd   `cmd:"" help:"Show Kafka messages as JSON."`
 	Usage    usageCmd    `cmd:"" help:"Show who uses which version, and whether one can be retired."`
 	Report   reportCmd   `cmd:"" help:"Write a page on the contracts: users, compatibility, rollout and rollback."`
-	Version  versionCmd  `cmd:"" help:"Print the version."`
+	Version  versionCmd  `cmd:"" help:"Print the version, as --version does."`
+
+	Completion completionCmd `cmd:"" help:"Print the script that completes commands, flags and files in a shell."`
+	Help       helpCmd       `cmd:"" help:"Show a command's flags and examples, as --help does."`
 }
 
 type bundleCmd struct {
@@ -56,22 +66,12 @@ type console struct {
 }
 
 func run(ctx context.Context, args []string, c console) int {
-	parser := kong.Must(new(cli),
-		kong.Name("schemacar"),
-		kong.Description("A sidecar that keeps Kafka applications running while their schema registry is down."),
-		kong.Writers(c.out, c.err),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.BindTo(ctx, (*context.Context)(nil)),
-		kong.Bind(c),
-	)
-	command, err := parser.Parse(args)
-	if err != nil {
-		err = badInput(fmt.Errorf("%s; see --help", withoutQueries(err.Error())))
-	} else {
-		err = command.Run()
-	}
+	err := dispatch(ctx, args, c)
 	if err == nil {
 		return 0
+	}
+	if ctx.Err() != nil {
+		err = interruption(err)
 	}
 	if !errors.Is(err, errCheckFailed) {
 		fmt.Fprintln(c.err, "schemacar:", terminal.Lines(withoutPasswords(err.Error())))
@@ -80,4 +80,42 @@ func run(ctx context.Context, args []string, c console) int {
 		return 2
 	}
 	return 1
+}
+
+func dispatch(ctx context.Context, args []string, c console) error {
+	if len(args) == 0 {
+		return missingCommand(newParser(new(cli), c), nil)
+	}
+	var parser *kong.Kong
+	switch args[0] {
+	case "serve":
+		parser = newParser(new(sidecarCLI), c)
+	case completeCommand:
+		return complete(newParser(new(cli), c).Model.Node, args[1:]).print(c.out)
+	case "--version": // it is no flag, since validate has one of that name
+		return dispatch(ctx, append([]string{"version"}, args[1:]...), c)
+	default:
+		parser = newParser(new(cli), c)
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		if len(args) == 1 && args[0] == "bundle" {
+			return missingCommand(parser, args)
+		}
+		return badInput(fmt.Errorf("%s; see --help", withoutQueries(err.Error())))
+	}
+	warnOfUnknownVariables(c, command.Selected())
+	command.BindTo(ctx, (*context.Context)(nil))
+	return command.Run(c)
+}
+
+func newParser[Grammar cli | sidecarCLI](grammar *Grammar, c console) *kong.Kong {
+	return kong.Must(grammar,
+		kong.Name("schemacar"),
+		kong.Description("A sidecar that keeps Kafka applications running while their schema registry is down."),
+		kong.Writers(c.out, c.err),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Help(printHelp),
+		kong.TypeMapper(reflect.TypeFor[time.Duration](), kong.MapperFunc(decodeDuration)),
+	)
 }

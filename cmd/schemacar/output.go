@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"strings"
 )
 
 // errCheckFailed is exit status 1 for a command that has printed why.
@@ -21,6 +22,20 @@ func badInput(err error) error {
 		return nil
 	}
 	return inputError{err}
+}
+
+// interruption returns what to say of an error that came after a signal. Input
+// that the signal cut short is not bad input. What the command adds to the bare
+// fact, such as that nothing was written, is kept.
+func interruption(err error) error {
+	if errors.Is(err, errCheckFailed) {
+		return errCheckFailed
+	}
+	message := err.Error()
+	if !strings.Contains(message, "interrupted") {
+		message = "interrupted: " + message
+	}
+	return errors.New(message)
 }
 
 // withoutPasswords hides the credentials of any URL in a message. The flag

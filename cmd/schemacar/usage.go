@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/common/model"
-
 	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/command/usage"
 	"github.com/schemacar/schemacar/internal/text/textfile"
@@ -17,14 +15,14 @@ import (
 
 // usageFlags say where a command learns who uses which version.
 type usageFlags struct {
-	Prometheus          string        `group:"Usage" env:"SCHEMACAR_PROMETHEUS" placeholder:"URL" help:"A Prometheus that scrapes the sidecars. The URL may hold USER:PASSWORD@."`
-	PrometheusTokenFile string        `group:"Usage" env:"SCHEMACAR_PROMETHEUS_TOKEN_FILE" placeholder:"FILE" help:"A file that holds a bearer token for Prometheus."`
-	PrometheusHeader    []string      `group:"Usage" env:"SCHEMACAR_PROMETHEUS_HEADER" sep:"none" placeholder:"'NAME: VALUE'" help:"A header for Prometheus, such as Mimir's 'X-Scope-OrgID: TENANT'. Repeat it, or put one on each line. For a secret, use the variable."`
-	Sidecar             []string      `group:"Usage" sep:"none" placeholder:"[WORKLOAD=]ADMIN_URL" help:"Ask one pod's admin listener, in place of --prometheus. Repeatable."`
-	Since               string        `group:"Usage" placeholder:"DURATION" help:"How far to look back, such as 36h or 30d. If Prometheus has less, or a gap, no version is called unused. Default: 7d; without --retire, less is only a warning."`
-	WorkloadLabel       []string      `group:"Usage" env:"SCHEMACAR_WORKLOAD_LABEL" default:"workload,app_kubernetes_io_name,app,job" help:"The labels that name a pod's workload. The first that it has counts."`
-	Label               []string      `group:"Usage" sep:"none" placeholder:"NAME=VALUE" help:"Read only targets with this label, such as namespace=prod. Repeatable: of one name, any value will do."`
-	MetricsTimeout      time.Duration `group:"Usage" default:"2m" help:"The time for reading the metrics."`
+	Prometheus          string         `group:"Usage" env:"SCHEMACAR_PROMETHEUS" placeholder:"URL" help:"A Prometheus that scrapes the sidecars. The URL may hold USER:PASSWORD@."`
+	PrometheusTokenFile string         `group:"Usage" env:"SCHEMACAR_PROMETHEUS_TOKEN_FILE" placeholder:"FILE" help:"A file that holds a bearer token for Prometheus."`
+	PrometheusHeader    []string       `group:"Usage" env:"SCHEMACAR_PROMETHEUS_HEADER" sep:"none" placeholder:"'NAME: VALUE'" help:"A header for Prometheus, such as Mimir's 'X-Scope-OrgID: TENANT'. Repeat it, or put one on each line. For a secret, use the variable."`
+	Sidecar             []string       `group:"Usage" sep:"none" placeholder:"[WORKLOAD=]ADMIN_URL" help:"Ask one pod's admin listener, in place of --prometheus. Repeatable."`
+	Since               *time.Duration `group:"Usage" placeholder:"DURATION" help:"How far to look back, such as 36h or 30d. If Prometheus has less, or a gap, no version is called unused. Default: 7d; without --retire, less is only a warning."`
+	WorkloadLabel       []string       `group:"Usage" env:"SCHEMACAR_WORKLOAD_LABEL" default:"workload,app_kubernetes_io_name,app,job" help:"The labels that name a pod's workload. The first that it has counts."`
+	Label               []string       `group:"Usage" sep:"none" placeholder:"NAME=VALUE" help:"Read only targets with this label, such as namespace=prod. Repeatable: of one name, any value will do."`
+	MetricsTimeout      time.Duration  `group:"Usage" default:"2m" help:"The time for reading the metrics."`
 }
 
 // observer returns the source of metrics, or nil if the flags name none.
@@ -34,7 +32,9 @@ func (f usageFlags) observer() (usage.Observer, error) {
 	switch {
 	case f.MetricsTimeout <= 0:
 		err = errors.New("--metrics-timeout must be above zero")
-	case (len(f.Sidecar) > 0 || f.Prometheus == "") && (f.Since != "" || len(f.Label) > 0):
+	case f.Since != nil && *f.Since < time.Second:
+		err = errors.New("--since must be a second or more")
+	case (len(f.Sidecar) > 0 || f.Prometheus == "") && (f.Since != nil || len(f.Label) > 0):
 		err = errors.New("--since and --label need --prometheus, and no --sidecar: a sidecar knows only its own pod")
 	case len(f.Sidecar) > 0:
 		source, err = usage.NewSidecars(f.Sidecar)
@@ -52,11 +52,10 @@ func (f usageFlags) observer() (usage.Observer, error) {
 }
 
 func (f usageFlags) prometheus() (usage.Observer, error) {
-	since, err := model.ParseDuration(strings.ToLower(cmp.Or(f.Since, "0")))
-	if err != nil || f.Since != "" && time.Duration(since) < time.Second {
-		return nil, fmt.Errorf("--since %q is no duration of a second or more; write one such as 90m, 36h or 30d", f.Since)
+	config := usage.PrometheusConfig{URL: f.Prometheus, Headers: f.PrometheusHeader, WorkloadLabels: f.WorkloadLabel, Labels: f.Label}
+	if f.Since != nil {
+		config.Since = *f.Since
 	}
-	config := usage.PrometheusConfig{URL: f.Prometheus, Headers: f.PrometheusHeader, Since: time.Duration(since), WorkloadLabels: f.WorkloadLabel, Labels: f.Label}
 	if f.PrometheusTokenFile != "" {
 		text, err := textfile.Read(f.PrometheusTokenFile)
 		if err != nil {
@@ -95,7 +94,7 @@ func (u usageCmd) Run(ctx context.Context, c console) error {
 		globs = append(globs, ref.Subject)
 	}
 	if len(u.Retire) > 0 && u.Prometheus != "" && len(u.Sidecar) == 0 {
-		u.Since = cmp.Or(u.Since, usage.Span(usage.DefaultWindow)) // a verdict takes the whole window
+		u.Since = cmp.Or(u.Since, new(usage.DefaultWindow)) // a verdict takes the whole window
 	}
 	observer, err := u.observer()
 	if err != nil {
