@@ -107,7 +107,7 @@ func (a *Auditor) SpotCheck() {
 func (a *Auditor) compareNewest() {
 	var newest query.Place
 	for use := range a.Record.Questions(a.View()) {
-		if use.ID != "" && use.ID.Number() > newest.ID.Number() {
+		if use.ID.Compare(newest.ID) > 0 { // of opaque IDs, any will do
 			newest = use.Place
 		}
 	}

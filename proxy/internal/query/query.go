@@ -80,6 +80,8 @@ type Query struct {
 	// Elsewhere marks a read by number, with Deleted, that the registry answered from another
 	// context. Without Deleted its search may end sooner or later, so the two are kept apart.
 	Elsewhere bool
+	// OneHolder marks a question by ID to a registry that gives each ID to one version, which the answer names.
+	OneHolder bool
 	// Constant marks a List that no write changes.
 	Constant bool
 	// Unnamed marks a question whose answer may hold schemas that cannot be counted one by one.

@@ -63,6 +63,8 @@ type Asking struct {
 	Tolerant bool
 	// Lags, if set, reports whether an answer is behind what we know, so that its node may lag.
 	Lags func(query.Answer) bool
+	// Held, if set, is the answer to be confirmed. It may spare a second call for a text that the first leaves out.
+	Held *query.Answer
 }
 
 // A Subject is what the Store knows of a subject as a whole. It is stored under these names.
