@@ -1,6 +1,6 @@
-// Package wire has what is alike in every API that the sidecar speaks over HTTP:
+// Package httpapi has what is alike in every API that the sidecar speaks over HTTP:
 // a request, a response, and the way to the registry on a caller's behalf.
-package wire
+package httpapi
 
 import (
 	"io"
