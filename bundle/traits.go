@@ -21,6 +21,8 @@ type Traits struct {
 	// Elsewhere has, sorted, the NameDigest of each name by which the registry may
 	// leave the default context: its aliases, and the subjects of its other contexts.
 	Elsewhere []string `json:"elsewhere,omitzero"`
+	// Coverage is about this bundle alone, so a Set's says nothing.
+	Coverage Coverage `json:"coverage,omitzero"`
 	// HighestIDs has, for each context, the highest ID that was given out. Only a mirror has these three.
 	HighestIDs map[string]int `json:"highestIds,omitempty"`
 	// Swept is when all of a mirror was last compared with the registry, and Superseded when it was begun anew.

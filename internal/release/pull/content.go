@@ -31,6 +31,7 @@ func (p *Puller) drainWithSettings(ctx context.Context) error {
 		return err
 	}
 	p.enqueue("the registry's traits", p.findTraits)
+	p.modes()
 	return p.drain(ctx)
 }
 

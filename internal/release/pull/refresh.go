@@ -87,7 +87,8 @@ func (p *Puller) Refresh(ctx context.Context, before *release.Release, s Selecti
 		next.traits.Elsewhere = nil
 		next.named(s)
 		err = next.drainWithSettings(ctx)
-	} else {
+	} else if err = next.drain(ctx); err == nil {
+		next.modes()
 		err = next.drain(ctx)
 	}
 	if err != nil {

@@ -102,8 +102,9 @@ func (p *Puller) named(s Selection) {
 func (p *Puller) Pull(ctx context.Context, s Selection) (bundle.Content, error) {
 	p.exclude = qualified(s.Exclude)
 	subjects := s.Literals() // which need no right to list the subjects
+	var census Census
 	if slices.ContainsFunc(s.patterns(), func(pattern string) bool { return !glob.IsLiteral(pattern) }) {
-		if err := p.listMatches(ctx, s); err != nil {
+		if err := p.listMatches(ctx, s, &census); err != nil {
 			return bundle.Content{}, fmt.Errorf("the list of subjects: %w", err)
 		}
 	}
@@ -122,6 +123,7 @@ func (p *Puller) Pull(ctx context.Context, s Selection) (bundle.Content, error) 
 		return content, err
 	}
 	held := dropEmpty(&content)
+	content.Traits.Coverage = census.Coverage(s, content)
 	for i := 0; i < len(content.Subjects) && s.Pin; i++ {
 		content.Subjects[i].Active = content.Subjects[i].Latest
 	}
@@ -133,19 +135,21 @@ func (p *Puller) Pull(ctx context.Context, s Selection) (bundle.Content, error) 
 	return content, s.Check(content)
 }
 
-func (p *Puller) listMatches(ctx context.Context, s Selection) error {
-	var names []string
+func (p *Puller) listMatches(ctx context.Context, s Selection, census *Census) (err error) {
 	for _, call := range []registry.Call{registry.Subjects(), registry.Subjects().Deleted(true)} {
 		listed, reply, err := list[string](ctx, p, call)
 		if !reply.OK() || err != nil {
 			return cmp.Or(err, reply.Err())
 		}
-		names = append(names, listed...)
+		census.Listed = append(census.Listed, listed...)
 		if s.IsWhole() {
 			p.keep(call, reply)
 		}
 	}
-	elsewhere, err := p.Client.SubjectsOfContexts(ctx, p.warnIfRefused)
+	census.Elsewhere, err = p.Client.SubjectsOfContexts(ctx, func(call registry.Call, reply registry.Reply) {
+		p.warnIfRefused(call, reply)
+		census.Heard(call, reply)
+	})
 	if err != nil {
 		return err
 	}
@@ -155,7 +159,7 @@ func (p *Puller) listMatches(ctx context.Context, s Selection) error {
 	} else if err != nil {
 		return err
 	}
-	for _, name := range slices.Concat(names, elsewhere, aliases) {
+	for _, name := range slices.Concat(census.Listed, census.Elsewhere, aliases) {
 		subject := schema.Qualify(schema.DefaultContext, name)
 		if s.Selects(subject) {
 			p.listed = append(p.listed, subject)

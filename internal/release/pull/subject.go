@@ -85,6 +85,8 @@ func (p *Puller) describe(ctx context.Context, name string, thorough bool) (live
 	}
 	if prefix := schema.Beside(name, ""); prefix != "" && thorough {
 		p.enqueue("the context "+prefix, func(ctx context.Context) error {
+			p.keepMode(ctx, prefix, false)
+			p.keepMode(ctx, prefix, true)
 			_, err := p.keepConfig(ctx, prefix, false)
 			return err
 		})

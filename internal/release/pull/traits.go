@@ -15,6 +15,7 @@ import (
 
 // pullSettings reads what holds for the whole registry.
 func (p *Puller) pullSettings(ctx context.Context) error {
+	p.keepMode(ctx, "", false)
 	_, configErr := p.keepConfig(ctx, "", false)
 	_, typesErr := keepList[string](ctx, p, registry.Types())
 	contexts, contextsErr := keepList[string](ctx, p, registry.Contexts())
