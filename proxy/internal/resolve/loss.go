@@ -108,7 +108,7 @@ func witnessesOf(v *View) map[string][]bundle.Version {
 func (l *loss) look(v *View, context string, witnesses []bundle.Version, caller *query.Caller) query.Answer {
 	var lacked []int
 	for _, held := range witnesses {
-		q := query.OfID(query.ByID, context, query.Numbered(held.ID))
+		q := query.OfID(query.ByID, context, held.SchemaID())
 		q.Caller = caller
 		a := l.registry.Ask(l.ctx, q, Asking{})
 		if a.Outcome == query.Found && len(lacked) > 0 { // an ID that went to another schema is lacking too
