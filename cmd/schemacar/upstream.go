@@ -60,7 +60,7 @@ func (f credentialFlags) credentials() credentials.Config {
 }
 
 func (f upstreamFlags) config() upstream.Config {
-	return upstream.Config{URLs: f.Upstream, Cluster: f.TargetSRCluster, MaxAnswer: int(f.MaxAnswer), Credentials: f.credentials()}
+	return upstream.Config{API: f.API, URLs: f.Upstream, Cluster: f.TargetSRCluster, MaxAnswer: int(f.MaxAnswer), Credentials: f.credentials()}
 }
 
 // registryFlags are upstreamFlags for a command that a person or a pipeline

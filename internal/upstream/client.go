@@ -20,6 +20,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/schemacar/schemacar/internal/upstream/credentials"
+	"github.com/schemacar/schemacar/schema"
 )
 
 // ClusterHeader names a logical registry behind a shared address.
@@ -27,6 +28,7 @@ const ClusterHeader = credentials.ClusterHeader
 
 // Config says which registry to call, and how patiently.
 type Config struct {
+	API         schema.API
 	URLs        []string      // nodes of one registry, tried in turn
 	Cluster     string        // the logical registry, sent as ClusterHeader
 	Timeout     time.Duration // bounds a call with all its attempts
@@ -77,6 +79,8 @@ type Request struct {
 	Optional bool
 	// Check, if set, requires a successful answer to be JSON, and to pass.
 	Check func(body []byte) error
+	// Judge, if set, takes the place of Check where a successful answer need not be JSON.
+	Judge func(Response) error
 	// Yields makes a 429 end the call at once, with no effect on a Breaker. It is for
 	// a caller that holds an answer already, and leaves the quota to others.
 	Yields bool

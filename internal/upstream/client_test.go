@@ -110,7 +110,7 @@ func TestCheckRefusesNonsense(t *testing.T) {
 func TestAnOptionalRouteIsMissingOnlyIfTheRegistryIsThere(t *testing.T) {
 	bare, r := answer(404, "Not Found", "Content-Type", "text/plain"), Request{URI: "/associations", Optional: true}
 	response := wantStatus(t, connect(t, Config{}, play(t, bare, fine).url), r, 404)
-	if _, shaped := response.refusal(); !shaped {
+	if _, shaped, _ := readConfluentRefusal(response.Status, response.Body); !shaped {
 		t.Errorf("%s is not in the registry's shape", response.Body)
 	}
 	_, err := connect(t, Config{}, play(t, bare).url).Do(t.Context(), r)

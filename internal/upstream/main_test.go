@@ -21,6 +21,9 @@ import (
 	"github.com/schemacar/schemacar/internal/testing/signintest"
 )
 
+// The two calls that show whether a Confluent registry is alive.
+const healthURI, otherHealthURI = "/schemas/types", "/subjects?limit=1"
+
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // patient is a timeout that no test should reach.

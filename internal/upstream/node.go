@@ -17,13 +17,8 @@ import (
 	"github.com/schemacar/schemacar/internal/upstream/credentials"
 )
 
-const (
-	healthURI = "/schemas/types" // costs a registry nothing
-	// otherHealthURI is for a registry that lacks that route.
-	otherHealthURI = "/subjects?limit=1"
-	// smallAnswer is how much of an answer is read without asking Request.Large.
-	smallAnswer = 64 << 10
-)
+// smallAnswer is how much of an answer is read without asking Request.Large.
+const smallAnswer = 64 << 10
 
 // A node is one URL of the registry.
 type node struct {
@@ -98,7 +93,7 @@ func (n *node) outage(response Response, why error) *Outage {
 
 // health asks for a sign of life. A refusal is as good a one as an answer.
 func (n *node) health(ctx context.Context, header http.Header) (response Response, err error) {
-	for _, uri := range [...]string{healthURI, otherHealthURI} {
+	for _, uri := range dialects[n.config.API].health {
 		r := Request{URI: uri, Header: header, Check: func([]byte) error { return nil }, Large: func(context.Context) error { return ErrTooLarge }}
 		if response, err = n.exchange(ctx, r); errors.Is(err, ErrTooLarge) {
 			return response, nil
@@ -125,12 +120,12 @@ func (n *node) exchange(ctx context.Context, r Request) (answer Response, err er
 	err = n.send(ctx, r, func(response *http.Response, s credentials.Signature) error {
 		defer response.Body.Close()
 		body, err := n.read(ctx, response, r.Large)
-		answer = Response{Status: response.StatusCode, Header: response.Header, Body: s.Conceal(response, body, r.Header)}
+		answer = Response{Status: response.StatusCode, Header: response.Header, Body: s.Conceal(response, body, r.Header), api: n.config.API}
 		return err
 	})
 	// The registry is well, and trying again would not help: this is a refusal.
 	if outage, ok := errors.AsType[*Outage](err); ok && outage.rejected && n.credentials.HasCertificate() && !n.config.lends(r) {
-		answer = Response{Status: http.StatusForbidden, Header: http.Header{}}
+		answer = Response{Status: http.StatusForbidden, Header: http.Header{}, api: n.config.API}
 		answer.rewrite("The registry requires a client certificate. schemacar lends its own to a write only with --lend-credentials, " +
 			"and never lends it to another logical registry. Call the registry directly.")
 		return answer, nil

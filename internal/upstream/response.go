@@ -47,6 +47,8 @@ type Response struct {
 	Status int
 	Header http.Header
 	Body   []byte
+
+	api schema.API
 }
 
 // Err returns the registry's refusal as a *schema.Error, or nil for a success.
@@ -54,26 +56,11 @@ func (r Response) Err() error {
 	if r.Status < http.StatusBadRequest {
 		return nil
 	}
-	refusal, _ := r.refusal()
+	refusal, _, _ := dialects[r.api].read(r.Status, r.Body)
 	if refusal.Status() != r.Status {
 		refusal.Code = r.Status
 	}
 	return &refusal
-}
-
-// refusal takes a message that is no string, such as Karapace's list of faults, as its JSON.
-func (r Response) refusal() (refusal schema.Error, shaped bool) {
-	var written struct {
-		Code    int             `json:"error_code"`
-		Message json.RawMessage `json:"message"`
-	}
-	if r.Status < http.StatusBadRequest || json.Unmarshal(r.Body, &written) != nil {
-		return refusal, false
-	}
-	if refusal.Code = written.Code; json.Unmarshal(written.Message, &refusal.Message) != nil {
-		refusal.Message = string(written.Message)
-	}
-	return refusal, refusal.Code != 0
 }
 
 // metadataURI matches the read that Apicurio answers with 204. On another route that
@@ -92,14 +79,17 @@ var errNoRoute = errors.New("it answered that it has no such route; check the pa
 // judge decides whether a response is the registry's answer. It rewrites a
 // gateway's refusal, such as an HTML 401, in the registry's shape.
 func (r *Response) judge(request Request) error {
-	refusal, shaped := r.refusal()
+	var shaped, names bool
+	if r.Status >= http.StatusBadRequest {
+		_, shaped, names = dialects[r.api].read(r.Status, r.Body)
+	}
 	switch {
 	case r.Status >= http.StatusInternalServerError && r.Status != http.StatusNotImplemented,
 		r.Status == http.StatusTooManyRequests, r.Status == http.StatusRequestTimeout, r.Status == http.StatusProxyAuthRequired:
 		return fmt.Errorf("it answered %d %s", r.Status, http.StatusText(r.Status))
-	case r.Status == http.StatusNotFound && refusal.Code == http.StatusNotFound && (request.Check != nil || !request.Optional):
+	case r.Status == http.StatusNotFound && shaped && !names && (request.Check != nil || !request.Optional):
 		return errNoRoute
-	case r.Status >= http.StatusBadRequest && shaped:
+	case shaped:
 		return nil
 	case r.Status == http.StatusNotFound:
 		return errForeign404
@@ -110,6 +100,8 @@ func (r *Response) judge(request Request) error {
 		return fmt.Errorf("it answered %d, and redirects are never followed; use the final address", r.Status)
 	case r.Status == http.StatusNoContent && metadataURI.MatchString(request.URI):
 		return nil
+	case request.Judge != nil:
+		return request.Judge(*r)
 	}
 	kind := r.Header.Get("Content-Type")
 	if json.Valid(r.Body) {
@@ -135,7 +127,7 @@ func (r *Response) reshape() {
 }
 
 func (r *Response) rewrite(message string) {
-	r.Body, _ = json.Marshal(schema.Error{Code: r.Status, Message: message})
+	r.Body = dialects[r.api].refusal(r.Status, message)
 	r.Header.Del("Content-Encoding")
 	r.Header.Set("Content-Type", "application/json")
 }
