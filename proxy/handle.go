@@ -87,7 +87,7 @@ func (h *handler) handleLong(ctx *fasthttp.RequestCtx, asked question, foreign s
 // answer takes a request down to the resolver and back. It releases the lease.
 func (h *handler) answer(ctx *fasthttp.RequestCtx, asked question, foreign string, lease *lease) {
 	h.tidier.note()
-	if refusal, ok := lease.admit(ctx, asked); !ok {
+	if refusal, ok := lease.admit(ctx, asked.body); !ok {
 		lease.release()
 		h.refuse(ctx, refusal)
 		return

@@ -9,7 +9,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/schemacar/schemacar/metrics"
-	"github.com/schemacar/schemacar/proxy/internal/confluent"
+	"github.com/schemacar/schemacar/proxy/internal/httpapi"
 	"github.com/schemacar/schemacar/proxy/internal/inuse"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 )
@@ -99,7 +99,7 @@ func (r *rarelyMemoized) count(at time.Time) {
 }
 
 // memoized returns what repeats an answer that was counted in the tallies.
-func (h *handler) memoized(q query.Query, a query.Answer, r confluent.Response, tallies []*inuse.Tally, claim *inuse.Claim) memoized {
+func (h *handler) memoized(q query.Query, a query.Answer, r httpapi.Response, tallies []*inuse.Tally, claim *inuse.Claim) memoized {
 	entry := memoized{
 		body: r.Body, source: a.Source, status: int32(r.Status), mark: a.Mark,
 		size: int32(memoOverhead + 8*len(tallies)), until: time.Since(h.memos.started) + a.Lifetime,

@@ -9,6 +9,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/schemacar/schemacar/proxy/internal/confluent"
+	"github.com/schemacar/schemacar/proxy/internal/httpapi"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 )
 
@@ -16,7 +17,7 @@ import (
 const writeBuffer = 16 << 10
 
 // writeResponse reports whether the body goes out after the handler has returned. If so, sent is called then.
-func writeResponse(ctx *fasthttp.RequestCtx, source query.Source, r confluent.Response, sent func()) (later bool) {
+func writeResponse(ctx *fasthttp.RequestCtx, source query.Source, r httpapi.Response, sent func()) (later bool) {
 	later = writeAnswer(ctx, r.Status, source, r.Body, sent)
 	for name, values := range r.Header {
 		for _, value := range values {

@@ -13,7 +13,6 @@ import (
 	"github.com/valyala/fasthttp"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/schemacar/schemacar/proxy/internal/confluent"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 )
 
@@ -110,18 +109,18 @@ func (l *lease) readBody(ctx *fasthttp.RequestCtx) (body string, refusal query.A
 	case text.Len() > limit:
 		return "", bodyTooLong(limit)
 	case err != nil || text.Len() < ctx.Request.Header.ContentLength():
-		return "", confluent.Refuse(query.FromMemory, query.BadRequest, http.StatusBadRequest, "The request's body was cut off, or did not come within %v.", patience)
+		return "", query.Rejection(http.StatusBadRequest, query.BadRequest, "The request's body was cut off, or did not come within %v.", patience)
 	}
 	return text.String(), refusal
 }
 
 func bodyTooLong(limit int) query.Answer {
-	return confluent.Refuse(query.FromMemory, query.Limit, http.StatusRequestEntityTooLarge, "The request's body is past the limit of %d bytes; raise --max-body.", limit)
+	return query.Rejection(http.StatusRequestEntityTooLarge, query.Limit, "The request's body is past the limit of %d bytes; raise --max-body.", limit)
 }
 
 // admit makes room for answering a request, or returns a refusal.
-func (l *lease) admit(ctx *fasthttp.RequestCtx, asked question) (refusal query.Answer, ok bool) {
-	l.question, refusal = take(l.room.questions, min(len(ctx.Request.Header.RawHeaders())+len(asked.uri)+len(asked.body), 2*short))
+func (l *lease) admit(ctx *fasthttp.RequestCtx, body string) (refusal query.Answer, ok bool) {
+	l.question, refusal = take(l.room.questions, min(len(ctx.Request.Header.RawHeaders())+len(ctx.RequestURI())+len(body), 2*short))
 	return refusal, refusal.Outcome != query.Refused
 }
 

@@ -2,28 +2,18 @@ package confluent
 
 import (
 	"encoding/json"
-	"io"
 	"net/http"
-	"strconv"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/schemacar/schemacar/internal/registry/registryjson"
+	"github.com/schemacar/schemacar/proxy/internal/httpapi"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 	"github.com/schemacar/schemacar/schema"
 )
 
 // ContentType is that of every answer of our own making.
 const ContentType = "application/vnd.schemaregistry.v1+json"
-
-// A Response is an answer, ready to send.
-type Response struct {
-	Status int
-	Header http.Header // besides the content type; may be nil
-	Body   string
-	Stream io.ReadCloser // in place of Body
-}
 
 // Refuse makes a refusal with one of the registry's codes, or an HTTP status.
 func Refuse(source query.Source, reason query.Reason, code int, format string, args ...any) query.Answer {
@@ -48,27 +38,32 @@ func notFoundReason(code int) query.Reason {
 }
 
 // codeOf is never a 404, which a client would take for a corrupt record.
-func codeOf(reason query.Reason) int {
-	if reason == query.Candidate || reason == query.Retired || reason == query.ReadOnly {
+func codeOf(a query.Answer) int {
+	switch {
+	case a.Status == http.StatusForbidden || a.Status == http.StatusInternalServerError:
+		return a.Status*100 + 1
+	case a.Status != 0:
+		return a.Status
+	case a.Reason == query.Candidate || a.Reason == query.Retired || a.Reason == query.ReadOnly:
 		return schema.CodeNotPermitted
 	}
 	return schema.CodeUnavailable
 }
 
 // Respond spells the answer to a question.
-func Respond(q query.Query, a query.Answer) Response {
+func Respond(q query.Query, a query.Answer) httpapi.Response {
 	b := bodyOf(a)
 	if b.open != nil {
 		stream, err := b.open()
 		if err == nil {
-			return Response{Status: http.StatusOK, Stream: stream}
+			return httpapi.Response{Status: http.StatusOK, Stream: stream}
 		}
 		a = failure(err)
 	}
 	if a.Body == nil {
-		b = bodyOf(Refuse(a.Source, a.Reason, codeOf(a.Reason), "%s", a.Message))
+		b = bodyOf(Refuse(a.Source, a.Reason, codeOf(a), "%s", a.Message))
 	}
-	r := Response{Status: b.status, Header: headerOf(a, b), Body: b.json}
+	r := httpapi.Response{Status: b.status, Header: httpapi.HeaderOf(a, b.status, b.header), Body: b.json}
 	switch {
 	case a.Outcome != query.Found || !q.Kind.GivesSchema():
 	case spellingOf(q).bare:
@@ -119,20 +114,4 @@ func givesOnlyID(q query.Query, a query.Answer, b *body) bool {
 	theirs := b.shape == query.Register
 	terse := q.Kind == query.Register && (a.Abridged || a.GUID == "" && !theirs)
 	return terse && !unposted("ruleSet") && (!unposted("metadata") || !theirs && !a.AddsRules)
-}
-
-func headerOf(a query.Answer, b *body) http.Header {
-	header := http.Header{}
-	for name, values := range b.header {
-		if Relayed(name) && a.Source == query.FromUpstream {
-			header[name] = values
-		}
-	}
-	if a.Source == query.FromStale {
-		header.Set("Age", strconv.Itoa(max(0, int(time.Since(a.Observed).Seconds()))))
-	}
-	if b.status == http.StatusServiceUnavailable {
-		header.Set("Retry-After", strconv.Itoa(max(1, int(a.RetryAfter.Round(time.Second).Seconds()))))
-	}
-	return header
 }

@@ -125,6 +125,7 @@ type Answer struct {
 	// Of a refusal or a failure:
 	Reason     Reason
 	Message    string
+	Status     int  // of a request that HTTP itself has a status for, in any API; else 0
 	NoRoute    bool // the registry does not have such questions at all
 	RetryAfter time.Duration
 	Throttled  bool
@@ -150,4 +151,11 @@ type Mark interface{ Touch() }
 // Refusal returns an answer of our own making that says why there is no other.
 func Refusal(source Source, reason Reason, format string, args ...any) Answer {
 	return Answer{Outcome: Refused, Source: source, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// Rejection is the Refusal of a request that never became a question, with its HTTP status.
+func Rejection(status int, reason Reason, format string, args ...any) Answer {
+	a := Refusal(FromMemory, reason, format, args...)
+	a.Status = status
+	return a
 }

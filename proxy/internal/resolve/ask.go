@@ -27,7 +27,7 @@ func (l *learner) ask(q query.Query, held *query.Answer, yield bool) verdict {
 	if q.Kind == query.Register {
 		return l.askAboutRegistration(q, *held, yield)
 	}
-	theirs := l.put(q, Asking{Yield: yield, Lags: lags(l.holdings.View(), q)})
+	theirs := l.put(q, Asking{Yield: yield, Lags: lags(l.holdings.View(), q), Held: held})
 	v := l.holdings.View()
 	switch {
 	case theirs.NoRoute && q.Kind == query.ByMetadata && (l.sawGUID.Load() || v.Set.HasGUIDs()): // such a registry has the route, so this is a gateway's

@@ -32,7 +32,7 @@ func newBundled(set *bundle.Set, api API, book *facts.Book, parser *Parser) *Bun
 
 func placeOf(held *bundle.Version) query.Place {
 	context, _ := schema.SplitSubject(held.Subject)
-	return query.Place{Context: context, ID: query.Numbered(held.ID), Subject: held.Subject, Version: held.Version}
+	return query.Place{Context: context, ID: held.SchemaID(), Subject: held.Subject, Version: held.Version}
 }
 
 // some reports whether a test is true of any of the versions.

@@ -35,7 +35,7 @@ func (m matcher) match(q query.Query) (query.Answer, bool) {
 	if !ok {
 		a, ok = m.derived(byNumber)
 	}
-	if !ok || a.Subject != subject || a.ID != query.Numbered(found.ID) {
+	if !ok || a.Subject != subject || a.ID != found.SchemaID() {
 		return query.Answer{}, false // by that number the registry has since found another context's version
 	}
 	a.AddsRules = adds
@@ -73,7 +73,7 @@ func (m matcher) matching(q query.Query, config query.Answer, withRules bool) (f
 		// The registry's own answer may be a version that we would not have taken for this schema.
 		if ok && lookup.OwnRules {
 			said, asked := m.cached.exact(q)
-			ok = !asked || said.ID.Number() == found.ID
+			ok = !asked || said.ID == found.SchemaID()
 		}
 		// The registry prefers a version that fits as it was posted to one that fits with what it would inherit.
 		inherits := len(found.Metadata) > 0 && len(q.Posted.Metadata) == 0 || len(found.RuleSet) > 0 && len(q.Posted.RuleSet) == 0
@@ -94,7 +94,7 @@ func (m matcher) forbiddenTwin(q query.Query) (query.Place, bool) {
 	}
 	config, _ := m.ConfigOf(subject)
 	found, ok := m.matching(q, config, false)
-	place := query.Place{Context: q.Context, ID: query.Numbered(found.ID), Subject: subject, Version: found.Version}
+	place := query.Place{Context: q.Context, ID: found.SchemaID(), Subject: subject, Version: found.Version}
 	if !ok || m.state(place) == "" {
 		return place, false
 	}
@@ -122,7 +122,9 @@ func (m matcher) heldVersions(lookup schema.Lookup, also int) (held []schema.Ver
 	mayMatch := lookup.Sieve()
 	for _, number := range m.heldNumbers(lookup.Subject, func(v bundle.Version) bool { return v.Version == also || mayMatch(v.Outline) }) {
 		if a, ok := m.heldVersion(lookup.Subject, number); ok {
-			held = append(held, schema.Version{Subject: a.Subject, Version: number, ID: a.ID.Number(), GUID: a.GUID, Definition: a.Body.Definition()})
+			version := schema.Version{Subject: a.Subject, Version: number, GUID: a.GUID, Definition: a.Body.Definition()}
+			version.SetID(a.ID)
+			held = append(held, version)
 		}
 	}
 	return held

@@ -53,7 +53,7 @@ func (l *Live) CheckRelease() bool {
 	v := l.holdings.View()
 	answered := true
 	for context, witnesses := range witnessesOf(v) {
-		answered = answered && l.Recheck(query.OfID(query.ByID, context, query.Numbered(witnesses[0].ID))) // the last ID given out is the first to be lost, and to be given out again
+		answered = answered && l.Recheck(query.OfID(query.ByID, context, witnesses[0].SchemaID())) // the last ID given out is the first to be lost, and to be given out again
 	}
 	if l.learner.loss.lost.Load() {
 		l.learner.loss.check(v, nil, 0)
