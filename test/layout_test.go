@@ -16,8 +16,8 @@ import (
 var layers = [][]string{
 	{"cmd/schemacar", "deploy"},
 	{"proxy", "internal/command"},
-	{"proxy/internal/confluent", "proxy/internal/stored", "proxy/internal/audit", "internal/release"},
-	{"proxy/internal/inuse", "internal/catalog"},
+	{"proxy/internal/confluent", "proxy/internal/azure", "proxy/internal/stored", "proxy/internal/audit", "internal/release"},
+	{"proxy/internal/inuse", "proxy/internal/httpapi", "internal/catalog"},
 	{"proxy/internal/resolve", "internal/status", "internal/registry"},
 	{"proxy/internal/facts", "internal/upstream", "bundle", "compat"},
 	{"proxy/internal/query", "cache", "metrics", "internal/rules", "internal/registry/registryjson"},
