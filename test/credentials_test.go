@@ -181,7 +181,7 @@ func TestEachCredentialRotatesUnderLoad(t *testing.T) {
 			more()
 			stop()
 
-			keeping := harness.Serve(t, flags...)
+			keeping := harness.Serve(t, append(flags, "--timeout=30s")...)
 			for method, uri := range map[string]string{http.MethodDelete: "/subjects/later-value", http.MethodPut: "/mode?force=true"} {
 				if got := keeping.Do(method, uri, `{"mode":"IMPORT"}`); got.Status != http.StatusUnauthorized && got.Status != http.StatusForbidden {
 					t.Errorf("without --lend-credentials, a %s with no credentials of the caller's got %+v", method, got)
