@@ -6,23 +6,32 @@ import (
 	"net/http"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/cache"
 	"github.com/schemacar/schemacar/internal/status"
+	"github.com/schemacar/schemacar/internal/upstream/credentials"
 	"github.com/schemacar/schemacar/metrics"
+	"github.com/schemacar/schemacar/proxy/internal/inuse"
 )
+
+// After a release, a page spends at most so long on trying the pod's requests again, and the next page goes on from there.
+const scrapeRehearsal, statusRehearsal = 2 * time.Second, 5 * time.Second
 
 // admin serves probes and scrapes. It may be reachable from other pods, so it changes nothing and shows no schema.
 type admin struct {
-	registry string
-	api      *handler
-	watcher  *bundle.Watcher
-	cache    *cache.Cache
-	turn     chan struct{} // a page can take megabytes, so one is made and sent at a time
-	stopping atomic.Bool
+	registry  string
+	api       *handler
+	watcher   *bundle.Watcher
+	rehearsal *inuse.Rehearsal
+	cache     *cache.Cache
+	turn      chan struct{} // a page can take megabytes, so one is made and sent at a time
+	stopping  atomic.Bool
+
+	certificate *credentials.Listener // nil for plain HTTP
 }
 
 func (a *admin) handle(ctx *fasthttp.RequestCtx) {
@@ -72,12 +81,13 @@ func (a *admin) status() status.Status {
 		now.Upstream, now.DataLost = map[bool]string{true: "up", false: "down"}[health.Up && !health.DataLost], health.DataLost
 	}
 	for _, id := range v.Drift() {
-		now.Drift = append(now.Drift, status.ID{Context: id.Context, ID: id.ID.Number()})
+		now.Drift = append(now.Drift, status.ID{Context: id.Context, ID: id.ID})
 	}
 	for _, b := range v.Set.Bundles() {
 		now.Bundles = append(now.Bundles, status.Bundle{Header: b.Header, Digest: b.Digest, Signer: b.Signer, Versions: b.VersionCount()})
 	}
-	now.Used, now.Unbundled = a.api.record.Demand(v)
+	a.rehearsal.Run(v, a.watcher.Afresh(), statusRehearsal).Report(&now)
+	now.Refusals = a.api.refusals.list()
 	return now
 }
 
@@ -87,9 +97,10 @@ func (a *admin) state() metrics.State {
 	state := metrics.State{
 		HasUpstream: hasUpstream, UpstreamUp: health.Up && !health.DataLost, DataLost: health.DataLost, Refusing: health.Refusing, Drift: len(v.Drift()),
 	}
+	state.CertificateExpires = a.certificate.Expires()
 	state.MemoryBytes, state.DiskBytes = a.cache.Bytes()
 	state.MemoryBytes += a.api.memos.current().bytes()
-	a.api.record.Export(v, &state)
+	a.rehearsal.Run(v, a.watcher.Afresh(), scrapeRehearsal).Export(&state)
 	for _, b := range v.Set.Bundles() {
 		state.Bundles = append(state.Bundles, metrics.Bundle{Name: b.Name, Registry: b.Registry, Digest: b.Digest, Signer: b.Signer, Sequence: b.Sequence, Observed: b.Observed, Expires: b.Expires})
 	}

@@ -3,6 +3,7 @@ package proxy
 import (
 	"log/slog"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"unsafe"
@@ -109,7 +110,7 @@ func (h *handler) answer(ctx *fasthttp.RequestCtx, asked question, foreign strin
 	if q.Caller = caller; ok {
 		a = h.resolver.Resolve(view, q)
 	}
-	tallies, claim := h.record.Note(view, q, a, ctx.Time())
+	tallies, claim := h.record.Note(view, inuse.Request{Method: asked.method, URI: asked.uri, Variant: strconv.FormatBool(asked.tolerant)}, q, a, ctx.Time())
 	h.backend.served(a, claim)
 	response := confluent.Respond(q, a)
 	if foreign == "" && a.Lifetime > 0 {

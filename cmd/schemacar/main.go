@@ -25,6 +25,7 @@ type sidecarCLI struct {
 
 type cli struct {
 	sidecarCLI
+	Status   statusCmd   `cmd:"" help:"Show what a sidecar holds and has refused, and whether a new pod would start in an outage."`
 	Keygen   keygenCmd   `cmd:"" help:"Make a key pair for signing bundles."`
 	Init     initCmd     `cmd:"" help:"Write schemacar.yaml for the schema files in a folder, or for a registry."`
 	Bundle   bundleCmd   `cmd:"" help:"Make, check and deliver bundles."`

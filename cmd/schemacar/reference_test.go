@@ -64,7 +64,10 @@ func TestEachCommandHasAnExampleAndEachSettingAVariable(t *testing.T) {
 func metricTable(t *testing.T) string {
 	one := []string{"x"}
 	m := metrics.New(metrics.Config{Routes: one, Sources: one, Reasons: one, Doubts: one, Outcomes: one, State: func() metrics.State {
-		return metrics.State{HasUpstream: true, Bundles: []metrics.Bundle{{Expires: time.Now()}}, InUse: []metrics.Use{{}}, Unbundled: map[string]int{"x": 1}, Uncounted: one}
+		return metrics.State{
+			HasUpstream: true, Bundles: []metrics.Bundle{{Expires: time.Now()}}, CertificateExpires: time.Now(), InUse: []metrics.Use{{}}, Uncounted: one,
+			Unbundled: map[string]int{"x": 1}, Readiness: map[string]bool{"x": true}, PinLags: map[string]int{"x": 1},
+		}
 	}})
 	var scrape, table strings.Builder
 	if err := m.Write(&scrape); err != nil {

@@ -13,7 +13,7 @@ type selectionFlags struct {
 	Subject []string `sep:"none" placeholder:"GLOB" help:"Pull the subjects that match; * and ? match any character. Repeatable. Default: all."`
 	Exclude []string `sep:"none" placeholder:"GLOB" help:"Leave out the subjects that match, unless a pulled schema refers to them. Repeatable."`
 	Topic   []string `placeholder:"NAME" help:"Also record this topic's associations. Subjects that end in -key or -value name theirs. Repeatable."`
-	UsedBy  []string `placeholder:"ADMIN_URL" help:"Pull what the application beside this sidecar has used. Repeatable."`
+	UsedBy  []string `placeholder:"ADMIN_URL" help:"Pull what the application beside this sidecar has used: its admin listener, as a URL or unix:PATH. Repeatable."`
 	Pin     bool     `help:"Make each subject's latest version its active one, so that latest never waits for the registry."`
 }
 
@@ -34,7 +34,12 @@ func (f selectionFlags) selection(ctx context.Context, c console, registry strin
 		case sidecar.Used.Truncated:
 			warn(c, "that sidecar was asked for more than it remembers, so the bundle may lack some of it")
 		}
-		selection.Used = append(selection.Used, sidecar.Used)
+		for _, gap := range sidecar.Readiness.Gaps {
+			if gap.Count > 0 && !gap.Pullable {
+				warn(c, "this pull does not close a gap of that sidecar: "+gap.Summary())
+			}
+		}
+		selection.Used, selection.Spellings = append(selection.Used, sidecar.Used), append(selection.Spellings, sidecar.Spellings...)
 	}
 	return selection, nil
 }

@@ -126,6 +126,16 @@ groups:
           description: >-
             It is still served, but whatever should renew it has stopped. Repair that job, and publish a new bundle.
 
+      - alert: SchemacarCertificateExpiring
+        expr: min by (job, namespace, workload) (schemacar_listener_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The TLS certificate of sidecars of {{ or $labels.workload $labels.job }} has under 7 days left."
+          description: >-
+            Once it expires, the application cannot connect to its sidecar. Replace the files of --listen-cert and
+            --listen-key. If you have, the sidecar's log says why it does not use them.
+
       # A publisher signs at least hourly. A team's own release may be old and right, so it is left out.
       - alert: SchemacarMirrorOld
         expr: time() - min by (job, namespace, name) (schemacar_bundle_observed_timestamp_seconds{name=~"mirror.*"}) > 3 * 3600

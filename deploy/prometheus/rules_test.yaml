@@ -144,6 +144,14 @@ tests:
           - exp_labels: {severity: warning, job: j, name: past}
             exp_annotations: {summary: Bundle past has expired., description: *renew}
 
+  - name: a listener's certificate expires
+    interval: 1m
+    input_series:
+      - {series: 'schemacar_listener_certificate_expiry_timestamp_seconds{job="j", instance="a", workload="soon"}', values: 500000x20}
+      - {series: 'schemacar_listener_certificate_expiry_timestamp_seconds{job="j", instance="b", workload="fresh"}', values: 900000x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 15m, exp_samples: [{labels: '{alertname="SchemacarCertificateExpiring", workload="soon"}', value: 1}]}
+
   - name: pods differ for longer than a rollout takes
     interval: 1m
     input_series:

@@ -1,9 +1,10 @@
-// Package status is the JSON of a sidecar's /status, which `bundle pull --used-by` reads.
-// It holds names and numbers only, never a schema's text or a secret.
+// Package status is the JSON of a sidecar's /status, which `status` and `bundle pull --used-by` read.
+// It holds names, numbers and digests only, never a schema's text or a secret.
 package status
 
 import (
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/schema"
 )
 
 // Status is a sidecar at one moment.
@@ -16,9 +17,15 @@ type Status struct {
 	Sources  []bundle.SourceStatus `json:"sources"`
 	// Drift lists the bundled IDs that the registry binds to another schema.
 	Drift []ID `json:"drift"`
-	// Used is all that the pod has asked for, and Unbundled the part that no bundle holds.
+	// Used is all that the pod has asked for, and Unbundled the part that a new pod would lack in an outage.
 	Used      Demand `json:"used"`
 	Unbundled Demand `json:"unbundled"`
+	// Spellings has the registry's answers to the schemas that the pod has posted.
+	Spellings   []bundle.Spelling `json:"spellings"`
+	Readiness   Readiness         `json:"readiness"`
+	LaggingPins []Pin             `json:"laggingPins"`
+	// Refusals has the most recent first.
+	Refusals []Refusal `json:"refusals"`
 }
 
 // A Bundle is one that is being served.
@@ -41,6 +48,6 @@ type Demand struct {
 
 // An ID means something only within its context.
 type ID struct {
-	Context string `json:"context"`
-	ID      int    `json:"id"`
+	Context string    `json:"context"`
+	ID      schema.ID `json:"id"`
 }

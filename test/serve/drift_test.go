@@ -35,7 +35,7 @@ func TestRebuiltRegistryMakesAnIDAmbiguous(t *testing.T) {
 		sidecar.Get("/schemas/ids/3").Refused(t, unavailable, "ambiguous")
 		sidecar.Post("/subjects/other-value", harness.Body(other.Definition)).Refused(t, unavailable)
 		sidecar.Get("/schemas/ids/2").From(t, "bundle")
-		harness.Expect(t, "the ID in /status", sidecar.Status().Drift[0].ID, 3)
+		harness.Expect(t, "the ID in /status", sidecar.Status().Drift[0].ID, "3")
 	}
 	expectAmbiguous()
 	sidecar.Kill()

@@ -18,11 +18,12 @@ import (
 
 // A Selection says what to pull. With neither Subjects nor Used, it is the whole registry.
 type Selection struct {
-	Subjects []string // globs
-	Exclude  []string // globs; a subject that a selected one refers to is pulled all the same
-	Topics   []string
-	Used     []status.Demand
-	Pin      bool // make each subject's latest version its active one
+	Subjects  []string // globs
+	Exclude   []string // globs; a subject that a selected one refers to is pulled all the same
+	Topics    []string
+	Used      []status.Demand
+	Spellings []bundle.Spelling // of the schemas that those applications have posted
+	Pin       bool              // make each subject's latest version its active one
 }
 
 // patterns returns the globs, each with its context spelled as in a bundle.
@@ -95,6 +96,11 @@ func (p *Puller) named(s Selection) {
 	}
 	for _, used := range s.Used {
 		p.demand(used)
+	}
+	for _, spelling := range s.Spellings {
+		if !p.excludes(spelling.Subject) {
+			p.spelling(spelling)
+		}
 	}
 }
 
@@ -195,14 +201,39 @@ func (p *Puller) demand(used status.Demand) {
 }
 
 func (p *Puller) id(id status.ID) {
-	p.enqueue(fmt.Sprintf("id %d of context %q", id.ID, id.Context), func(ctx context.Context) error {
-		holders, _, err := registry.ReadAll[schema.Version](ctx, p.Client, registry.Holders(id.ID, schema.Qualify(id.Context, "")).Deleted(true))
+	p.enqueue(fmt.Sprintf("id %s of context %q", id.ID, id.Context), func(ctx context.Context) error {
+		holders, _, err := registry.ReadAll[schema.Version](ctx, p.Client, registry.Holders(id.ID.Number(), schema.Qualify(id.Context, "")).Deleted(true))
 		if err == nil && len(holders) == 0 {
-			p.warn("id %d was asked for, but the registry names no subject that holds it", id.ID)
+			p.warn("id %s was asked for, but the registry names no subject that holds it", id.ID)
 		}
 		for _, holder := range holders {
 			p.selected(schema.Qualify(id.Context, holder.Subject))
 		}
 		return err
+	})
+}
+
+// spelling bundles a sidecar's word on a posted schema, if the version that it names is still the one that the sidecar saw.
+func (p *Puller) spelling(s bundle.Spelling) {
+	p.enqueue(fmt.Sprintf("the spelling %s of subject %q, version %d", s.Request, s.Subject, s.Version), func(ctx context.Context) error {
+		isSame := func(reply registry.Reply) bool {
+			got := reply.Schema()
+			return reply.OK() && got.ID == s.ID.Number() && bundle.TextDigest(got.Text) == s.Schema
+		}
+		reply, err := p.Client.Read(ctx, registry.ByNumber(s.Subject, s.Version).Deleted(true).IfKnown())
+		if err == nil && !isSame(reply) && reply.Schema().Type == schema.Protobuf {
+			reply, err = p.Client.Descriptor(ctx, s.Subject, s.Version)
+		}
+		if err != nil {
+			return err
+		}
+		if !isSame(reply) {
+			p.warn("version %d of subject %q is no longer the schema that the application was given, so its spelling of that is not bundled", s.Version, s.Subject)
+			return nil
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.snapshots[s.Snapshot().URI] = s.Snapshot()
+		return nil
 	})
 }

@@ -25,21 +25,19 @@ type Claim struct {
 	guid  string
 }
 
-// Note records a question with its answer. It returns the tallies of the versions that
+// Note records a request, the question in it, and its answer. It returns the tallies of the versions that
 // were counted, and a claim if the registry must still be asked which those are.
-func (r *Record) Note(v *resolve.View, q query.Query, a query.Answer, at time.Time) (tallies []*Tally, claim *Claim) {
+func (r *Record) Note(v *resolve.View, request Request, q query.Query, a query.Answer, at time.Time) (tallies []*Tally, claim *Claim) {
+	r.remember(v, request, q, a)
 	delivered := a.Outcome == query.Found || a.Outcome == query.Relayed && q.Unnamed // a long list streams through
 	switch {
 	case q.Caller.Foreign != "":
 		if delivered && (q.Kind.GivesSchema() || q.Unnamed) {
-			r.wish(Use{Uncounted: otherRegistry}, true)
+			r.uncounted(otherRegistry)
 		}
 		return nil, nil
 	case delivered && q.Unnamed:
-		r.wish(Use{Uncounted: schemaList}, true)
-	}
-	if wish, ok := wishOf(q, a); ok {
-		r.wish(wish, a.Outcome == query.Found)
+		r.uncounted(schemaList)
 	}
 	if !delivered || !q.Kind.GivesSchema() {
 		return nil, nil
@@ -51,31 +49,12 @@ func (r *Record) Note(v *resolve.View, q query.Query, a query.Answer, at time.Ti
 	return tallies, claim
 }
 
-// wishOf returns what a bundle for this pod must hold, where no counted use says so already.
-func wishOf(q query.Query, a query.Answer) (wish Use, ok bool) {
-	switch unanswered := a.Outcome == query.Failed || a.Source == query.FromBundle || a.Reason == query.Drift; {
-	case a.Outcome != query.Found && !unanswered && q.Kind != query.Associations:
-		return wish, false // the registry itself says that there is no such thing
-	case a.Source == query.FromBundle && a.Version != 0 && (q.Kind == query.ByID || q.Subject == a.Subject):
-		return wish, false
-	case q.Kind == query.Associations:
-		wish.Topic = q.Subject
-	case q.ID != "":
-		wish.Context, wish.ID = cmp.Or(a.Context, q.Context), q.ID
-	case q.Kind == query.ByGUID:
-		wish.GUID = q.GUID
-	case q.Kind.GivesSchema() || q.Kind == query.Versions || q.Kind == query.Config:
-		wish.Subject, wish.Version = q.Subject, max(0, a.Version, q.Version)
-	}
-	return wish, wish != Use{}
-}
-
 // usesOf decides which versions an answer is credited to. By ID or GUID, those
 // are the versions of the subject that the question names, else all that hold the ID.
 func usesOf(v *resolve.View, q query.Query, a query.Answer) (uses []Use, _ *Claim) {
 	via := cmp.Or(map[query.Kind]query.Kind{query.ByGUID: query.ByID, query.ByMetadata: query.Latest}[q.Kind], q.Kind)
 	own, named := Use{Place: query.Place{Subject: a.Subject, Version: a.Version, ID: a.ID}, Via: via}, v.Target(q.Subject)
-	if via != query.ByID || a.Version != 0 && a.Subject == named {
+	if via != query.ByID || a.Version != 0 && (q.OneHolder || a.Subject == named) {
 		return []Use{own}, nil
 	}
 	if a.Source == query.FromBundle {

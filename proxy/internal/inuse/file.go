@@ -1,8 +1,11 @@
 package inuse
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"hash/maphash"
 	"log/slog"
 	"os"
 	"slices"
@@ -10,6 +13,7 @@ import (
 	"time"
 
 	"github.com/schemacar/schemacar/cache"
+	"github.com/schemacar/schemacar/proxy/internal/query"
 )
 
 // A File keeps a record in the cache folder. A restarted sidecar must still report
@@ -18,51 +22,99 @@ type File struct {
 	record *Record
 	folder *cache.Cache
 	key    string
+	secret func(body string) bool
 	log    *slog.Logger
 
-	last   string  // what we last read or wrote
-	others []Total // of other sidecars on this host that share the folder
+	last      uint64 // a hash of what we last read or wrote
+	others    saved  // of other sidecars on this host that share the folder
+	bodyBytes int
 }
 
-// saved is the stored form. Counted uses and wishes may be in either list.
+// saved is the stored form. Format 1 has no number, and no requests: see fromFormat1.
 type saved struct {
-	Uses      []Total `json:"uses"`
-	Wants     []Total `json:"wants,omitempty"`
-	Truncated bool    `json:"truncated,omitempty"`
+	Format    int       `json:"format"`
+	Since     time.Time `json:"since,omitzero"`
+	Uses      []Total   `json:"uses"`
+	Requests  []*need   `json:"requests,omitempty"`
+	BodyBytes int       `json:"bodyBytes,omitempty"`
+	Truncated bool      `json:"truncated,omitempty"`
 }
 
-// OpenFile fills a record from the folder. Its key has the host's name, which is the
-// pod's, so that a folder which outlives its pod does not pass that pod's usage on to the next.
-func OpenFile(record *Record, folder *cache.Cache, registry string, log *slog.Logger) *File {
+// OpenFile fills a record from the folder. Its key has the host's name, which is the pod's, so that a folder which
+// outlives its pod does not pass that pod's usage on to the next. secret names the bodies that must stay out of the folder.
+func OpenFile(record *Record, folder *cache.Cache, registry string, secret func(body string) bool, log *slog.Logger) *File {
 	host, _ := os.Hostname()
-	f := &File{record: record, folder: folder, key: "usage " + host + " " + registry, log: log}
+	f := &File{record: record, folder: folder, key: "usage " + host + " " + registry, secret: secret, log: log}
 	stored := f.load()
 	for _, total := range stored.Uses {
 		if total.counted() {
 			record.count(total)
 		} else {
-			record.wish(total.Use, true)
+			record.uncounted(total.Uncounted)
 		}
 	}
-	record.truncated = stored.Truncated
+	needs := &record.needs
+	needs.truncated, needs.since, needs.bodies.folder, f.bodyBytes = stored.Truncated, cmp.Or(stored.Since, needs.since), folder, stored.BodyBytes
+	for _, n := range stored.Requests {
+		needs.add(*n)
+	}
 	return f
 }
 
 // load returns nothing if the file is as we left it.
 func (f *File) load() (stored saved) {
 	text, err := f.folder.LoadState(f.key)
-	if err == nil && text != f.last && text != "" {
-		err = json.Unmarshal([]byte(text), &stored)
+	hash := maphash.String(seed, text)
+	if err == nil && hash != f.last && text != "" {
+		if err = json.Unmarshal([]byte(text), &stored); err == nil && stored.Format == 0 {
+			stored.Uses, stored.Requests, err = fromFormat1(text)
+		}
 	}
 	if err != nil {
 		f.log.Warn("cannot read the record of versions in use, so those looked up before this start are not reported", "error", err)
-		stored.Uses = append(stored.Uses, Total{Use: Use{Uncounted: lostRecord}})
+		stored = saved{Uses: []Total{{Use: Use{Uncounted: lostRecord}}}}
 	}
-	f.last, stored.Uses, stored.Wants = text, append(stored.Uses, stored.Wants...), nil
+	f.last = hash
 	return stored
 }
 
-// Keep stores a new use at once, and the counts each minute and when ctx ends. Each time it also calls also.
+// fromFormat1 reads a record that names what was asked for, and not in which request. Its needs have no method.
+func fromFormat1(text string) (uses []Total, requests []*need, err error) {
+	var old struct {
+		Uses, Wants []struct {
+			Total
+			Topic, GUID string
+		}
+	}
+	err = json.Unmarshal([]byte(text), &old)
+	for _, item := range slices.Concat(old.Uses, old.Wants) {
+		if item.counted() || item.Uncounted != "" {
+			uses = append(uses, item.Total)
+		}
+		n := &need{Place: item.Place, GUID: item.GUID, Answered: item.counted()}
+		switch {
+		case item.Uncounted != "" || item.Use == overflow:
+			continue
+		case item.Topic != "":
+			n.Kind, n.Subject, n.URI = query.Associations, item.Topic, "topic "+item.Topic
+		case item.GUID != "":
+			n.Kind, n.URI = query.ByGUID, "GUID "+item.GUID
+		case item.Version == 0 && item.ID != "":
+			n.Kind, n.Context = query.ByID, cmp.Or(item.Context, query.Of(query.ByID, item.Subject).Context)
+			n.URI = fmt.Sprintf("id %s of context %s", item.ID, n.Context)
+		case item.Via == query.Latest:
+			n.Kind, n.URI = query.Latest, "the latest version of "+item.Subject
+		case item.Version == 0:
+			n.Kind, n.URI = query.Versions, "subject "+item.Subject
+		default:
+			n.Kind, n.URI = query.ByNumber, fmt.Sprintf("version %d of %s", item.Version, item.Subject)
+		}
+		requests = append(requests, n)
+	}
+	return uses, requests, err
+}
+
+// Keep stores what is new at once, and the counts each minute and when ctx ends. Each time it also calls also.
 func (f *File) Keep(ctx context.Context, also func()) {
 	for ctx.Err() == nil {
 		select {
@@ -82,20 +134,36 @@ func (f *File) Keep(ctx context.Context, also func()) {
 
 // save returns the record's length. We cannot tell which sidecar of a host will restart, so the file has the uses of all.
 func (f *File) save() int {
+	defer f.storeBodies()
 	defer f.folder.LockState()()
 	totals, truncated := f.record.Totals()
-	stored := f.load()
-	if len(stored.Uses) > 0 {
-		known := map[Use]bool{}
-		for _, total := range slices.Concat(totals, f.others) {
-			known[total.Use] = true
-		}
-		f.others = append(f.others, slices.DeleteFunc(stored.Uses, func(t Total) bool { return known[t.Use] })...)
-	}
+	requests, stored := f.record.sortedNeeds(), f.load()
+	f.others.Uses = notIn(totals, append(stored.Uses, f.others.Uses...), func(t Total) Use { return t.Use })
+	f.others.Requests = notIn(requests, append(stored.Requests, f.others.Requests...), (*need).key)
+	f.others.Truncated = f.others.Truncated || stored.Truncated
 	var text strings.Builder
-	_ = json.NewEncoder(&text).Encode(saved{Uses: append(totals, f.others...), Truncated: truncated || stored.Truncated}) // these types always encode
-	if text.String() != f.last && len(totals) > 0 && f.folder.SaveState(f.key, text.String()) {
-		f.last = text.String()
+	_ = json.NewEncoder(&text).Encode(saved{ // these types always encode
+		Format: 2, Since: f.record.needs.since, BodyBytes: f.bodyBytes, Truncated: truncated || f.others.Truncated,
+		Uses: append(totals, f.others.Uses...), Requests: append(requests, f.others.Requests...),
+	})
+	hash, length := maphash.String(seed, text.String()), len(totals)+len(requests)
+	if hash != f.last && (length > 0 || f.last != maphash.String(seed, "")) && f.folder.SaveState(f.key, text.String()) {
+		f.last = hash
 	}
-	return len(totals)
+	return length
+}
+
+// notIn returns, once each, those of some items that are not our own.
+func notIn[T any, K comparable](own, items []T, key func(T) K) []T {
+	if len(items) == 0 {
+		return nil
+	}
+	known := map[K]bool{}
+	for _, item := range own {
+		known[key(item)] = true
+	}
+	return slices.DeleteFunc(items, func(item T) bool {
+		defer func() { known[key(item)] = true }()
+		return known[key(item)]
+	})
 }

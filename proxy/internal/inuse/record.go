@@ -13,25 +13,15 @@ import (
 	"github.com/schemacar/schemacar/proxy/internal/query"
 )
 
-const (
-	// maxSeries caps the uses that are counted. Later ones share one more series.
-	maxSeries = 10_000
-	// Wishes that got no answer have a limit of their own, so that a flood of them hides nothing real.
-	maxAnswered, maxUnanswered = 10_000, 1000
-	maxName                    = 512
-)
+// maxSeries caps the uses that are counted. Later ones share one more series.
+const maxSeries = 10_000
 
-// A Use is one thing that the pod has asked for. It is stored under these names.
-//
-// With Via, it is one way in which the pod came by one version, and is counted. Until an ID's
-// version is known, Version is 0 and Subject is empty, or only a context such as ":.eu:".
-// Without Via it is a wish: a topic, a GUID, an ID with its context, or a subject with a version or 0.
+// A Use is one way in which the pod came by one version. It is stored under these names. Until
+// an ID's version is known, Version is 0 and Subject is empty, or only a context such as ":.eu:".
 type Use struct {
 	query.Place
-	Via   query.Kind `json:"via,omitempty"`
-	Topic string     `json:"topic,omitempty"`
-	GUID  string     `json:"guid,omitempty"`
-	// Uncounted says why the pod has read schemas that we cannot name.
+	Via query.Kind `json:"via,omitempty"`
+	// Uncounted, in place of the others, says why the pod has read schemas that we cannot name.
 	Uncounted string `json:"uncounted,omitempty"`
 }
 
@@ -60,18 +50,20 @@ func (t *Tally) add(lookups int64, at time.Time) {
 	}
 }
 
-// A Record holds every use. It is safe for concurrent use.
+// A Record holds every use, and the requests that a new pod would repeat. It is safe for concurrent use.
 type Record struct {
-	news chan struct{} // has a value when a use is new
+	news chan struct{} // has a value when a use or a request is new
 
-	mu                           sync.Mutex
-	uses                         map[Use]*Tally // nil for a wish
-	series, answered, unanswered int
-	truncated                    bool
+	mu     sync.Mutex
+	uses   map[Use]*Tally // nil for one that is Uncounted
+	series int
+	needs  needs
 }
 
 // NewRecord returns an empty record.
-func NewRecord() *Record { return &Record{news: make(chan struct{}, 1), uses: map[Use]*Tally{}} }
+func NewRecord() *Record {
+	return &Record{news: make(chan struct{}, 1), uses: map[Use]*Tally{}, needs: needs{all: map[uint64]*need{}, since: time.Now().UTC()}}
+}
 
 // count adds lookups, and returns their tally.
 func (r *Record) count(total Total) *Tally {
@@ -90,29 +82,22 @@ func (r *Record) count(total Total) *Tally {
 	return t
 }
 
-func (r *Record) wish(use Use, answered bool) {
+func (r *Record) uncounted(why string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if _, known := r.uses[use]; known || len(use.Subject)+len(use.Context)+len(use.Topic)+len(use.GUID) > maxName {
-		return
+	if _, known := r.uses[Use{Uncounted: why}]; !known {
+		r.put(Use{Uncounted: why}, nil)
 	}
-	switch {
-	case use.Uncounted != "": // there are few, and none may be left out
-	case answered && r.answered < maxAnswered:
-		r.answered++
-	case !answered && r.unanswered < maxUnanswered:
-		r.unanswered++
-	default:
-		r.truncated = true
-		return
-	}
-	r.put(use, nil)
 }
 
 func (r *Record) put(use Use, t *Tally) {
 	// A name is a slice of a bundle or a request, which it must not keep alive.
-	use.Subject, use.Context, use.Topic, use.GUID = strings.Clone(use.Subject), strings.Clone(use.Context), strings.Clone(use.Topic), strings.Clone(use.GUID)
+	use.Subject, use.Context = strings.Clone(use.Subject), strings.Clone(use.Context)
 	r.uses[use] = t
+	r.announce()
+}
+
+func (r *Record) announce() {
 	select {
 	case r.news <- struct{}{}:
 	default:
@@ -122,7 +107,7 @@ func (r *Record) put(use Use, t *Tally) {
 // Totals returns every use, sorted, and whether some were left out.
 func (r *Record) Totals() (totals []Total, truncated bool) {
 	r.mu.Lock()
-	totals, truncated = make([]Total, 0, len(r.uses)), r.truncated || r.uses[overflow] != nil
+	totals, truncated = make([]Total, 0, len(r.uses)), r.needs.truncated || r.uses[overflow] != nil
 	for use, t := range r.uses {
 		total := Total{Use: use}
 		if t != nil {
@@ -132,7 +117,7 @@ func (r *Record) Totals() (totals []Total, truncated bool) {
 	}
 	r.mu.Unlock()
 	slices.SortFunc(totals, func(a, b Total) int {
-		return cmp.Or(a.Compare(b.Place), cmp.Compare(a.Via, b.Via), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.GUID, b.GUID), cmp.Compare(a.Uncounted, b.Uncounted))
+		return cmp.Or(a.Compare(b.Place), cmp.Compare(a.Via, b.Via), cmp.Compare(a.Uncounted, b.Uncounted))
 	})
 	return totals, truncated
 }

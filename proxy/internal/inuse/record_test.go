@@ -9,6 +9,7 @@ import (
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/cache"
+	"github.com/schemacar/schemacar/internal/status"
 	"github.com/schemacar/schemacar/metrics"
 	"github.com/schemacar/schemacar/proxy/internal/confluent"
 	"github.com/schemacar/schemacar/proxy/internal/query"
@@ -16,8 +17,8 @@ import (
 	"github.com/schemacar/schemacar/proxy/internal/stored"
 )
 
-// viewOf has no cache, and a bundle in which versions 1 of "a" and "b" share ID 1.
-func viewOf(t *testing.T) *resolve.View {
+// holdingsOf has no cache, and a bundle in which versions 1 of "a" and "b" share ID 1.
+func holdingsOf(t *testing.T) *resolve.Holdings {
 	folder, _ := cache.Open(cache.Config{})
 	t.Cleanup(folder.Close)
 	var content bundle.Content
@@ -30,13 +31,35 @@ func viewOf(t *testing.T) *resolve.View {
 	}
 	holdings := resolve.NewHoldings(confluent.API{}, stored.None{}, folder, "r", func() {}, slog.Default())
 	holdings.Release(set, false)
-	return holdings.View()
+	return holdings
 }
 
-func ask(uri string) query.Query {
-	q, _, _ := confluent.Parse("GET", uri, "")
-	q.Caller = &query.Caller{}
+func parse(request Request, body string, caller *query.Caller) query.Query {
+	q, _, _ := confluent.Parse(request.Method, request.URI, body)
+	q.Caller = caller
 	return q
+}
+
+func get(r *Record, h *resolve.Holdings, uri string, a query.Answer) *Claim {
+	request := Request{Method: "GET", URI: uri}
+	_, claim := r.Note(h.View(), request, parse(request, "", &query.Caller{}), a, time.Now())
+	return claim
+}
+
+func rehearsalOf(r *Record, h *resolve.Holdings) *Rehearsal {
+	return &Rehearsal{Record: r, Parse: parse, Start: func(set *bundle.Set, incomplete bool) (*resolve.View, func(time.Duration) resolve.Resolver) {
+		fresh := h.OfNewPod(set, incomplete, stored.None{})
+		return fresh.View(), func(maxStale time.Duration) resolve.Resolver {
+			return resolve.Resolver{Source: resolve.InOutage(fresh, resolve.Settings{MaxStale: maxStale})}
+		}
+	}}
+}
+
+func report(r *Rehearsal, h *resolve.Holdings, within time.Duration) (now status.Status, state metrics.State) {
+	result := r.Run(h.View(), bundle.Afresh{Bundles: h.View().Set.Bundles()}, within)
+	result.Report(&now)
+	result.Export(&state)
+	return now, state
 }
 
 func found(source query.Source, id query.ID, subject string, version int) query.Answer {
@@ -44,19 +67,18 @@ func found(source query.Source, id query.ID, subject string, version int) query.
 }
 
 // summary gives the series, the uncounted reads, and what a new pod would lack.
-func summary(r *Record, v *resolve.View) string {
-	var state metrics.State
-	r.Export(v, &state)
+func summary(r *Record, h *resolve.Holdings) string {
+	now, state := report(rehearsalOf(r, h), h, time.Hour)
 	words := state.Uncounted
 	for _, use := range state.InUse {
 		words = append(words, fmt.Sprintf("%s:%d=%s×%d", use.Subject, use.Version, use.ID, use.Lookups))
 	}
-	_, lacks := r.Demand(v)
+	lacks := now.Unbundled
 	return fmt.Sprint(strings.Join(words, " "), " lacks ", lacks.Subjects, lacks.IDs, lacks.Topics)
 }
 
 func TestNote(t *testing.T) {
-	v := viewOf(t)
+	h := holdingsOf(t)
 	for _, c := range []struct {
 		uri    string
 		answer query.Answer
@@ -73,17 +95,17 @@ func TestNote(t *testing.T) {
 		{"/schemas", query.Answer{Outcome: query.Found}, "schema_list lacks [] [] []", false},
 	} {
 		r := NewRecord()
-		_, claim := r.Note(v, ask(c.uri), c.answer, time.Now())
-		if got := summary(r, v); got != c.want || (claim != nil) != c.claims {
+		claim := get(r, h, c.uri, c.answer)
+		if got := summary(r, h); got != c.want || (claim != nil) != c.claims {
 			t.Errorf("%s: %q with claim %v, want %q", c.uri, got, claim, c.want)
 		}
 	}
 }
 
 func TestSettledClaimMovesItsLookups(t *testing.T) {
-	v, r := viewOf(t), NewRecord()
-	r.Note(v, ask("/schemas/ids/2"), found(query.FromUpstream, "2", "", 0), time.Now())
-	_, claim := r.Note(v, ask("/schemas/ids/2"), found(query.FromMemory, "2", "", 0), time.Now())
+	h, r := holdingsOf(t), NewRecord()
+	get(r, h, "/schemas/ids/2", found(query.FromUpstream, "2", "", 0))
+	claim := get(r, h, "/schemas/ids/2", found(query.FromMemory, "2", "", 0))
 	if settled, answered := r.Settle(*claim, func(query.Query) query.Answer { return query.Answer{} }); settled || answered {
 		t.Error("an outage has settled the claim")
 	}
@@ -93,20 +115,18 @@ func TestSettledClaimMovesItsLookups(t *testing.T) {
 		}
 		return query.Answer{Outcome: query.Found, Places: []query.Place{{ID: "2", Subject: "gone", Version: 4}}}
 	})
-	if got, want := summary(r, v), "gone:4=2×2 lacks [gone] [{. 2}] []"; got != want || len(r.Claims()) != 0 {
+	if got, want := summary(r, h), "gone:4=2×2 lacks [gone] [{. 2}] []"; got != want || len(r.Claims()) != 0 {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
 func TestUsesPastTheLimitShareOneSeries(t *testing.T) {
-	v, r := viewOf(t), NewRecord()
+	h, r := holdingsOf(t), NewRecord()
 	for number := 1; number <= maxSeries+5; number++ {
-		r.Note(v, query.Version("s", number, "", false).For(ask("/")), found(query.FromUpstream, query.Numbered(number), "s", number), time.Now())
+		get(r, h, fmt.Sprint("/subjects/s/versions/", number), found(query.FromUpstream, query.Numbered(number), "s", number))
 	}
-	var state metrics.State
-	r.Export(v, &state)
-	used, _ := r.Demand(v)
-	if first := state.InUse[0]; len(state.InUse) != maxSeries+1 || first.Subject != "__overflow__" || first.Lookups != 5 || !used.Truncated {
+	now, state := report(rehearsalOf(r, h), h, -time.Second)
+	if first := state.InUse[0]; len(state.InUse) != maxSeries+1 || first.Subject != "__overflow__" || first.Lookups != 5 || !now.Used.Truncated {
 		t.Errorf("%d series, of which the first is %+v", len(state.InUse), first)
 	}
 }

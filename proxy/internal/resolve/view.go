@@ -23,7 +23,7 @@ var formats = []string{"", "serialized"}
 
 // Find returns the answer that we hold to a question: from a bundle, else from the cache.
 func (v *View) Find(q query.Query) (query.Answer, bool) {
-	for _, find := range []func(query.Query) (query.Answer, bool){v.standing, v.remembered, v.derived, v.reference, v.unassociated} {
+	for _, find := range []func(query.Query) (query.Answer, bool){v.standing, v.remembered, v.derived, v.reference, v.unassociated, v.spelled} {
 		if a, ok := find(q); ok && v.facts.RefutedAt(v.name(q, a)) < max(a.At, 1) {
 			return a, true
 		}

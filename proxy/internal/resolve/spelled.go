@@ -1,0 +1,45 @@
+package resolve
+
+import (
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/proxy/internal/facts"
+	"github.com/schemacar/schemacar/proxy/internal/query"
+)
+
+// spelledAs names a lookup or a registration in a bundle.Spelling. One that writes nothing is that lookup.
+func (v *View) spelledAs(q query.Query) (request string, ok bool) {
+	if q.Kind == query.Register {
+		q = q.AsLookup()
+	}
+	if q.Kind != query.Lookup || len(q.Options) > 0 {
+		return "", false
+	}
+	return bundle.TextDigest(v.api.Key(q)), true
+}
+
+// Spelling returns what would let a bundle repeat the registry's answer to a posted schema, or nil.
+func (v *View) Spelling(q query.Query, a query.Answer) *bundle.Spelling {
+	request, ok := v.spelledAs(q)
+	if !ok || a.Outcome != query.Found || a.Doubt != "" || q.Floats() || a.Subject != v.Target(q.Subject) {
+		return nil
+	}
+	held, ok := v.heldVersion(a.Subject, a.Version)
+	if !ok || held.ID != a.ID {
+		return nil
+	}
+	return &bundle.Spelling{Request: request, Subject: a.Subject, Version: a.Version, ID: a.ID, Schema: bundle.TextDigest(held.Body.Definition().Text)}
+}
+
+// spelled answers a posted schema from a bundle's Spelling, unless a config may since have changed what it matches.
+func (v *View) spelled(q query.Query) (query.Answer, bool) {
+	request, ok := v.spelledAs(q)
+	if !ok {
+		return query.Answer{}, false
+	}
+	held := v.Set.Spelled(request)
+	if held == nil || held.Subject != v.Target(q.Subject) || q.Kind == query.Register && (matcher{v}).mayAddRules(held.Subject) {
+		return query.Answer{}, false
+	}
+	a, ok := v.read(query.Version(held.Subject, held.Version, q.Format, q.Deleted && q.Kind == query.Lookup).For(q))
+	return a, ok && max(v.facts.At(facts.ConfigChanged, q.Subject), v.facts.At(facts.ConfigChanged, "")) < a.At
+}
