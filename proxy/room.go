@@ -109,13 +109,13 @@ func (l *lease) readBody(ctx *fasthttp.RequestCtx) (body string, refusal query.A
 	case text.Len() > limit:
 		return "", bodyTooLong(limit)
 	case err != nil || text.Len() < ctx.Request.Header.ContentLength():
-		return "", query.Rejection(http.StatusBadRequest, query.BadRequest, "The request's body was cut off, or did not come within %v.", patience)
+		return "", query.Rejection(http.StatusBadRequest, query.BadRequest, "The request's body was cut off, or did not come within %v.", patience).Then("Send it again.")
 	}
 	return text.String(), refusal
 }
 
 func bodyTooLong(limit int) query.Answer {
-	return query.Rejection(http.StatusRequestEntityTooLarge, query.Limit, "The request's body is past the limit of %d bytes; raise --max-body.", limit)
+	return query.Rejection(http.StatusRequestEntityTooLarge, query.Limit, "The request's body is past the limit of %d bytes.", limit).Then("Send less, or raise --max-body.")
 }
 
 // admit makes room for answering a request, or returns a refusal.
@@ -128,7 +128,7 @@ func take(from *semaphore.Weighted, bytes int) (taken int64, refusal query.Answe
 	ctx, cancel := context.WithTimeout(context.Background(), turnPatience)
 	defer cancel()
 	if from.Acquire(ctx, int64(bytes)) != nil {
-		return 0, query.Refusal(query.FromMemory, query.Limit, "Other requests have kept the memory for this one for %v; try again.", turnPatience)
+		return 0, query.Refusal(query.FromMemory, query.Limit, "Other requests have kept the memory for this one for %v.", turnPatience).Then("Try again.")
 	}
 	return int64(bytes), refusal
 }
@@ -140,7 +140,7 @@ func (l *lease) Make(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, turnPatience)
 	defer cancel()
 	if !l.answer.Load() && l.room.answers.Acquire(ctx, 1) != nil {
-		return errors.New("other long answers have kept the memory for this one; try again")
+		return errors.New("other long answers have kept the memory for this one")
 	}
 	l.answer.Store(true)
 	return nil

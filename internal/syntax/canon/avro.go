@@ -17,11 +17,11 @@ const maxInlinedDepth = 2048
 // that other schemas define stay names. It does not validate the schema. normalize
 // writes the default of a float or a double as a fraction, as the registry does to a request.
 func Avro(text string, normalize bool) (traits Traits, err error) {
-	v, _, err := readJSON(&jsontree.Reader{Limit: jsontree.MaxValues}, jsontree.WithoutComments(text))
+	walk := avroWalk{normalize: normalize}
+	v, err := walk.read(text, nil)
 	if err != nil {
 		return Traits{}, err
 	}
-	walk := avroWalk{normalize: normalize}
 	if traits.Form, err = walk.document(v); !walk.wholeDefaults {
 		traits.Normal = InOrder
 	}
@@ -32,20 +32,40 @@ func Avro(text string, normalize bool) (traits Traits, err error) {
 // AvroInlined is like Avro, but each type is defined where it is first used,
 // whether by text or by one of imports. A name that none defines is an error.
 func AvroInlined(text string, imports []string) (Print, error) {
-	walk, reader := avroWalk{defined: map[string]avroDefinition{}}, jsontree.Reader{Limit: avrofile.MaxValues}
+	var walk avroWalk
+	v, err := walk.inline(text, imports)
+	if err != nil {
+		return Print{}, err
+	}
+	return walk.document(v)
+}
+
+// read parses a text. With imports, it readies the walk to write their types into that.
+func (w *avroWalk) read(text string, imports []string) (value, error) {
+	if len(imports) > 0 {
+		return w.inline(text, imports)
+	}
+	v, _, err := readJSON(&jsontree.Reader{Limit: jsontree.MaxValues}, jsontree.WithoutComments(text))
+	return v, err
+}
+
+// inline parses a text, and readies the walk to write each type where it is first used.
+func (w *avroWalk) inline(text string, imports []string) (value, error) {
+	w.defined = map[string]avroDefinition{}
+	reader := jsontree.Reader{Limit: avrofile.MaxValues}
 	var documents []value
 	for _, text := range append([]string{text}, imports...) {
 		v, _, err := readJSON(&reader, jsontree.WithoutComments(text))
 		if err == nil {
-			_, err = walk.document(v)
+			_, err = w.document(v)
 		}
 		if err != nil {
-			return Print{}, err
+			return nil, err
 		}
 		documents = append(documents, v)
 	}
-	walk.inlined, walk.names = map[string]bool{}, 0
-	return walk.document(documents[0])
+	w.inlined, w.names = map[string]bool{}, 0
+	return documents[0], nil
 }
 
 type avroDefinition struct {

@@ -3,6 +3,8 @@ package confluent
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -21,15 +23,14 @@ type Offline struct {
 // Answer has nobody to wait for.
 func (o Offline) Answer(v *resolve.View, q query.Query, _ *time.Duration) query.Answer {
 	if q.Caller.Foreign != "" {
-		return query.Refusal(query.FromBundle, query.Unavailable,
-			"The request is for logical registry %q, the bundles are for %q, and there is no --upstream.", q.Caller.Foreign, o.Registry)
+		return resolve.NotOurs(q, o.Registry)
 	}
 	a, ok := whole{v}.find(q)
 	if !ok || a.Keeping != query.Firm {
 		a = whole{v}.answer(q)
 		if v.Incomplete && a.ID == "" && a.Reason != query.ReadOnly {
 			// What is missing, or a list, could be in the bundle that we lack.
-			return query.Refusal(query.FromBundle, query.Unavailable, "A bundle is not loaded, and there is no --upstream; /status on the admin listener says why.")
+			return resolve.NotLoaded(q)
 		}
 	}
 	if refusal, broken := v.BrokenReference(a); broken {
@@ -55,7 +56,7 @@ func (w whole) answer(q query.Query) query.Answer {
 	case q.Kind.GivesSchema():
 		return w.schema(q)
 	case q.Kind == query.Write:
-		return resolve.ReadOnly(query.FromBundle, "it has no --upstream")
+		return w.NoWrites(q)
 	case q.Kind == query.Check:
 		return w.checkCompatibility(q)
 	case q.Kind == query.Key:
@@ -85,13 +86,13 @@ func (w whole) schema(q query.Query) query.Answer {
 	case q.Format != "" && w.schema(plain).Outcome == query.Found:
 		return cannotCompute(q)
 	case q.Posted != nil && q.Posted.Unreadable != nil:
-		return Refuse(query.FromBundle, query.BadRequest, schema.CodeInvalidSchema, "Invalid schema: %v.", q.Posted.Unreadable)
+		return invalidSchema(q, q.Posted.Unreadable)
 	case q.Posted != nil && q.Posted.Echoes != nil:
-		return Refuse(query.FromBundle, query.BadRequest, schema.CodeInvalidSchema, "Invalid schema: the body has a field that is unknown.")
+		return invalidSchema(q, errUnknownField)
 	case q.Kind == query.Register:
-		return resolve.ReadOnly(query.FromBundle, "it has no --upstream, and no bundled version of the subject is this schema")
+		return w.NoWrites(q)
 	}
-	return w.notFound(q)
+	return w.NotBundled(q)
 }
 
 // in answers from one subject. As a registry does, it ignores the parameters that mean nothing here.
@@ -134,23 +135,6 @@ func (w whole) versions(subject string, includeDeleted bool) []*bundle.Version {
 	return slices.DeleteFunc(w.Set.Versions(subject), func(held *bundle.Version) bool { return !w.Visible(held, includeDeleted) })
 }
 
-func (w whole) notFound(q query.Query) query.Answer {
-	missing := func(code int, format string, args ...any) query.Answer {
-		return Refuse(query.FromBundle, notFoundReason(code), code, format+" in the bundles, and schemacar has no --upstream.", args...)
-	}
-	switch {
-	case q.ID != "":
-		return missing(schema.CodeSchemaNotFound, "Schema %s not found", q.ID)
-	case q.GUID != "":
-		return missing(schema.CodeSchemaNotFound, "Schema %q not found", q.GUID)
-	case len(w.versions(w.Target(q.Subject), q.Deleted && q.Kind != query.Latest)) == 0:
-		return missing(schema.CodeSubjectNotFound, "Subject %q not found", q.Subject)
-	case q.Version != 0:
-		return missing(schema.CodeVersionNotFound, "Version %d of subject %q not found", q.Version, q.Subject)
-	}
-	return missing(schema.CodeSchemaNotFound, "Schema not found under subject %q", q.Subject)
-}
-
 func cannotCompute(q query.Query) query.Answer {
 	asked := q.Options.Encode()
 	if q.Format != "" && asked != "" {
@@ -159,7 +143,14 @@ func cannotCompute(q query.Query) query.Answer {
 	if q.Format != "" {
 		asked += "format=" + q.Format
 	}
-	return Refuse(query.FromBundle, query.BadRequest, schema.CodeNotPermitted, "Only a registry can answer with %q, and schemacar has no --upstream.", asked)
+	return Refuse(query.FromBundle, query.BadRequest, schema.CodeNotPermitted, "Only a registry can give %s with %s, and schemacar has no --upstream.",
+		q.Sought(), query.Text{Full: fmt.Sprintf("%.200q", asked), Public: "these parameters"}).Then("Ask without them, or set --upstream.")
+}
+
+var errUnknownField = errors.New("the body has a field that is unknown")
+
+func invalidSchema(q query.Query, err error) query.Answer {
+	return Refuse(query.FromBundle, query.BadRequest, schema.CodeInvalidSchema, "Invalid schema for %s: %v.", query.Named("subject", q.Subject), err).Then("Correct the request.")
 }
 
 type level struct {
@@ -189,7 +180,7 @@ func (w whole) key(q query.Query) query.Answer {
 	if a, ok := w.Find(q); ok && q.Kind == query.Key {
 		return a
 	}
-	return query.Refusal(query.FromBundle, query.Unavailable, "The bundles have no answer about this key, and schemacar has no --upstream.")
+	return w.NotBundled(q)
 }
 
 func (w whole) other(q query.Query) query.Answer {
@@ -204,7 +195,8 @@ func (w whole) other(q query.Query) query.Answer {
 	case s.path.is("mode"), s.path.is("mode/*"):
 		return computed(q, map[string]string{"mode": "READONLY"})
 	}
-	return Refuse(query.FromBundle, "", http.StatusNotFound, "schemacar does not answer this route itself, and has no --upstream to pass it to.")
+	return Refuse(query.FromBundle, "", http.StatusNotFound, "schemacar does not answer this route itself, and has no --upstream to pass it to.").
+		Then("Ask the registry, or set --upstream.")
 }
 
 func computed[T any](q query.Query, value T) query.Answer {

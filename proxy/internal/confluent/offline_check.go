@@ -29,7 +29,7 @@ func (w whole) checkCompatibility(q query.Query) query.Answer {
 	default:
 		versions = slices.DeleteFunc(versions, func(held *bundle.Version) bool { return held.Version != q.Version })
 		if len(versions) == 0 {
-			return w.notFound(q)
+			return w.NotBundled(q)
 		}
 	}
 	older, size := make([]query.Answer, len(versions)), 0
@@ -47,9 +47,10 @@ func (w whole) checkCompatibility(q query.Query) query.Answer {
 	result, err := predict(w.View, q, older, compat.Mode(mode))
 	switch {
 	case err != nil:
-		return Refuse(query.FromBundle, query.BadRequest, schema.CodeInvalidSchema, "Invalid schema: %v.", err)
+		return invalidSchema(q, err)
 	case result.Registry.Unknown:
-		return Refuse(query.FromBundle, query.BadRequest, schema.CodeNotPermitted, "Only a registry can check this schema, and schemacar has no --upstream: %s", strings.Join(result.Messages(), " "))
+		return Refuse(query.FromBundle, query.BadRequest, schema.CodeNotPermitted, "Only a registry can check this schema against %s, and schemacar has no --upstream: %s",
+			query.Named("subject", q.Subject), query.Private(strings.Join(result.Messages(), " "))).Then("Ask the registry, or set --upstream.")
 	}
 	return verdictOf(q, result)
 }

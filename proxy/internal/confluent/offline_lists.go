@@ -59,7 +59,7 @@ func (l lists) numbers(q query.Query) query.Answer {
 		}
 	}
 	if len(numbers) == 0 {
-		return l.notFound(q)
+		return l.NotBundled(q)
 	}
 	return page(q, numbers)
 }
@@ -134,12 +134,12 @@ func (l lists) holders(q query.Query) query.Answer {
 		}
 		return page(q, versions)
 	}
-	return l.notFound(q)
+	return l.NotBundled(q)
 }
 
 func (l lists) idsOfGUID(q query.Query) query.Answer {
 	if l.Set.ByGUID(q.GUID) == nil {
-		return l.notFound(q)
+		return l.NotBundled(q)
 	}
 	var ids []query.Place
 	for held := range l.Set.EachWithGUID(q.GUID) {
@@ -158,7 +158,7 @@ func (l lists) referrers(q query.Query) query.Answer {
 	}
 	referred := l.Set.Version(target, number)
 	if referred == nil {
-		return l.notFound(q)
+		return l.NotBundled(q)
 	}
 	var ids []int
 	for held := range l.Set.Referring() {

@@ -2,7 +2,6 @@ package confluent
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"time"
 
@@ -79,7 +78,7 @@ func passes(v *resolve.View, q query.Query, older query.Answer) (yes query.Answe
 // predict gives the registry's verdict on a posted schema.
 func predict(v *resolve.View, q query.Query, versions []query.Answer, mode compat.Mode) (result compat.Result, err error) {
 	if q.Posted.Unreadable != nil || q.Posted.Echoes != nil {
-		return result, cmp.Or(q.Posted.Unreadable, errors.New("the body has a field that is unknown"))
+		return result, cmp.Or(q.Posted.Unreadable, errUnknownField)
 	}
 	subject := v.Target(q.Subject)
 	record := cmp.Or(v.Set.Subject(subject), &bundle.Subject{})

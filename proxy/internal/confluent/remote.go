@@ -145,12 +145,12 @@ func outcome(err error) query.Answer {
 }
 
 func failure(err error) query.Answer {
-	a := query.Refusal(query.FromUpstream, query.Unavailable, "schemacar holds no answer to this request, and %v.", err)
-	a.Outcome = query.Failed
+	a := query.Failure(err)
 	if outage, ok := errors.AsType[*upstream.Outage](err); ok {
 		a.RetryAfter, a.Throttled, a.Sent = outage.RetryAfter, outage.Throttled(), outage.MayHaveWritten()
 	} else if a.Reason = query.Limit; !errors.Is(err, upstream.ErrTooLarge) {
 		a.Outcome = query.Refused // we had no room for an answer that the registry was giving
+		return a.Then("Try again.")
 	}
 	return a
 }

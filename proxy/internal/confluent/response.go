@@ -18,27 +18,36 @@ const ContentType = "application/vnd.schemaregistry.v1+json"
 // Refuse makes a refusal with one of the registry's codes, or an HTTP status.
 func Refuse(source query.Source, reason query.Reason, code int, format string, args ...any) query.Answer {
 	a := query.Refusal(source, reason, format, args...)
-	refusal := schema.Error{Code: code, Message: a.Message}
-	text, _ := json.Marshal(refusal)
-	a.Body = &body{status: refusal.Status(), json: string(text)}
-	if refusal.Status() == http.StatusNotFound {
+	a.Status = code
+	if (&schema.Error{Code: code}).Status() == http.StatusNotFound {
 		a.Outcome = query.Missing
 	}
 	return a
 }
 
+func refusalBody(a query.Answer) *body {
+	refusal := schema.Error{Code: codeOf(a), Message: a.Message}
+	text, _ := json.Marshal(refusal)
+	return &body{status: refusal.Status(), json: string(text)}
+}
+
 func invalidVersion(text string) query.Answer {
-	return Refuse(query.FromMemory, query.BadRequest, schema.CodeInvalidVersion, "%q is no version: give a number from 1 up, or latest.", text)
+	return Refuse(query.FromMemory, query.BadRequest, schema.CodeInvalidVersion, "%.120q is no version.", text).Then("Give a number from 1 up, or latest.")
 }
 
-func notFoundReason(code int) query.Reason {
-	return map[int]query.Reason{
-		schema.CodeSubjectNotFound: query.UnknownSubject, schema.CodeVersionNotFound: query.UnknownVersion, schema.CodeSchemaNotFound: query.UnknownSchema,
-	}[code]
+var notFoundReasons = map[int]query.Reason{
+	schema.CodeSubjectNotFound: query.UnknownSubject, schema.CodeVersionNotFound: query.UnknownVersion, schema.CodeSchemaNotFound: query.UnknownSchema,
 }
 
-// codeOf is never a 404, which a client would take for a corrupt record.
+func notFoundReason(code int) query.Reason { return notFoundReasons[code] }
+
+// codeOf is a 404 only for what is Missing, since a client takes that for a corrupt record.
 func codeOf(a query.Answer) int {
+	for code, reason := range notFoundReasons {
+		if a.Outcome == query.Missing && a.Reason == reason {
+			return code
+		}
+	}
 	switch {
 	case a.Status == http.StatusForbidden || a.Status == http.StatusInternalServerError:
 		return a.Status*100 + 1
@@ -61,7 +70,7 @@ func Respond(q query.Query, a query.Answer) httpapi.Response {
 		a = failure(err)
 	}
 	if a.Body == nil {
-		b = bodyOf(Refuse(a.Source, a.Reason, codeOf(a), "%s", a.Message))
+		b = refusalBody(a)
 	}
 	r := httpapi.Response{Status: b.status, Header: httpapi.HeaderOf(a, b.status, b.header), Body: b.json}
 	switch {

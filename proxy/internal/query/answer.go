@@ -123,9 +123,12 @@ type Answer struct {
 	Lifetime time.Duration
 
 	// Of a refusal or a failure:
-	Reason     Reason
-	Message    string
-	Status     int  // of a request that HTTP itself has a status for, in any API; else 0
+	Reason Reason
+	// Message is for the caller: the cause, and then the next step. Cause and Next
+	// are those two for the log and the admin listener. Saying and Then set all three.
+	Message, Cause, Next string
+	// Status is an HTTP status, or 0 where Reason decides it. An API may add digits of its own.
+	Status     int
 	NoRoute    bool // the registry does not have such questions at all
 	RetryAfter time.Duration
 	Throttled  bool
@@ -148,9 +151,29 @@ type Body interface {
 // A Mark keeps a cached answer from being evicted while it is in use.
 type Mark interface{ Touch() }
 
-// Refusal returns an answer of our own making that says why there is no other.
+// Refusal returns an answer of our own making that says why there is no other. The arguments are those of Say.
 func Refusal(source Source, reason Reason, format string, args ...any) Answer {
-	return Answer{Outcome: Refused, Source: source, Reason: reason, Message: fmt.Sprintf(format, args...)}
+	return Answer{Outcome: Refused, Source: source, Reason: reason}.Saying(format, args...)
+}
+
+// Failure returns the answer of a registry that has given none. The error must quote
+// nothing that was sent or received. What was asked for, and the next step, are added later.
+func Failure(err error) Answer {
+	return Answer{Outcome: Failed, Source: FromUpstream, Reason: Unavailable}.Saying("%s.", err.Error())
+}
+
+// Saying returns the answer with a cause, and no next step. The arguments are those of Say.
+func (a Answer) Saying(format string, args ...any) Answer {
+	cause := Say(format, args...)
+	a.Message, a.Cause, a.Next = cause.Full, cause.Public, ""
+	return a
+}
+
+// Then returns the answer with its next step, which is as public as the log.
+func (a Answer) Then(format string, args ...any) Answer {
+	a.Next = fmt.Sprintf(format, args...)
+	a.Message += " " + a.Next
+	return a
 }
 
 // Rejection is the Refusal of a request that never became a question, with its HTTP status.

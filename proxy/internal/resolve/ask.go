@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -31,9 +32,7 @@ func (l *learner) ask(q query.Query, held *query.Answer, yield bool) verdict {
 	v := l.holdings.View()
 	switch {
 	case theirs.NoRoute && q.Kind == query.ByMetadata && (l.sawGUID.Load() || v.Set.HasGUIDs()): // such a registry has the route, so this is a gateway's
-		theirs = query.Refusal(query.FromUpstream, query.Unavailable, "Something before the registry answered 404, and not in the registry's words.")
-		theirs.Outcome = query.Failed
-		return failed(theirs)
+		return failed(query.Failure(errors.New("something before the registry answered 404, and not in the registry's words")))
 	case theirs.Outcome == query.Relayed:
 		return verdict{theirs: theirs}
 	case theirs.Outcome != query.Found && theirs.Outcome != query.Missing:
@@ -152,7 +151,8 @@ func (l *learner) secure(v *View, q query.Query, held *query.Answer) (refusal qu
 	}
 	if !isPlain(q) && held.ID != "" && held.Context != "" {
 		if byID := l.recheck(query.OfID(query.ByID, held.Context, held.ID).For(q)); !byID.agreed && byID.theirs.Outcome == query.Found {
-			return query.Refusal(query.FromUpstream, query.Drift, "The registry lacks what was asked for, and binds its id, %s, to another schema.", held.ID), true
+			return query.Refusal(query.FromUpstream, query.Drift, "The registry lacks %s, and binds its %s to another schema.", q.Sought(), held.NamedID()).
+				Then(mendDrift), true
 		}
 		return v.BrokenReference(*held) // that question has looked at the references
 	}

@@ -24,10 +24,12 @@ type Bundled struct {
 	api    API
 	facts  *facts.Book
 	loaded map[int64]int64 // from a bundle's time of observation, which identifies it, to our time of first serving it
+
+	nearMisses *nearMisses
 }
 
 func newBundled(set *bundle.Set, api API, book *facts.Book, parser *Parser) *Bundled {
-	return &Bundled{Set: set, Parser: parser, api: api, facts: book, loaded: map[int64]int64{}}
+	return &Bundled{Set: set, Parser: parser, api: api, facts: book, loaded: map[int64]int64{}, nearMisses: newNearMisses()}
 }
 
 func placeOf(held *bundle.Version) query.Place {
@@ -51,10 +53,11 @@ func hasState(held bundle.Version) bool { return held.State != "" }
 // room. That text would otherwise look absent, and so unknown or not forbidden.
 func (b *Bundled) Unread(q query.Query) (refusal query.Answer, refused bool) {
 	if err := b.Set.Err(); err != nil {
-		return query.Refusal(query.FromBundle, query.Unavailable, "No answer is given until the bundle has been loaded again: %v.", err), true
+		return query.Refusal(query.FromBundle, query.Unavailable, "%s cannot be given: %s.", q.Sought(), err.Error()).
+			Then("Try again, since the bundle is being loaded anew. If it lasts, check the disk of --cache-dir."), true
 	}
 	if err := q.Caller.Cramped(); err != nil {
-		return query.Refusal(query.FromBundle, query.Limit, "The answer is long, and %v.", err), true
+		return query.Refusal(query.FromBundle, query.Limit, "%s is long, and %s.", q.Sought(), err.Error()).Then(tryAgain), true
 	}
 	return refusal, false
 }

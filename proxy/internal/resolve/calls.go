@@ -89,7 +89,8 @@ func (c *calls) start(key string, caller *query.Caller, run func() verdict) *cal
 func (c *calls) finish(key string, ended *call) {
 	if cause := recover(); cause != nil {
 		c.log.Error("panic while asking the registry", "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
-		ended.verdict = verdict{theirs: query.Refusal(query.FromMemory, query.Unavailable, "schemacar failed on this request; its log says where.")}
+		ended.verdict = verdict{theirs: query.Refusal(query.FromMemory, query.Unavailable, "schemacar failed on this request; its log says where.").
+			Then("Try again, and report that as a bug.")}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -34,7 +34,7 @@ func (l *learner) compareWithBundle(v *View, q query.Query, a query.Answer) (fai
 		return failure, true
 	}
 	failure = query.Refusal(query.FromUpstream, query.Unavailable,
-		"The registry answered with id %s, which the bundle may bind to another schema, and then could not be asked about that id.", a.ID)
+		"The registry answered with id %s, which the bundle may bind to another schema, and then could not be asked about that id.", a.ID).Then(tryAgain)
 	return failure, false
 }
 

@@ -14,6 +14,8 @@ type Settings struct {
 	TTL, MaxStale, NegativeTTL, ConfirmWait time.Duration
 	ReadOnly                                bool
 	Log                                     *slog.Logger
+	// Terse leaves the registry's failures unexplained, for those who do not read the words.
+	Terse bool
 	// OnRebound hears that an ID has come to mean another schema.
 	OnRebound func()
 }
@@ -39,8 +41,13 @@ func NewLive(ctx context.Context, holdings *Holdings, registry Registry, setting
 	return l
 }
 
-// Answer is the table of rules in docs/serving.md.
+// Answer is that of a Source.
 func (l *Live) Answer(v *View, q query.Query, patience *time.Duration) query.Answer {
+	return l.explain(v, q, l.answer(v, q, patience))
+}
+
+// answer is the table of rules in docs/serving.md.
+func (l *Live) answer(v *View, q query.Query, patience *time.Duration) query.Answer {
 	if !q.Kind.Kept() || q.Caller.Foreign != "" {
 		return l.write(v, q)
 	}
@@ -110,8 +117,8 @@ func (l *Live) unfit(v *View, q query.Query, held query.Answer) (refusal query.A
 		return refusal, true
 	}
 	if v.suspect(q, held) && !v.Ambiguous(held.Place) && !l.confirmed.sinceRebind(v, q, held) {
-		return query.Refusal(held.Source, query.Drift, "The registry was seen to bind an id to another schema, and has not confirmed this answer since. "+
-			"It cannot now, so the answer is in doubt. If the registry was rebuilt, release a bundle with --supersede."), true
+		return query.Refusal(held.Source, query.Drift, "%s is in doubt: the registry was seen to bind an id to another schema, and cannot confirm this one now.", q.Sought()).
+			Then("Bring the registry back, or restore it if it has lost data. " + ifRebuilt), true
 	}
 	return v.BrokenReference(held)
 }

@@ -52,10 +52,13 @@ func (v *View) isReferenced(subject string, number int) bool {
 	return slices.Contains(v.cached.Subject(subject).Referenced, number) || v.Set.IsReferenced(subject, number)
 }
 
+const mendReference = "In the registry, import the old schema under that number again, and release a bundle of it."
+
 // BrokenReference refuses a held schema if the number of one of its references has since been given to another schema.
 func (v *View) BrokenReference(a query.Answer) (refusal query.Answer, refused bool) {
 	if len(a.References) > 0 && v.FirstHolder(a.Place) != nil && !some(v.Holders(a.Place), isWhole) {
-		return query.Refusal(a.Source, query.Drift, "This schema is not given: %v.", bundle.ErrDangling), true
+		return query.Refusal(a.Source, query.Drift, "The schema with %s is not given: %s.", a.NamedID(), bundle.ErrDangling.Error()).
+			Then(mendReference), true
 	}
 	for _, ref := range referencesOf(a, a.Context) {
 		how := v.facts.DeletedSince(ref.Subject, ref.Version, a.At)
@@ -63,8 +66,8 @@ func (v *View) BrokenReference(a query.Answer) (refusal query.Answer, refused bo
 			how = v.deletionOf(held)
 		}
 		if how == facts.Replaced {
-			return query.Refusal(a.Source, query.Drift,
-				"This schema refers to version %d of subject %q, and the registry has given that number to another schema.", ref.Version, ref.Subject), true
+			return query.Refusal(a.Source, query.Drift, "The schema with %s refers to %s, and the registry has given that number to another schema.", a.NamedID(), ref.Sought()).
+				Then(mendReference), true
 		}
 	}
 	return refusal, false

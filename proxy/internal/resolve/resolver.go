@@ -36,8 +36,8 @@ func (r Resolver) Resolve(v *View, q query.Query) query.Answer {
 func (t task) resolve(q query.Query) query.Answer {
 	v := t.view
 	if v.Incomplete && q.Chooses() {
-		return query.Refusal(query.FromBundle, query.Unavailable,
-			"A bundle is not loaded, and it may pin this subject or forbid a version; /status on the admin listener says why.")
+		return query.Refusal(query.FromBundle, query.Unavailable, "A bundle is not loaded, and it may pin %s or forbid a version of it.", query.Named("subject", q.Subject)).
+			Then(mendBundle)
 	}
 	var a query.Answer
 	switch q.Kind {
@@ -119,8 +119,8 @@ func (t task) pinned(q query.Query, pin *bundle.Version) query.Answer {
 	byNumber.Options = q.Options
 	a := t.answer(byNumber)
 	if a.Outcome == query.Found && a.Place != place {
-		return query.Refusal(query.FromUpstream, query.Drift,
-			"This release pins version %d of subject %q, and the registry now has another schema under that number.", pin.Version, pin.Subject)
+		return query.Refusal(query.FromUpstream, query.Drift, "This release pins %s, and the registry now has another schema under that number.", byNumber.Sought()).
+			Then("Release a new bundle of the registry, with the pin that is meant.")
 	}
 	return joined(a, byID)
 }
@@ -159,12 +159,16 @@ func (t task) writable(q query.Query, found query.Answer) query.Answer {
 	if reason == "" {
 		reason = query.Candidate // it lies above the pin
 	}
-	return query.Refusal(query.FromBundle, reason,
-		"Version %d of subject %q may not be written with in this release, or is above its pin, and no lower version can take its place.", found.Version, found.Subject)
+	return query.Refusal(query.FromBundle, reason, "%s may not be written with in this release, or is above its pin, and no lower version can take its place.", sought(found.Place)).
+		Then("Make it the active version with `schemacar bundle reissue --active %s:%d`, or hold back the producer.", shellWord(found.Subject), found.Version)
+}
+
+func sought(version query.Place) string {
+	return query.Version(version.Subject, version.Version, "", false).Sought()
 }
 
 func askAgain(subject string) query.Answer {
-	return query.Refusal(query.FromUpstream, query.Unavailable, "Subject %q may have changed while a version of it was being chosen; ask again.", subject)
+	return query.Refusal(query.FromUpstream, query.Unavailable, "%s may have changed while a version of it was being chosen.", query.Named("subject", subject)).Then(tryAgain)
 }
 
 // joined returns an answer that is no surer, and lasts no longer, than another that it rests on.
@@ -198,14 +202,13 @@ func (t task) forbids(q query.Query, a query.Answer) (query.Answer, bool) {
 		return a, false
 	}
 	if t.view.Ambiguous(a.Place) {
-		return query.Refusal(query.FromBundle, query.Drift,
-			"Id %s is ambiguous: the bundle and the registry bind it to different schemas. It is refused until they agree; if the registry was rebuilt, release a bundle with --supersede.", a.ID), true
+		return query.Refusal(query.FromBundle, query.Drift, "%s is ambiguous: the bundle and the registry bind it to different schemas.", a.NamedID()).Then(mendDrift), true
 	}
 	state := t.view.state(a.Place)
 	if state == "" || !q.Chooses() || q.Kind == query.Latest {
 		return a, false
 	}
 	words := map[bundle.State]string{bundle.Candidate: "only a candidate", bundle.Retired: "retired"}
-	return query.Refusal(query.FromBundle, query.Reason(state),
-		"Version %d of subject %q is %s in this release: it may be read, but not written with.", a.Version, a.Subject, words[state]), true
+	return query.Refusal(query.FromBundle, query.Reason(state), "%s is %s in this release: it may be read, but not written with.", sought(a.Place), words[state]).
+		Then("Write with another version, or allow this one with `schemacar bundle reissue --allow %s:%d`.", shellWord(a.Subject), a.Version), true
 }

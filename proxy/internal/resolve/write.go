@@ -9,15 +9,10 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
-// ReadOnly refuses a write.
-func ReadOnly(source query.Source, why string) query.Answer {
-	return query.Refusal(source, query.ReadOnly, "This would change the registry, and schemacar is read-only: %s.", why)
-}
-
 // write passes on a request that we keep no answer to. A write is never queued.
 func (l *Live) write(v *View, q query.Query) query.Answer {
 	if l.settings.ReadOnly && (q.Kind == query.Write || q.Kind == query.Register) {
-		return ReadOnly(query.FromMemory, "--read-only is set")
+		return readOnly(v, q)
 	}
 	if (q.Change.Adds || q.Change.AddsKey) && q.Caller.Foreign == "" { // it may take the next ID, or the place of a lost key
 		if failure, doubted := l.learner.loss.check(v, q.Caller, 0); doubted {
@@ -60,12 +55,12 @@ func (l *Live) register(v *View, q query.Query) query.Answer {
 // registerNothing looks a registration up, since registering a schema that the subject holds is a read.
 func (l *Live) registerNothing(v *View, q query.Query) query.Answer {
 	if (matcher{v}).mayAddRules(v.Target(q.Subject)) {
-		return ReadOnly(query.FromMemory, "--read-only is set, and the subject's config may add metadata or rules to this schema")
+		return readOnly(v, q)
 	}
 	a := l.miss(v, q.AsLookup())
 	// A lookup may end in another context, where a registration would not look.
 	if a.Outcome == query.Missing || a.Outcome == query.Found && a.Context != q.Context {
-		return ReadOnly(query.FromMemory, "--read-only is set, and the subject does not hold this schema")
+		return readOnly(v, q)
 	}
 	return a
 }
