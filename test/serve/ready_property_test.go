@@ -1,0 +1,201 @@
+package serve_test
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/testing/registrytest"
+	"github.com/schemacar/schemacar/schema"
+	"github.com/schemacar/schemacar/test/harness"
+	"github.com/schemacar/schemacar/test/internal/recorded"
+)
+
+var readySeeds = flag.Uint64("ready-seeds", 10, "how many applications the test of readiness tries")
+
+// respelled is the schema of lookupOf("A") with a doc, which the sidecar takes for another schema.
+const respelled = `{"schema":"{\"type\":\"enum\",\"name\":\"E\",\"doc\":\"private words\",\"symbols\":[\"A\"]}"}`
+
+// ignoreDocs makes the registry take respelled for that schema.
+func ignoreDocs(w http.ResponseWriter, req *http.Request, next http.Handler) {
+	body, _ := io.ReadAll(req.Body) // a caller that has gone needs no answer
+	req.Body = io.NopCloser(strings.NewReader(strings.Replace(string(body), respelled, lookupOf("A"), 1)))
+	next.ServeHTTP(w, req)
+}
+
+// coldStarts fills the registry, and returns the requests of each start: those of real clients, and others for what they leave out.
+func coldStarts(s *incident) (clients, others [][]recorded.Request) {
+	starts := map[string][]recorded.Request{}
+	for _, r := range recorded.Restore(s.t, s.Server) {
+		if name := r.Client + " " + r.Format + " " + r.Mode; r.Method != http.MethodPut {
+			starts[name] = append(starts[name], r)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(starts)) {
+		clients = append(clients, starts[name])
+	}
+	s.encrypt()
+	s.makeKeys(harness.NewClient(s.t, s.URL), `"shared":false`, wrapped)
+	s.add("grown", "A", "B")
+	s.add(":.eu:local", "C")
+	s.SetConfig("shortcut", `{"alias":"grown"}`)
+	s.Associate("bound", "value", "grown")
+	s.Register("major", schema.Definition{Text: enumOf("M"), Metadata: []byte(`{"properties":{"major":"1"}}`)})
+	s.Intercept(ignoreDocs)
+	start := func(mode, body string, paths ...string) {
+		var requests []recorded.Request
+		for _, path := range paths {
+			requests = append(requests, recorded.Request{Mode: mode, Method: map[bool]string{true: http.MethodGet, false: http.MethodPost}[body == ""], Path: path, Body: body})
+		}
+		others = append(others, requests)
+	}
+	start("", "", keyReads...)
+	start("", "", "/subjects/grown/versions/latest")
+	start("", "", "/subjects/shortcut/versions/1", "/subjects/grown/versions")
+	start("", "", "/contexts/.eu/schemas/ids/1", "/contexts/.eu/subjects/local/versions/latest")
+	start("", "", "/subjects/major/metadata?key=major&value=1")
+	start("", "", strings.Replace(association, "orders", "bound", 1), "/config/grown?defaultToGlobal=true")
+	start("", respelled, "/subjects/grown")
+	start("", respelled, "/subjects/grown/versions")
+	start("", lookupOf("B"), "/compatibility/subjects/grown/versions/latest")
+	start(beyondPull, "", "/subjects")
+	start(beyondPull, "", "/subjects/grown/versions/1?findTags=PII")
+	return clients, others
+}
+
+// beyondPull is the mode of a request that `pull --used-by` cannot be sure to close.
+const beyondPull = "beyond pull"
+
+// damage returns a release that lacks random parts of the whole, and may have pins, or be too old.
+func damage(whole *bundle.Bundle, sequence int64, random *rand.Rand) *bundle.Bundle {
+	for {
+		share := []float64{0, .03, .1, .4}[random.IntN(4)]
+		lose := func() bool { return random.Float64() < share }
+		content, header, pins := bundle.Content{}, whole.Header, random.IntN(2) == 0
+		for _, subject := range whole.Subjects {
+			if lose() {
+				continue
+			}
+			latest := 0
+			for _, v := range whole.Versions {
+				if v.Subject != subject.Name || lose() {
+					continue
+				}
+				if lose() {
+					v.Holders, v.Serialized = "", ""
+				}
+				content.Versions, latest = append(content.Versions, v), v.Version
+			}
+			if pins && latest == subject.Latest && !lose() {
+				subject.Active = latest
+			}
+			subject.Latest = latest
+			content.Subjects = append(content.Subjects, subject)
+		}
+		for _, snapshot := range whole.Snapshots {
+			if !lose() {
+				content.Snapshots = append(content.Snapshots, snapshot)
+			}
+		}
+		if content.Traits = whole.Traits; random.IntN(3) == 0 {
+			header.Observed = header.Observed.Add(-8 * 24 * time.Hour)
+		}
+		header.Sequence = sequence
+		if b, err := bundle.New(header, content); err == nil { // it fails for a reference to what is lost
+			return b
+		}
+	}
+}
+
+// gist is what an application makes of an answer, or empty if the registry has no such thing, which no start depends on.
+func gist(r recorded.Request, response harness.Response) string {
+	if response.Status == http.StatusOK {
+		return fmt.Sprint("id ", gjson.Get(response.Body, "id").Int()*map[bool]int64{false: 1}[strings.Contains(r.Path, "/schemas/")])
+	}
+	if response.Status == http.StatusServiceUnavailable || strings.HasPrefix(r.Path, "/config/") {
+		return fmt.Sprint(response.Status)
+	}
+	return ""
+}
+
+func TestCheckPassesExactlyWhenANewPodStarts(t *testing.T) {
+	s := newIncident(t)
+	clients, others := coldStarts(s)
+	s.release(nil, "--registry", "r")
+	file := harness.Must(os.Open(s.bundle))
+	defer file.Close()
+	whole, key := harness.Must(bundle.Inspect(file, bundle.Policy{})), harness.Must(bundle.ReadSigner(s.keys.Private))
+	gone := registrytest.Start(t, registrytest.Options{})
+	gone.Stop()
+
+	started := 0
+	for seed := range *readySeeds {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random, path := rand.New(rand.NewPCG(seed, 17)), filepath.Join(t.TempDir(), "bundle.tar.gz")
+			requests := slices.Concat(clients[random.IntN(len(clients))], clients[random.IntN(len(clients))], others[seed%uint64(len(others))])
+			write := func(b *bundle.Bundle) {
+				harness.Expect(t, "signing", b.Sign(key), nil)
+				harness.Expect(t, "writing", os.WriteFile(path+".new", harness.Must(b.Pack()), 0o600), nil)
+				harness.Expect(t, "renaming", os.Rename(path+".new", path), nil)
+			}
+			flags := with("--registry", "r", "--bundle", path, "--trust", s.keys.Public, "--timeout", "1m", "--confirm-wait", "1m")
+			podFlags := slices.Concat(flags, with("--upstream", s.URL, "--cache-dir", t.TempDir()))
+			write(damage(whole, 1, random))
+			pod := harness.Serve(t, podFlags...)
+			var want []string
+			for _, r := range requests {
+				want = append(want, gist(r, r.Send(pod.Client)))
+			}
+			compare := func(sequence int64) (starts bool) {
+				harness.Eventually(t, "the release is served", func() bool { return pod.Status().Bundles[0].Sequence == sequence })
+				check := harness.Run(t, "status", pod.Admin, "--check")
+				fresh := harness.Serve(t, append(flags, "--upstream", gone.URL)...)
+				defer fresh.Kill()
+				failure := ""
+				for i, r := range requests {
+					if got := gist(r, r.Send(fresh.Client)); want[i] != "" && got != want[i] {
+						failure = fmt.Sprintf("%s %s gets %s, not %s", r.Method, r.Path, got, want[i])
+						break
+					}
+				}
+				if starts = failure == ""; starts != (check.Code == 0) || starts != (pod.Metric("schemacar_unbundled_in_use") == 0) {
+					t.Errorf("release %d: a new pod starts: %t. %s\nBut the check, or the metric, disagrees:\n%s", sequence, starts, failure, check.Stdout)
+				}
+				return starts
+			}
+
+			sequence := int64(1)
+			switch random.IntN(3) {
+			case 0:
+				pod.Status() // what it has found must not outlast the release
+				sequence++
+				write(damage(whole, sequence, random))
+			case 1:
+				pod.Stop()
+				pod = harness.Serve(t, podFlags...)
+			}
+			if compare(sequence) {
+				started++
+				return
+			}
+			pulled := harness.Pull(t, s.URL, s.keys, "--registry", "r", "--used-by", pod.Admin, "--sequence", "3", "--rate", "10000")
+			harness.Expect(t, "renaming", os.Rename(pulled, path), nil)
+			if !compare(3) && requests[len(requests)-1].Mode != beyondPull {
+				t.Errorf("the pull has left a gap:\n%s", harness.Run(t, "status", pod.Admin).Stdout)
+			}
+		})
+	}
+	t.Logf("before the pull, %d of %d new pods started", started, *readySeeds)
+}
