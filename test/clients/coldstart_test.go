@@ -117,7 +117,7 @@ func TestColdStartsWithOtherMakes(t *testing.T) {
 					hasTwin := strings.HasSuffix(c.name, "/protobuf/normalize") || strings.HasSuffix(c.name, "/protobuf-built-in-imports/normalize")
 					if hasTwin {
 						_, err := c.run(sidecar.URL)
-						harness.Contains(t, fmt.Sprint(err), "holds no answer")
+						harness.Contains(t, fmt.Sprint(err), "registry is unavailable")
 					}
 					return hasTwin
 				})

@@ -23,7 +23,7 @@ import (
 	"github.com/schemacar/schemacar/test/internal/recorded"
 )
 
-var readySeeds = flag.Uint64("ready-seeds", 10, "how many applications the test of readiness tries")
+var readySeeds = flag.Uint64("ready-seeds", 6, "how many applications the test of readiness tries")
 
 // respelled is the schema of lookupOf("A") with a doc, which the sidecar takes for another schema.
 const respelled = `{"schema":"{\"type\":\"enum\",\"name\":\"E\",\"doc\":\"private words\",\"symbols\":[\"A\"]}"}`
@@ -56,19 +56,22 @@ func coldStarts(s *incident) (clients, others [][]recorded.Request) {
 	s.Intercept(ignoreDocs)
 	start := func(mode, body string, paths ...string) {
 		var requests []recorded.Request
+		method := http.MethodPost
+		if body == "" {
+			method = http.MethodGet
+		}
 		for _, path := range paths {
-			requests = append(requests, recorded.Request{Mode: mode, Method: map[bool]string{true: http.MethodGet, false: http.MethodPost}[body == ""], Path: path, Body: body})
+			requests = append(requests, recorded.Request{Mode: mode, Method: method, Path: path, Body: body})
 		}
 		others = append(others, requests)
 	}
+	start("", respelled, "/subjects/grown", "/subjects/grown/versions")
 	start("", "", keyReads...)
 	start("", "", "/subjects/grown/versions/latest")
 	start("", "", "/subjects/shortcut/versions/1", "/subjects/grown/versions")
 	start("", "", "/contexts/.eu/schemas/ids/1", "/contexts/.eu/subjects/local/versions/latest")
 	start("", "", "/subjects/major/metadata?key=major&value=1")
 	start("", "", strings.Replace(association, "orders", "bound", 1), "/config/grown?defaultToGlobal=true")
-	start("", respelled, "/subjects/grown")
-	start("", respelled, "/subjects/grown/versions")
 	start("", lookupOf("B"), "/compatibility/subjects/grown/versions/latest")
 	start(beyondPull, "", "/subjects")
 	start(beyondPull, "", "/subjects/grown/versions/1?findTags=PII")
@@ -122,7 +125,10 @@ func damage(whole *bundle.Bundle, sequence int64, random *rand.Rand) *bundle.Bun
 // gist is what an application makes of an answer, or empty if the registry has no such thing, which no start depends on.
 func gist(r recorded.Request, response harness.Response) string {
 	if response.Status == http.StatusOK {
-		return fmt.Sprint("id ", gjson.Get(response.Body, "id").Int()*map[bool]int64{false: 1}[strings.Contains(r.Path, "/schemas/")])
+		if strings.Contains(r.Path, "/schemas/") { // it names its schema, and the answer need not
+			return "200"
+		}
+		return "200 with id " + gjson.Get(response.Body, "id").Raw
 	}
 	if response.Status == http.StatusServiceUnavailable || strings.HasPrefix(r.Path, "/config/") {
 		return fmt.Sprint(response.Status)

@@ -163,7 +163,8 @@ func notIn[T any, K comparable](own, items []T, key func(T) K) []T {
 		known[key(item)] = true
 	}
 	return slices.DeleteFunc(items, func(item T) bool {
-		defer func() { known[key(item)] = true }()
-		return known[key(item)]
+		was := known[key(item)]
+		known[key(item)] = true
+		return was
 	})
 }

@@ -76,7 +76,8 @@ func (r *Record) remember(v *resolve.View, request Request, q query.Query, a que
 	if !isNeeded(q, a) {
 		return
 	}
-	n := need{Request: request, Kind: q.Kind, Place: q.Place, GUID: q.GUID, Answered: isAnswer(a) || a.Outcome == query.Relayed}
+	n := need{Request: request, Kind: q.Kind, Place: q.Place, GUID: q.GUID}
+	n.Answered = isAnswer(a) || a.Outcome == query.Relayed || a.Outcome == query.Missing && a.Source != query.FromBundle
 	if n.Version = max(0, n.Version); a.Outcome == query.Found && q.Kind.GivesSchema() {
 		n.Place = query.Place{Context: cmp.Or(a.Context, q.Context), ID: a.ID, Subject: a.Subject, Version: a.Version}
 	}
@@ -137,11 +138,11 @@ func (s *needs) add(n need) bool {
 		return false
 	}
 	// A name is a slice of a bundle or a request, which it must not keep alive.
-	for _, name := range []*string{&n.Method, &n.URI, &n.Variant, &n.Context, &n.Subject, &n.GUID} {
+	for _, name := range []*string{&n.Method, &n.URI, &n.Variant, &n.Context, (*string)(&n.ID), &n.Subject, &n.GUID} {
 		*name = strings.Clone(*name)
 	}
 	if n.Spelling != nil {
-		n.Spelling.Subject = n.Subject
+		n.Spelling.Subject, n.Spelling.ID = n.Subject, n.ID
 	}
 	*count++
 	s.all[n.key()] = &n
@@ -162,7 +163,7 @@ func (r *Record) sortedNeeds() []*need {
 	all := slices.Collect(maps.Values(r.needs.all))
 	r.mu.Unlock()
 	slices.SortFunc(all, func(a, b *need) int {
-		return cmp.Or(a.Compare(b.Place), cmp.Compare(a.URI, b.URI), cmp.Compare(a.Method, b.Method), cmp.Compare(a.Sum, b.Sum), cmp.Compare(a.key(), b.key()))
+		return cmp.Or(a.Compare(b.Place), cmp.Compare(a.URI, b.URI), cmp.Compare(a.Method, b.Method), cmp.Compare(a.Sum, b.Sum), cmp.Compare(a.Variant, b.Variant), cmp.Compare(a.Foreign, b.Foreign))
 	})
 	return all
 }

@@ -107,12 +107,12 @@ func (r *Result) unbundledByID() []Total {
 func (r *Result) Report(s *status.Status) {
 	s.Used, s.Unbundled = r.demand(r.totals, r.needs), r.demand(r.unbundledByID(), r.lacking)
 	s.Readiness, s.LaggingPins, s.Spellings = r.readiness, r.laggingPins(), []bundle.Spelling{}
+	listed := map[bundle.Spelling]bool{} // a registration and its lookup have one
 	for _, n := range r.needs {
-		if n.Spelling != nil {
-			s.Spellings = append(s.Spellings, *n.Spelling)
+		if n.Spelling != nil && !listed[*n.Spelling] {
+			s.Spellings, listed[*n.Spelling] = append(s.Spellings, *n.Spelling), true
 		}
 	}
-	s.Spellings = append([]bundle.Spelling{}, notIn(nil, s.Spellings, func(s bundle.Spelling) string { return s.Request })...)
 }
 
 // demand returns what a bundle must hold for some uses and needs.

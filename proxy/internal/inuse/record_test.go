@@ -17,15 +17,18 @@ import (
 	"github.com/schemacar/schemacar/proxy/internal/stored"
 )
 
+var observed = time.Now().Add(-time.Hour).Truncate(time.Second)
+
 // holdingsOf has no cache, and a bundle in which versions 1 of "a" and "b" share ID 1.
-func holdingsOf(t *testing.T) *resolve.Holdings {
+func holdingsOf(t testing.TB) *resolve.Holdings {
 	folder, _ := cache.Open(cache.Config{})
 	t.Cleanup(folder.Close)
 	var content bundle.Content
 	for _, subject := range []string{"a", "b"} {
+		content.Subjects = append(content.Subjects, bundle.Subject{Name: subject, Latest: 1, Observed: observed})
 		content.Versions = append(content.Versions, bundle.Version{Subject: subject, Version: 1, ID: 1, Answer: "{}", ByID: "{}", Schema: `"\"int\""`})
 	}
-	set, err := bundle.NewSet(&bundle.Bundle{Content: content})
+	set, err := bundle.NewSet(&bundle.Bundle{Header: bundle.Header{Observed: observed}, Content: content})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -128,5 +131,64 @@ func TestUsesPastTheLimitShareOneSeries(t *testing.T) {
 	now, state := report(rehearsalOf(r, h), h, -time.Second)
 	if first := state.InUse[0]; len(state.InUse) != maxSeries+1 || first.Subject != "__overflow__" || first.Lookups != 5 || !now.Used.Truncated {
 		t.Errorf("%d series, of which the first is %+v", len(state.InUse), first)
+	}
+}
+
+func gapsOf(r *Rehearsal, h *resolve.Holdings, within time.Duration) string {
+	now, _ := report(r, h, within)
+	words := []string{string(now.Readiness.Verdict)}
+	for _, gap := range now.Readiness.Gaps {
+		words = append(words, gap.Cause)
+	}
+	return strings.Join(words, " ")
+}
+
+func TestVerdictFollowsTheRecordAndTheBundlesAge(t *testing.T) {
+	h, r := holdingsOf(t), NewRecord()
+	rehearsal := rehearsalOf(r, h)
+	rehearsal.MaxStale = 2 * time.Hour
+	expect := func(within time.Duration, want string) {
+		t.Helper()
+		if got := gapsOf(rehearsal, h, within); got != want {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	}
+	expect(time.Hour, "unknown nothing_asked")
+	get(r, h, "/subjects/a/versions/latest", found(query.FromUpstream, "1", "a", 1))
+	expect(-time.Second, "unknown pending")
+	expect(time.Hour, "ready")
+	expect(-time.Second, "ready") // it is not tried again
+	if now, _ := report(rehearsal, h, time.Hour); !now.Readiness.Until.Equal(observed.Add(2 * time.Hour)) {
+		t.Errorf("ready until %v, with a bundle of %v", now.Readiness.Until, observed)
+	}
+	rehearsal.MaxStale = time.Minute // to the bundle, it is as if time had passed
+	expect(time.Hour, "not_ready too_old")
+	rehearsal.MaxStale = 2 * time.Hour
+
+	get(r, h, "/schemas/ids/9", query.Answer{Outcome: query.Failed})
+	expect(time.Hour, "not_ready missing")
+	get(r, h, "/schemas/ids/9", query.Answer{Outcome: query.Missing, Source: query.FromUpstream, Reason: query.UnknownSchema})
+	expect(time.Hour, "ready")
+	get(r, h, "/schemas/ids/1?subject="+strings.Repeat("a", maxURI), found(query.FromUpstream, "1", "a", 1))
+	expect(time.Hour, "unknown overflow")
+}
+
+// BenchmarkScrape compares a scrape of a full record with the first one after a release.
+func BenchmarkScrape(b *testing.B) {
+	h, r := holdingsOf(b), NewRecord()
+	for number := range maxAnswered {
+		get(r, h, fmt.Sprint("/subjects/a/versions/1?name=", number), found(query.FromBundle, "1", "a", 1))
+	}
+	rehearsal := rehearsalOf(r, h)
+	for name, forget := range map[string]bool{"again": false, "after a release": true} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if forget {
+					rehearsal.release = ""
+				}
+				rehearsal.Run(h.View(), bundle.Afresh{Bundles: h.View().Set.Bundles()}, time.Hour).Export(new(metrics.State))
+			}
+		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -73,7 +74,8 @@ type newPod struct {
 
 func (r *Rehearsal) start(sources bundle.Afresh, live *bundle.Set) *newPod {
 	set := live
-	if !sameBundles(live.Bundles(), sources.Bundles) {
+	isOther := func(b *bundle.Bundle) bool { return !slices.Contains(live.Bundles(), b) }
+	if len(sources.Bundles) != len(live.Bundles()) || slices.ContainsFunc(sources.Bundles, isOther) {
 		var err error
 		if set, err = bundle.NewSet(sources.Bundles...); err != nil { // they are of no use without the others
 			set, _ = bundle.NewSet()
@@ -81,10 +83,6 @@ func (r *Rehearsal) start(sources bundle.Afresh, live *bundle.Set) *newPod {
 	}
 	view, resolver := r.Start(set, sources.Incomplete)
 	return &newPod{view, r.MaxStale, resolver(r.MaxStale), resolver(-math.MaxInt64), resolver(math.MaxInt64)}
-}
-
-func sameBundles(a, b []*bundle.Bundle) bool {
-	return len(a) == len(b) && len(notIn(a, append([]*bundle.Bundle(nil), b...), func(b *bundle.Bundle) *bundle.Bundle { return b })) == 0
 }
 
 // question reads a need's request again. If its body is lost, the question has only the sum of that.
