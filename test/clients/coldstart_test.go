@@ -66,12 +66,14 @@ func (s suite) throughSidecars(t *testing.T, registry *registry, registryFlags .
 	return passed
 }
 
+// missesItsID is true where Python caches an answer by ID that names its subject, and then misses the ID in it.
+func (c scenario) missesItsID(r *registry) bool {
+	return !r.relayed && c.client.name == "python" && c.job.Mode == useID && c.job.fixture.context == ""
+}
+
 func TestColdStarts(t *testing.T) {
 	registry := startRegistry(t)
-	s := seedFixtures(registry, startClients(t)).where(func(c scenario) bool {
-		// Python caches an answer by ID that names its subject, and then misses the ID in it.
-		return registry.relayed || c.client.name != "python" || c.job.Mode != useID || c.job.fixture.context != ""
-	}).learn(registry)
+	s := seedFixtures(registry, startClients(t)).where(func(c scenario) bool { return !c.missesItsID(registry) }).learn(registry)
 	passed := s.throughSidecars(t, registry)
 	if registry.relayed || *chosen != "" || passed.noBundle == nil || passed.down == nil || passed.hanging == nil { // not the table's run
 		return

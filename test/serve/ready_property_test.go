@@ -12,14 +12,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
+	"github.com/schemacar/schemacar/test/internal/partial"
 	"github.com/schemacar/schemacar/test/internal/recorded"
 )
 
@@ -81,47 +80,6 @@ func coldStarts(s *incident) (clients, others [][]recorded.Request) {
 // beyondPull is the mode of a request that `pull --used-by` cannot be sure to close.
 const beyondPull = "beyond pull"
 
-// damage returns a release that lacks random parts of the whole, and may have pins, or be too old.
-func damage(whole *bundle.Bundle, sequence int64, random *rand.Rand) *bundle.Bundle {
-	for {
-		share := []float64{0, .03, .1, .4}[random.IntN(4)]
-		lose := func() bool { return random.Float64() < share }
-		content, header, pins := bundle.Content{}, whole.Header, random.IntN(2) == 0
-		for _, subject := range whole.Subjects {
-			if lose() {
-				continue
-			}
-			latest := 0
-			for _, v := range whole.Versions {
-				if v.Subject != subject.Name || lose() {
-					continue
-				}
-				if lose() {
-					v.Holders, v.Serialized = "", ""
-				}
-				content.Versions, latest = append(content.Versions, v), v.Version
-			}
-			if pins && latest == subject.Latest && !lose() {
-				subject.Active = latest
-			}
-			subject.Latest = latest
-			content.Subjects = append(content.Subjects, subject)
-		}
-		for _, snapshot := range whole.Snapshots {
-			if !lose() {
-				content.Snapshots = append(content.Snapshots, snapshot)
-			}
-		}
-		if content.Traits = whole.Traits; random.IntN(3) == 0 {
-			header.Observed = header.Observed.Add(-8 * 24 * time.Hour)
-		}
-		header.Sequence = sequence
-		if b, err := bundle.New(header, content); err == nil { // it fails for a reference to what is lost
-			return b
-		}
-	}
-}
-
 // gist is what an application makes of an answer, or empty if the registry has no such thing, which no start depends on.
 func gist(r recorded.Request, response harness.Response) string {
 	if response.Status == http.StatusOK {
@@ -140,9 +98,7 @@ func TestCheckPassesExactlyWhenANewPodStarts(t *testing.T) {
 	s := newIncident(t)
 	clients, others := coldStarts(s)
 	s.release(nil, "--registry", "r")
-	file := harness.Must(os.Open(s.bundle))
-	defer file.Close()
-	whole, key := harness.Must(bundle.Inspect(file, bundle.Policy{})), harness.Must(bundle.ReadSigner(s.keys.Private))
+	whole := partial.Open(t, s.bundle, s.keys)
 	gone := registrytest.Start(t, registrytest.Options{})
 	gone.Stop()
 
@@ -151,14 +107,9 @@ func TestCheckPassesExactlyWhenANewPodStarts(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random, path := rand.New(rand.NewPCG(seed, 17)), filepath.Join(t.TempDir(), "bundle.tar.gz")
 			requests := slices.Concat(clients[random.IntN(len(clients))], clients[random.IntN(len(clients))], others[seed%uint64(len(others))])
-			write := func(b *bundle.Bundle) {
-				harness.Expect(t, "signing", b.Sign(key), nil)
-				harness.Expect(t, "writing", os.WriteFile(path+".new", harness.Must(b.Pack()), 0o600), nil)
-				harness.Expect(t, "renaming", os.Rename(path+".new", path), nil)
-			}
 			flags := with("--registry", "r", "--bundle", path, "--trust", s.keys.Public, "--timeout", "1m", "--confirm-wait", "1m")
 			podFlags := slices.Concat(flags, with("--upstream", s.URL, "--cache-dir", t.TempDir()))
-			write(damage(whole, 1, random))
+			whole.Write(t, path, 1, random)
 			pod := harness.Serve(t, podFlags...)
 			var want []string
 			for _, r := range requests {
@@ -187,7 +138,7 @@ func TestCheckPassesExactlyWhenANewPodStarts(t *testing.T) {
 			case 0:
 				pod.Status() // what it has found must not outlast the release
 				sequence++
-				write(damage(whole, sequence, random))
+				whole.Write(t, path, sequence, random)
 			case 1:
 				pod.Stop()
 				pod = harness.Serve(t, podFlags...)
