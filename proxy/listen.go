@@ -27,6 +27,7 @@ func (s *sidecar) serve(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrConfig, err)
 	}
+	s.admin.certificate = certificate
 	failed := make(chan error, 4)
 	all := newConnections()
 	api, apiAddress, err := s.start(s.apiServer(), s.config.Listen, func(l net.Listener) net.Listener {

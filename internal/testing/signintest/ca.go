@@ -36,7 +36,13 @@ func NewCA(t testing.TB) *CA {
 
 // Issue returns a certificate and its key, in PEM.
 func (ca *CA) Issue(name string) (cert, key string) {
+	return ca.IssueFor(name, time.Now().Add(-time.Hour), time.Now().Add(time.Hour))
+}
+
+// IssueFor is Issue with the times between which the certificate is valid.
+func (ca *CA) IssueFor(name string, from, until time.Time) (cert, key string) {
 	return ca.sign(&x509.Certificate{
+		NotBefore: from, NotAfter: until,
 		Subject: pkix.Name{CommonName: name}, DNSNames: []string{ProxiedHost}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	})
@@ -74,9 +80,9 @@ func (ca *CA) pair(cert, key string) tls.Certificate {
 func (ca *CA) sign(template *x509.Certificate) (cert, key string) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(ca.t, err)
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
 	issuer := ca.self
 	if template.IsCA {
+		template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
 		issuer = tls.Certificate{Leaf: template, PrivateKey: private}
 	}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, issuer.Leaf, private.Public(), issuer.PrivateKey)
