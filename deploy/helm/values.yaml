@@ -10,6 +10,9 @@ upstream: ""
 # The namespaces whose labelled pods get the sidecar. They must exist. Default: the release's.
 namespaces: []
 
+# Sidecars serve HTTPS, as Azure's SDKs demand. Each container finds the certificate to trust at /etc/schemacar/tls/localhost.crt.
+tls: false
+
 # A publisher keeps a signed mirror of `upstream`, and every sidecar gets it as an optional bundle.
 mirror:
   enabled: true
@@ -25,6 +28,8 @@ mirror:
   # The publisher's Secret in the release's namespace, and its variables where they differ from `settings`.
   credentialsSecret: schemacar-credentials
   settings: {}
+  # With AKS workload identity, the client that the publisher signs in as.
+  azureClientId: ""
   resources:
     requests: {cpu: 10m, memory: 128Mi}
     limits: {cpu: "1", memory: 1Gi}

@@ -124,7 +124,10 @@ type container struct {
 		ContainerPort int
 	}
 	StartupProbe, ReadinessProbe, LivenessProbe probe
-	VolumeMounts                                []struct{ Name, MountPath string }
+	VolumeMounts                                []struct {
+		Name, MountPath string
+		ReadOnly        bool
+	}
 }
 
 type volume struct {

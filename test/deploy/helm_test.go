@@ -158,12 +158,16 @@ func (i image) testHelm(t *testing.T, c cluster, example template, kustomized po
 		wantServed(t, i.runPod(t, c, p))
 		s.wantMistakesRefused(t, p, publisher)
 	})
+
+	t.Run("TLS", func(t *testing.T) { i.testHelmTLS(t, c, s, orders) })
 }
 
 func (s site) wantMistakesRefused(t *testing.T, pods ...pod) {
 	keyless := strings.Fields("template deploy/helm --set image=i,registry=r,upstream=https://r")
 	render := slices.Concat(keyless, []string{"--set-file=mirror.publicKey=mirror.pub"})
-	wantMonitored(t, s.run(t, "helm", append(render, "--set=podMonitor.enabled=true")...), pods...)
+	rendered := s.run(t, "helm", append(render, "--set=podMonitor.enabled=true,mirror.azureClientId=c")...)
+	wantMonitored(t, rendered, pods...)
+	harness.Contains(t, rendered, "\n  annotations:\n    azure.workload.identity/client-id: \"c\"\n", "\n        azure.workload.identity/use: \"true\"\n    spec:")
 	for values, want := range map[string]string{
 		"mirror.publicKey=k,trustedKeys=k,bundle=,optionalBundle=oci://r/b:1": `SCHEMACAR_OPTIONAL_BUNDLE: "oci://r/b:1,/etc/schemacar/mirror"`,
 		// as when an upgrade reuses the values of a chart that had none of these

@@ -99,6 +99,8 @@ func (i image) testKustomize(t *testing.T, c cluster) (example template, publish
 		t.Errorf("the namespace does not enforce the restricted level on sidecars: %v", err)
 	}
 
+	t.Run("TLS", func(t *testing.T) { i.testKustomizeTLS(t, c, s) })
+
 	const selected = `"selector":{"matchLabels":{"a":"b"}},"template":{"metadata":{"labels":{"a":"b"}},"spec":{` + full + `}}`
 	const once = `"template":{"spec":{"restartPolicy":"Never",` + full + `}}`
 	var manifests string

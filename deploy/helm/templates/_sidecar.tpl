@@ -42,6 +42,7 @@ initContainers:
       - {name: schemacar-trust, mountPath: /etc/schemacar/trust, readOnly: true}
       - {name: schemacar-credentials, mountPath: /etc/schemacar/credentials, readOnly: true}
       - {name: schemacar-cache, mountPath: /var/cache/schemacar}
+      - {name: schemacar-tls, mountPath: /etc/schemacar/tls}
 volumes:
   - name: schemacar-bundles
     configMap: {name: schemacar-bundles, optional: true}
@@ -53,6 +54,8 @@ volumes:
     secret: {secretName: schemacar-credentials, optional: true}
   - name: schemacar-cache
     emptyDir: {sizeLimit: 2Gi}
+  - name: schemacar-tls
+    emptyDir: {sizeLimit: 1Mi}
 {{- end }}
 
 {{/* A value as a CEL literal. dyn lets a list or a map hold values of several types. */}}

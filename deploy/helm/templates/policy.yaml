@@ -23,8 +23,21 @@ spec:
   matchConditions:
     - name: has-no-sidecar
       expression: '!(object.spec.?initContainers.orValue([]) + object.spec.containers).exists(c, c.name == "schemacar")'
-  # JSONPatch, because an ApplyConfiguration may not set args. The sidecar goes first, so that init containers can use it.
   mutations:
+    {{- if .Values.tls }}
+    # A workload cannot mount the certificate itself, since its template lacks the volume.
+    - patchType: ApplyConfiguration
+      applyConfiguration:
+        expression: |
+          Object{spec: Object.spec{
+            {{- range list "initContainers" "containers" }}
+            {{ . }}: object.spec.?{{ . }}.orValue([]).map(c, Object.spec.{{ . }}{name: c.name, volumeMounts: [
+              Object.spec.{{ . }}.volumeMounts{name: "schemacar-tls", mountPath: "/etc/schemacar/tls", readOnly: true}
+            ]}),
+            {{- end }}
+          }}
+    {{- end }}
+    # JSONPatch, because an ApplyConfiguration may not set args. The sidecar goes first, so that init containers can use it.
     - patchType: JSONPatch
       jsonPatch:
         expression: |

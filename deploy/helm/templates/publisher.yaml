@@ -9,6 +9,10 @@ kind: ServiceAccount
 metadata:
   name: schemacar-publisher
   namespace: {{ quote .Release.Namespace }}
+  {{- with .Values.mirror.azureClientId }}
+  annotations:
+    azure.workload.identity/client-id: {{ quote . }}
+  {{- end }}
 automountServiceAccountToken: false
 {{- range $namespaces }}
 {{- $isBackup := eq . $.Release.Namespace }}
@@ -61,6 +65,9 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: schemacar-publisher
+        {{- if .Values.mirror.azureClientId }}
+        azure.workload.identity/use: "true"
+        {{- end }}
     spec:
       serviceAccountName: schemacar-publisher
       automountServiceAccountToken: {{ not .Values.mirror.to }}

@@ -33,6 +33,7 @@ data:
   {{- if $key }}{{ $optional = append $optional ($.Values.mirror.to | default "/etc/schemacar/mirror") }}{{ end }}
 
   {{- $settings := include "schemacar.registry" $ | fromJson }}
+  {{- if $.Values.tls }}{{ $_ := set $settings "SCHEMACAR_LISTEN_SELF_SIGNED" "/etc/schemacar/tls/localhost.crt" }}{{ end }}
   {{- range $name, $source := dict "SCHEMACAR_BUNDLE" $bundle "SCHEMACAR_OPTIONAL_BUNDLE" (compact $optional | join ",") }}
     {{- if $source }}
       {{- if regexMatch "://[^/]*@" $source }}{{ fail "a bundle's URL goes into a ConfigMap, so it must hold no password" }}{{ end }}

@@ -21,3 +21,4 @@ configMapGenerator:
       - SCHEMACAR_TRUST=/etc/schemacar/trust
       - SCHEMACAR_OPTIONAL_BUNDLE=/etc/schemacar/mirror
       # - SCHEMACAR_BUNDLE=/etc/schemacar/bundles # your own release; or oci://REF, or https://URL
+      # - SCHEMACAR_LISTEN_SELF_SIGNED=/etc/schemacar/tls/localhost.crt # see docs/tls.md

@@ -55,6 +55,7 @@ spec:
                 - {name: schemacar-trust, mountPath: /etc/schemacar/trust, readOnly: true}
                 - {name: schemacar-credentials, mountPath: /etc/schemacar/credentials, readOnly: true}
                 - {name: schemacar-cache, mountPath: /var/cache/schemacar}
+                - {name: schemacar-tls, mountPath: /etc/schemacar/tls}
           volumes:
             - name: schemacar-bundles
               configMap: {name: schemacar-bundles, optional: true}
@@ -66,3 +67,5 @@ spec:
               secret: {secretName: schemacar-credentials, optional: true}
             - name: schemacar-cache
               emptyDir: {sizeLimit: 2Gi}
+            - name: schemacar-tls
+              emptyDir: {sizeLimit: 1Mi}

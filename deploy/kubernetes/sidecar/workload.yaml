@@ -6,6 +6,7 @@
 # - There is no readiness probe: a sidecar that has started stays ready, whatever the registry does.
 # - GOMEMLIMIT is about four fifths of the memory limit. Change them together.
 # - No mount has a subPath, which would stop updates.
+# - schemacar-tls is for the certificate of --listen-self-signed. The application may mount it, but never the cache, which has the key.
 # - The pod's label is for the PodMonitor.
 
 apiVersion: apps/v1
@@ -62,6 +63,7 @@ spec:
             - {name: schemacar-trust, mountPath: /etc/schemacar/trust, readOnly: true}
             - {name: schemacar-credentials, mountPath: /etc/schemacar/credentials, readOnly: true}
             - {name: schemacar-cache, mountPath: /var/cache/schemacar}
+            - {name: schemacar-tls, mountPath: /etc/schemacar/tls}
       volumes:
         - name: schemacar-bundles
           configMap: {name: schemacar-bundles, optional: true}
@@ -73,3 +75,5 @@ spec:
           secret: {secretName: schemacar-credentials, optional: true}
         - name: schemacar-cache
           emptyDir: {sizeLimit: 2Gi}
+        - name: schemacar-tls
+          emptyDir: {sizeLimit: 1Mi}
