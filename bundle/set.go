@@ -264,13 +264,13 @@ func (s *Set) HoldersLister(context string, id int) *Version {
 
 // Witnesses returns, for each context, the newest live version of two subjects with different IDs, the higher one first.
 // A registry that lacks one has probably deleted it, and one that lacks both may have lost data.
-// Opaque IDs have no order, and give no witnesses.
+// Opaque IDs have no order, so of those it returns any two.
 func (s *Set) Witnesses(isLive func(*Version) bool) map[string][]Version {
 	witnesses := map[string][]Version{}
 	for context, byID := range s.byID {
 		seen := map[string]bool{}
 		for v := range s.values(slices.Backward(byID)) {
-			if seen[v.Subject] || v.ID <= 0 || !isLive(&v) {
+			if seen[v.Subject] || v.ID == 0 || !isLive(&v) {
 				continue
 			}
 			seen[v.Subject] = true

@@ -67,6 +67,14 @@ func (id ID) MarshalJSON() ([]byte, error) {
 	return json.Marshal(string(id))
 }
 
+// MarshalYAML does the same.
+func (id ID) MarshalYAML() (any, error) {
+	if n, numbered := id.spelled(); numbered {
+		return n, nil
+	}
+	return string(id), nil
+}
+
 // UnmarshalJSON reads a number or a string.
 func (id *ID) UnmarshalJSON(data []byte) error {
 	if strings.HasPrefix(string(data), `"`) {

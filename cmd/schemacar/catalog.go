@@ -6,7 +6,6 @@ import (
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/catalog"
-	"github.com/schemacar/schemacar/internal/registry"
 )
 
 // catalogFlags say where a command reads versions: bundles, or else a registry.
@@ -26,7 +25,7 @@ func (f catalogFlags) catalog(ctx context.Context) (*catalog.Catalog, error) {
 		if err != nil {
 			return nil, err
 		}
-		return catalog.FromRegistry(registry.New(client)), nil
+		return apis[f.API].catalog(client), nil
 	}
 	bundles := make([]*bundle.Bundle, len(f.Bundle))
 	for i, path := range f.Bundle {

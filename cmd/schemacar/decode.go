@@ -20,7 +20,7 @@ type decodeCmd struct {
 	Key    bool   `help:"With --kcat, decode the keys in place of the values."`
 
 	IDHeader string `xor:"ref" placeholder:"HEX|BASE64" help:"The value of the header __key_schema_id or __value_schema_id, for a message with no prefix."`
-	ID       *int32 `xor:"ref" placeholder:"N" help:"The schema's id, for a message with no prefix."`
+	ID       string `xor:"ref" placeholder:"ID" help:"The schema's id, for a message with no prefix, as all of Azure's are."`
 	GUID     string `xor:"ref" placeholder:"UUID" help:"The schema's GUID, for a message with no prefix."`
 	Message  string `placeholder:"NAME" help:"The Protobuf message, where no indexes settle it."`
 
@@ -66,10 +66,9 @@ func (d decodeCmd) Run(ctx context.Context, c console) error {
 // named returns the frame that the flags give to a message with no prefix, or nil.
 func (d decodeCmd) named() (*decode.Frame, error) {
 	switch {
-	case d.ID != nil && *d.ID < 0:
-		return nil, errors.New("--id cannot be negative")
-	case d.ID != nil:
-		return &decode.Frame{Ref: decode.Ref{ID: int(*d.ID)}, Detached: true}, nil
+	case d.ID != "":
+		ref, err := decode.ParseID(d.ID)
+		return &decode.Frame{Ref: ref, Detached: true}, err
 	case d.GUID != "":
 		ref, err := decode.ParseGUID(d.GUID)
 		return &decode.Frame{Ref: ref, Detached: true}, err
@@ -188,5 +187,5 @@ func prefixHint(message []byte) string {
 	case strings.HasPrefix(string(message), "A"):
 		return "; if it is written in base64, add --base64"
 	}
-	return "; if a Kafka header names its schema, give that with --id-header"
+	return "; if a Kafka header names its schema, give that with --id-header, or Azure's id with --id"
 }

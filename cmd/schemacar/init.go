@@ -16,6 +16,7 @@ import (
 	"github.com/schemacar/schemacar/internal/release/pull"
 	"github.com/schemacar/schemacar/internal/release/scaffold"
 	"github.com/schemacar/schemacar/internal/text/terminal"
+	"github.com/schemacar/schemacar/schema"
 )
 
 type initCmd struct {
@@ -40,6 +41,10 @@ func (i *initCmd) Run(ctx context.Context, c console) error {
 	absolute, err := filepath.Abs(i.Dir)
 	if err = cmp.Or(err, scaffold.CheckNew(i.Dir)); err != nil {
 		return badInput(err)
+	}
+	if i.API != schema.Confluent {
+		return badInput(errors.New("init names subjects as Confluent's clients do, with no group, and uses references, which Azure's registry lacks; " +
+			"write schemacar.yaml by hand, with subjects spelled GROUP/NAME, and `schemacar bundle build --api azure` locks the registry's ids"))
 	}
 	i.Name = cmp.Or(i.Name, filepath.Base(absolute))
 	from := i.fromFolder

@@ -7,7 +7,6 @@ import (
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/release"
-	"github.com/schemacar/schemacar/internal/release/pull"
 )
 
 type pullCmd struct {
@@ -22,10 +21,12 @@ type pullCmd struct {
 }
 
 func (pullCmd) Help() string {
-	return `Example:
+	return `Examples:
 
     schemacar bundle pull --upstream https://registry.example.com --registry production \
-        --subject 'orders-*' --pin --key release.key --out orders.tar.gz`
+        --subject 'orders-*' --pin --key release.key --out orders.tar.gz
+    schemacar bundle pull --api azure --upstream https://shop.servicebus.windows.net \
+        --subject orders/com.example.Order --key release.key --out orders.tar.gz`
 }
 
 func (p *pullCmd) Run(ctx context.Context, c console) error {
@@ -41,10 +42,13 @@ func (p *pullCmd) Run(ctx context.Context, c console) error {
 	if err != nil {
 		return err
 	}
+	if err := apis[p.API].admit(selection); err != nil {
+		return badInput(err)
+	}
 	observed := time.Now()
 	options, finish := p.pullOptions(c)
 	options.AllowSensitive = p.AllowSensitive
-	content, err := pull.New(client, options).Pull(ctx, selection)
+	content, err := apis[p.API].puller(client, options).Pull(ctx, selection)
 	if finish(); err != nil {
 		return fmt.Errorf("nothing was written: %w", err)
 	}
@@ -53,6 +57,9 @@ func (p *pullCmd) Run(ctx context.Context, c console) error {
 		before, err := p.open(ctx, p.Keep, registry)
 		if err != nil {
 			return err
+		}
+		if err := before.CheckAPI(p.API); err != nil {
+			return badInput(err)
 		}
 		if content, err = release.Keep(before.Content, content).Apply(content); err != nil {
 			return fmt.Errorf("nothing was written, since the pins and states of %s cannot be kept: %w", before.Name, err)

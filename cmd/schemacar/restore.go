@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/release/pull"
 	"github.com/schemacar/schemacar/internal/release/restore"
+	"github.com/schemacar/schemacar/schema"
 )
 
 type restoreCmd struct {
@@ -29,10 +31,16 @@ Example:
     schemacar bundle restore mirror.tar.gz --trust mirror.pub --upstream https://registry.example.com --registry production`
 }
 
+var errNoRestore = badInput(errors.New("a restore writes versions under their old ids, and Azure's registry chooses every id itself; " +
+	"keep serving the bundle, which still reads the old ids, and register the schemas again with `schemacar bundle build --register --supersede`"))
+
 func (r *restoreCmd) Run(ctx context.Context, c console) error {
 	// An ID is a 32-bit number, and half of its range is left for new schemas.
 	if most := math.MaxInt32 / 2; r.IDFloor < 0 || r.IDFloor > most {
 		return badInput(fmt.Errorf("--id-floor must be from 0 to %d", most))
+	}
+	if r.API != schema.Confluent {
+		return errNoRestore
 	}
 	// The client outlasts a signal, so that the modes can be put back.
 	client, registry, err := r.connect(context.WithoutCancel(ctx))
@@ -51,6 +59,9 @@ func (r *restoreCmd) Run(ctx context.Context, c console) error {
 	set, err := bundle.NewSet(bundles...)
 	if err != nil {
 		return err
+	}
+	if set.API() != schema.Confluent {
+		return errNoRestore
 	}
 	if r.IDFloor == 0 && !slices.ContainsFunc(bundles, func(b *bundle.Bundle) bool { return b.Traits.HighestIDs != nil }) {
 		warn(c, "only a mirror records the highest id that was given out; if there were ids above those in these bundles, keep them from being given out again with --id-floor")

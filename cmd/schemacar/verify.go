@@ -41,8 +41,11 @@ func (v *verifyCmd) Run(ctx context.Context, c console) (err error) {
 	}
 	report := verification{Identity: release.Identify(b.Bundle)}
 	if client != nil {
+		if err := b.CheckAPI(v.API); err != nil {
+			return badInput(err)
+		}
 		options, finish := v.pullOptions(c)
-		report.Differences, err = pull.New(client, options).Compare(ctx, b)
+		report.Differences, err = apis[v.API].puller(client, options).Compare(ctx, b)
 		if finish(); err != nil {
 			return err
 		}
@@ -62,11 +65,11 @@ func (v verification) Text() string {
 	var page terminal.Page
 	page.Line("Verified %s, signed by key %s.", v.Identity, v.Signer)
 	for _, d := range v.Differences {
-		where := cmp.Or(d.Route, fmt.Sprintf("%s version %d (id %d)", d.Subject, d.Version, d.ID))
+		where := cmp.Or(d.Route, fmt.Sprintf("%s version %d (id %s)", d.Subject, d.Version, d.ID))
 		page.Line("%s: %s: %s", d.Kind, where, d.Message)
 	}
 	if v.Differences != nil && len(v.Differences) == 0 {
-		page.Line("The registry agrees on every version that may be written, and on the deletes, configs and associations.")
+		page.Line("The registry agrees on every version that may be written, and on %s.", apis[v.API].alsoCompared)
 	}
 	return page.String()
 }

@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -12,7 +13,9 @@ import (
 )
 
 // FromBundles returns a catalog for which the bundles are the whole registry.
-func FromBundles(set *bundle.Set) *Catalog { return &Catalog{store: bundles{set}, set: set} }
+func FromBundles(set *bundle.Set) *Catalog {
+	return &Catalog{store: bundles{set}, set: set, api: set.API()}
+}
 
 type bundles struct{ set *bundle.Set }
 
@@ -58,7 +61,7 @@ func (b bundles) version(_ context.Context, subject string, number int) (schema.
 	return schema.Version{}, &schema.Error{Code: schema.CodeVersionNotFound, Message: fmt.Sprintf("no bundle holds version %d of subject %q", number, subject)}
 }
 
-func (b bundles) byID(_ context.Context, id int, subject string) (schema.Version, error) {
+func (b bundles) byID(_ context.Context, id schema.ID, subject string) (schema.Version, error) {
 	subject = b.target(subject)
 	preferred := b.set.Versions(subject)
 	within, name := schema.SplitSubject(subject)
@@ -70,12 +73,12 @@ func (b bundles) byID(_ context.Context, id int, subject string) (schema.Version
 			}
 		}
 	}
-	for _, v := range slices.Concat(preferred, b.set.Holders(within, id)) {
-		if v.ID == id {
+	for _, v := range slices.Concat(preferred, b.set.Holders(within, id.Number())) {
+		if v.SchemaID() == id {
 			return decode(v)
 		}
 	}
-	return schema.Version{}, &schema.Error{Code: schema.CodeSchemaNotFound, Message: fmt.Sprintf("no bundle holds id %d", id)}
+	return schema.Version{}, &schema.Error{Code: schema.CodeSchemaNotFound, Message: fmt.Sprintf("no bundle holds id %s", id)}
 }
 
 func (b bundles) byGUID(_ context.Context, guid string) (schema.Version, error) {
@@ -98,6 +101,10 @@ func (b bundles) settings(_ context.Context, subject string) (settings Settings,
 		settings.Lenient = settings.Lenient || s.Lenient
 	}
 	return settings, nil
+}
+
+func (bundles) referrers(context.Context, string, int) ([]string, error) {
+	return nil, errors.ErrUnsupported
 }
 
 func decode(v *bundle.Version) (schema.Version, error) {

@@ -19,9 +19,9 @@ import (
 
 // A Catalog is read-only, and safe for concurrent use.
 type Catalog struct {
-	store  store
-	set    *bundle.Set
-	client *registry.Client
+	store store
+	set   *bundle.Set
+	api   schema.API
 }
 
 // A store is bundles or a registry. Subjects are spelled as schema.Qualify spells them.
@@ -29,9 +29,10 @@ type store interface {
 	subjects(ctx context.Context) ([]string, error)
 	numbers(ctx context.Context, subject string) ([]int, error)
 	version(ctx context.Context, subject string, number int) (schema.Version, error)
-	byID(ctx context.Context, id int, subject string) (schema.Version, error)
+	byID(ctx context.Context, id schema.ID, subject string) (schema.Version, error)
 	byGUID(ctx context.Context, guid string) (schema.Version, error)
 	settings(ctx context.Context, subject string) (Settings, error)
+	referrers(ctx context.Context, subject string, number int) ([]string, error)
 }
 
 // An Entry is a version with the text of all that it refers to.
@@ -73,8 +74,8 @@ func IsNotFound(err error) bool {
 // Set returns the bundles, or nil if the catalog reads a registry.
 func (c *Catalog) Set() *bundle.Set { return c.set }
 
-// Client returns the registry, or nil if the catalog reads bundles.
-func (c *Catalog) Client() *registry.Client { return c.client }
+// API returns that of the registry, or of the bundles' registry.
+func (c *Catalog) API() schema.API { return c.api }
 
 // Subjects returns the subjects that have a live version, sorted.
 func (c *Catalog) Subjects(ctx context.Context) ([]string, error) { return c.store.subjects(ctx) }
@@ -116,7 +117,7 @@ func (c *Catalog) Version(ctx context.Context, subject string, number int) (Entr
 // ByID returns the schema of an ID. The subject may be empty or only a context
 // such as ":.staging:"; it selects the context, and the version if it holds the
 // ID. The entry has no subject and version if the registry names no holder.
-func (c *Catalog) ByID(ctx context.Context, id int, subject string) (Entry, error) {
+func (c *Catalog) ByID(ctx context.Context, id schema.ID, subject string) (Entry, error) {
 	v, err := c.store.byID(ctx, id, qualified(subject))
 	if err != nil {
 		return Entry{}, err
@@ -138,6 +139,11 @@ func (c *Catalog) Settings(ctx context.Context, subject string) (Settings, error
 	return c.store.settings(ctx, qualified(subject))
 }
 
+// Referrers returns the subjects that refer to a version of a registry. One that cannot tell gives a *schema.Error.
+func (c *Catalog) Referrers(ctx context.Context, subject string, number int) ([]string, error) {
+	return c.store.referrers(ctx, qualified(subject), number)
+}
+
 func (c *Catalog) resolve(ctx context.Context, v schema.Version) (Entry, error) {
 	source, err := schema.Resolve(v.Subject, v.Definition, func(subject string, number int) (schema.Definition, error) {
 		found, err := c.store.version(ctx, subject, number)
@@ -147,7 +153,7 @@ func (c *Catalog) resolve(ctx context.Context, v schema.Version) (Entry, error) 
 		return found.Definition, err
 	})
 	if err != nil {
-		return Entry{}, fmt.Errorf("the schema with id %d: %w", v.ID, err)
+		return Entry{}, fmt.Errorf("the schema with id %s: %w", v.SchemaID(), err)
 	}
 	source.Version = v.Version
 	return Entry{v, source}, nil

@@ -94,11 +94,11 @@ func TestBundlesAndARegistryAnswerAlike(t *testing.T) {
 				{describe(c.Version(ctx, "orders", 4)), "not found"},
 				{describe(c.Version(ctx, "order", 1)), "not found"},
 				{describe(c.Version(ctx, "orders", -1)), "-1 is no version: they start at 1 (error_code 42202)"},
-				{describe(c.ByID(ctx, 4, "")), `orders 3 "double"+"long"`},
-				{describe(c.ByID(ctx, 2, "refunds")), `refunds 1 "int"`},
-				{describe(c.ByID(ctx, 2, ":.eu:")), `:.eu:stock 1 "bytes"+"string"`},
-				{describe(c.ByID(ctx, 2, "stock")), `:.eu:stock 1 "bytes"+"string"`},
-				{describe(c.ByID(ctx, 9, "orders")), "not found"},
+				{describe(c.ByID(ctx, schema.Numbered(4), "")), `orders 3 "double"+"long"`},
+				{describe(c.ByID(ctx, schema.Numbered(2), "refunds")), `refunds 1 "int"`},
+				{describe(c.ByID(ctx, schema.Numbered(2), ":.eu:")), `:.eu:stock 1 "bytes"+"string"`},
+				{describe(c.ByID(ctx, schema.Numbered(2), "stock")), `:.eu:stock 1 "bytes"+"string"`},
+				{describe(c.ByID(ctx, schema.Numbered(9), "orders")), "not found"},
 				{describe(c.ByGUID(ctx, "00000000-0000-0000-0000-000000000000")), "not found"},
 			} {
 				if check[0] != check[1] {

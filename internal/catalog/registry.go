@@ -12,7 +12,7 @@ import (
 
 // FromRegistry returns a catalog that asks the registry, and keeps each version that it has read.
 func FromRegistry(client *registry.Client) *Catalog {
-	return &Catalog{store: &remote{client: client}, client: client}
+	return &Catalog{store: &remote{client: client}}
 }
 
 type remote struct {
@@ -40,8 +40,15 @@ func (r *remote) version(ctx context.Context, subject string, number int) (schem
 	return v, err
 }
 
-func (r *remote) byID(ctx context.Context, id int, subject string) (schema.Version, error) {
-	return r.client.Held(ctx, id, subject)
+func (r *remote) byID(ctx context.Context, id schema.ID, subject string) (schema.Version, error) {
+	if id.Number() < 0 {
+		return schema.Version{}, fmt.Errorf("this registry's ids are numbers; for Azure's, add --api %s", schema.Azure)
+	}
+	return r.client.Held(ctx, id.Number(), subject)
+}
+
+func (r *remote) referrers(ctx context.Context, subject string, number int) ([]string, error) {
+	return r.client.Referrers(ctx, subject, number)
 }
 
 func (r *remote) byGUID(ctx context.Context, guid string) (schema.Version, error) {

@@ -23,19 +23,19 @@ type Diff struct {
 // A Change is one difference.
 type Change struct {
 	// Kind is added, dropped, rebound, activated, unpinned, state, alias or registry.
-	Kind    string `json:"kind"`
-	Subject string `json:"subject,omitempty"`
-	Version int    `json:"version,omitempty"`
-	ID      int    `json:"id,omitempty"`
-	Detail  string `json:"detail,omitempty"`
-	Unsafe  bool   `json:"unsafe,omitempty"`
+	Kind    string    `json:"kind"`
+	Subject string    `json:"subject,omitempty"`
+	Version int       `json:"version,omitempty"`
+	ID      schema.ID `json:"id,omitempty"`
+	Detail  string    `json:"detail,omitempty"`
+	Unsafe  bool      `json:"unsafe,omitempty"`
 }
 
 // Compare returns the changes from one release to the next.
 func Compare(older, newer *Release) Diff {
 	before, after := older.Set, newer.Set
 	d := Diff{Old: Identify(older.Bundle), New: Identify(newer.Bundle), Changes: []Change{}}
-	if older.Registry != newer.Registry {
+	if older.Registry != newer.Registry || older.API != newer.API {
 		d.Changes = append(d.Changes, Change{Kind: "registry", Detail: "the bundles are for different registries, whose ids are unrelated", Unsafe: true})
 	}
 	for i := range older.Versions {
@@ -85,9 +85,9 @@ func (d *Diff) compareVersion(was *bundle.Version, after *bundle.Set) {
 	case slices.ContainsFunc(holders, func(v *bundle.Version) bool {
 		return v.Replaced && v.Subject == was.Subject && v.Version == was.Version
 	}) && now != nil && now.ID != was.ID:
-		d.add("dropped", was, fmt.Sprintf("its id stays, and its number now has id %d", now.ID), false)
+		d.add("dropped", was, fmt.Sprintf("its id stays, and its number now has id %s", now.SchemaID()), false)
 	case now != nil && now.ID != was.ID && !was.Replaced:
-		d.add("rebound", was, fmt.Sprintf("the version now has id %d", now.ID), true)
+		d.add("rebound", was, fmt.Sprintf("the version now has id %s", now.SchemaID()), true)
 	case len(holders) == 0:
 		d.add("dropped", was, "in an outage, a new pod cannot read messages with this id", true)
 	case now == nil && was.State != "":
@@ -102,7 +102,7 @@ func (d *Diff) compareVersion(was *bundle.Version, after *bundle.Set) {
 }
 
 func (d *Diff) add(kind string, v *bundle.Version, detail string, unsafe bool) {
-	d.Changes = append(d.Changes, Change{kind, v.Subject, v.Version, v.ID, detail, unsafe})
+	d.Changes = append(d.Changes, Change{kind, v.Subject, v.Version, v.SchemaID(), detail, unsafe})
 }
 
 // Text returns the diff for a person.
@@ -114,7 +114,7 @@ func (d Diff) Text() string {
 	for _, c := range d.Changes {
 		line := fmt.Sprintf("%-9s %s", c.Kind, c.Subject)
 		if c.Version != 0 {
-			line += fmt.Sprintf(" version %d (id %d)", c.Version, c.ID)
+			line += fmt.Sprintf(" version %d (id %s)", c.Version, c.ID)
 		}
 		if c.Detail != "" {
 			line += ": " + c.Detail

@@ -22,16 +22,17 @@ type Release struct {
 // An Identity says which release a bundle is, and whether that was verified.
 type Identity struct {
 	bundle.Header
-	Digest   string `json:"digest"`
-	Verified bool   `json:"verified"`
-	Signer   string `json:"signer,omitempty"`
-	Expired  bool   `json:"expired,omitempty"`
-	Versions int    `json:"versions"`
+	API      schema.API `json:"api,omitempty"`
+	Digest   string     `json:"digest"`
+	Verified bool       `json:"verified"`
+	Signer   string     `json:"signer,omitempty"`
+	Expired  bool       `json:"expired,omitempty"`
+	Versions int        `json:"versions"`
 }
 
 // Identify returns a bundle's identity.
 func Identify(b *bundle.Bundle) Identity {
-	return Identity{b.Header, b.Digest, b.Signer != "", b.Signer, !b.Expires.IsZero() && time.Now().After(b.Expires), len(b.Versions)}
+	return Identity{b.Header, b.API, b.Digest, b.Signer != "", b.Signer, !b.Expires.IsZero() && time.Now().After(b.Expires), len(b.Versions)}
 }
 
 func (i Identity) String() string {
@@ -60,7 +61,7 @@ type SubjectSummary struct {
 
 // A VersionSummary is one version.
 type VersionSummary struct {
-	*bundle.Version
+	bundle.Head
 	Type       schema.Type        `json:"schemaType"`
 	References []schema.Reference `json:"references,omitempty"`
 }
@@ -75,7 +76,7 @@ func Summarize(b *Release) (Summary, error) {
 			if err != nil {
 				return Summary{}, err
 			}
-			subject.Versions = append(subject.Versions, VersionSummary{v, decoded.Language(), decoded.References})
+			subject.Versions = append(subject.Versions, VersionSummary{v.Head(), decoded.Language(), decoded.References})
 		}
 		s.Subjects = append(s.Subjects, subject)
 	}
@@ -90,6 +91,9 @@ func (s Summary) Text() string {
 	var page terminal.Page
 	page.Line("%s", s.Identity)
 	page.Line("%s", s.trust())
+	if s.API != schema.Confluent {
+		page.Line("api %s", s.API)
+	}
 	page.Line("digest %s", s.Digest)
 	page.Line("observed %s", s.Observed.Format(time.RFC3339))
 	if !s.Expires.IsZero() {
@@ -104,7 +108,7 @@ func (s Summary) Text() string {
 			rows = append(rows, []string{subject.Name, "", "", "", "alias", "of " + subject.Alias})
 		}
 		for _, v := range subject.Versions {
-			rows = append(rows, []string{subject.Name, strconv.Itoa(v.Version.Version), strconv.Itoa(v.ID), string(v.Type), stateOf(v.Version, subject.Active), v.Note})
+			rows = append(rows, []string{subject.Name, strconv.Itoa(v.Number), string(v.ID), string(v.Type), stateOf(v.Version, subject.Active), v.Note})
 		}
 	}
 	page.Line("")

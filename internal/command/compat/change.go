@@ -131,6 +131,9 @@ func (c *Change) AddSubject(ctx context.Context, versions *catalog.Catalog, subj
 		return err
 	}
 	c.Options = settings.Fill(c.Options)
+	if versions.API() != schema.Confluent {
+		c.note("this registry tells neither its mode nor what it would accept, so give --mode; the registry's verdict is by Confluent's rules")
+	}
 	return nil
 }
 

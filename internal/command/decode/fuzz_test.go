@@ -21,7 +21,7 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			return
 		}
-		request := examples[frame.Ref.ID%len(examples)].request()
+		request := examples[max(frame.Ref.ID.Number(), 0)%len(examples)].request()
 		request.frame = frame
 		result, err := decode(request)
 		if err != nil {

@@ -10,6 +10,10 @@ import (
 	"io"
 	"iter"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/schemacar/schemacar/schema"
 )
 
 // A Part is the half of a Kafka message that is read.
@@ -44,8 +48,9 @@ func (p Place) String() string {
 // A record is one part of one message, as kcat printed it.
 type record struct {
 	Place
-	data   []byte // nil for Kafka's null
-	header []byte // the one that names the part's schema, if any
+	data   []byte    // nil for Kafka's null
+	header []byte    // the one that names the part's schema, if any
+	id     schema.ID // from the content type, if that has one
 	// suspect counts the U+FFFD in data, where a tool for text may have put them in the place of other bytes.
 	suspect int
 	damage  error // why there is no data, where the stream can go on
@@ -176,6 +181,8 @@ func openEnvelope(line []byte, part Part) (r record) {
 	for i := 1; i < len(envelope.Headers) && r.damage == nil; i += 2 {
 		if string(envelope.Headers[i-1]) == `"__`+string(part)+`_schema_id"` { // of several, clients take the last
 			r.header, r.damage = kcatBytes(envelope.Headers[i])
+		} else if part == Value && string(envelope.Headers[i-1]) == `"content-type"` {
+			r.id = inContentType(gjson.ParseBytes(envelope.Headers[i]).Str)
 		}
 	}
 	if r.damage != nil {

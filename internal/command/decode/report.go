@@ -21,24 +21,28 @@ type Report struct {
 
 // An Origin names a schema. What the catalog does not say is left out.
 type Origin struct {
-	ID      int    `json:"id,omitempty"`
-	GUID    string `json:"guid,omitempty"`
-	Subject string `json:"subject,omitempty"`
-	Version int    `json:"version,omitempty"`
+	ID      schema.ID `json:"id,omitempty"`
+	GUID    string    `json:"guid,omitempty"`
+	Subject string    `json:"subject,omitempty"`
+	Version int       `json:"version,omitempty"`
 }
 
 func originOf(v schema.Version) Origin {
 	if v.Version == 0 {
 		v.Subject = "" // it is only a context
 	}
-	return Origin{v.ID, v.GUID, v.Subject, v.Version}
+	origin := Origin{GUID: v.GUID, Subject: v.Subject, Version: v.Version}
+	if v.ID != 0 { // an answer by GUID has none
+		origin.ID = v.SchemaID()
+	}
+	return origin
 }
 
 func (o Origin) String() string {
 	switch {
 	case o.Version != 0:
-		return fmt.Sprintf("%s version %d (id %d)", o.Subject, o.Version, o.ID)
-	case o.ID != 0:
+		return fmt.Sprintf("%s version %d (id %s)", o.Subject, o.Version, o.ID)
+	case o.ID != "":
 		return Ref{ID: o.ID}.String()
 	}
 	return Ref{GUID: o.GUID}.String()

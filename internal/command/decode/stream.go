@@ -88,6 +88,8 @@ func (s *Stream) frame(r record) (Frame, error) {
 		return Frame{}, ErrTooLarge
 	case s.Named != nil:
 		return s.Named.Of(r.data), nil
+	case r.id != "":
+		return Frame{Ref: Ref{ID: r.id}, Rest: r.data, Detached: true}, nil
 	case r.header == nil:
 		return Split(r.data)
 	}

@@ -6,12 +6,16 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
+
+	"github.com/schemacar/schemacar/internal/registry/azure"
+	"github.com/schemacar/schemacar/schema"
 )
 
 // A Ref names a schema by its ID or, if GUID is set, by that.
 type Ref struct {
-	ID   int
+	ID   schema.ID
 	GUID string // in lower case, with dashes
 }
 
@@ -19,7 +23,7 @@ func (r Ref) String() string {
 	if r.GUID != "" {
 		return "GUID " + r.GUID
 	}
-	return fmt.Sprintf("id %d", r.ID)
+	return fmt.Sprintf("id %s", r.ID)
 }
 
 // A Frame is a message taken apart.
@@ -44,7 +48,7 @@ func Split(message []byte) (Frame, error) {
 		if id < 0 {
 			return Frame{}, fmt.Errorf("its id is %d, and no id is negative", id)
 		}
-		return Frame{Ref: Ref{ID: int(id)}, Rest: rest[4:]}, nil
+		return Frame{Ref: Ref{ID: schema.Numbered(int(id))}, Rest: rest[4:]}, nil
 	case magic == 1 && len(rest) >= 16:
 		return Frame{Ref: Ref{GUID: uuid(rest[:16])}, Rest: rest[16:]}, nil
 	case magic == 0:
@@ -79,6 +83,27 @@ func ParseHeader(header string) (Frame, error) {
 		return Frame{}, err
 	}
 	return SplitHeader(value)
+}
+
+// ParseID reads a number, or an id of Azure's registry.
+func ParseID(text string) (Ref, error) {
+	id := schema.ID(strings.ToLower(strings.TrimSpace(text)))
+	if azure.IsID(id) {
+		return Ref{ID: id}, nil
+	}
+	number, err := strconv.ParseUint(string(id), 10, 31)
+	if err != nil {
+		return Ref{}, fmt.Errorf("%.60q is no id, which is a number that is not negative, or for Azure 32 hex digits", text)
+	}
+	return Ref{ID: schema.Numbered(int(number))}, nil
+}
+
+// inContentType returns the id that Azure's encoders put at the end of a content type, as in avro/binary+ID, or none.
+func inContentType(contentType string) schema.ID {
+	if _, id, _ := strings.Cut(contentType, "+"); azure.IsID(schema.ID(id)) {
+		return schema.ID(id)
+	}
+	return ""
 }
 
 // ParseGUID reads a UUID in either letter case, with or without dashes.

@@ -88,7 +88,7 @@ func registeredContracts(ctx context.Context, versions *catalog.Catalog, globs [
 	}
 	for i := 0; i < len(contracts); i++ {
 		for _, v := range contracts[i].Versions {
-			others, err := versions.Client().Referrers(ctx, contracts[i].Name, v.Number)
+			others, err := versions.Referrers(ctx, contracts[i].Name, v.Number)
 			if _, cannotTell := errors.AsType[*schema.Error](err); cannotTell {
 				return registeredContracts(ctx, versions, nil, func(string) bool { return true })
 			} else if err != nil {
@@ -128,7 +128,7 @@ func readContracts(ctx context.Context, versions *catalog.Catalog, names []strin
 }
 
 func listed(v schema.Version) *Version {
-	version := &Version{Number: v.Version, ID: v.ID, Type: v.Language(), Deleted: v.Deleted}
+	version := &Version{Number: v.Version, ID: v.SchemaID(), Type: v.Language(), Deleted: v.Deleted}
 	for _, ref := range v.References {
 		version.References = append(version.References, catalog.Ref{Subject: schema.Beside(v.Subject, ref.Subject), Version: ref.Version})
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/schemacar/schemacar/internal/catalog"
+	"github.com/schemacar/schemacar/schema"
 )
 
 // subjects holds the subjects of a report while it is made.
@@ -38,7 +39,7 @@ func merge(contracts []Subject, hasCatalog bool, seen Observation, wanted func(s
 		default:
 			s := all.subject(sighting.Subject)
 			v := s.version(sighting.Version)
-			if v.ID = cmp.Or(v.ID, sighting.ID); sighting.ID != 0 && v.ID != sighting.ID && wanted(s.Name) {
+			if v.ID = cmp.Or(v.ID, sighting.ID); sighting.ID != "" && v.ID != sighting.ID && wanted(s.Name) {
 				foreign = append(foreign, s.ref(v).String())
 			}
 			s.credit(v, sighting)
@@ -145,13 +146,13 @@ func (s *Subject) role(sighting Sighting) Role {
 
 // attribute credits each ID to every version that has it, and returns the IDs that none has.
 func (all subjects) attribute(loose []Sighting) []Unattributed {
-	holders := map[int][]catalog.Ref{}
+	holders := map[schema.ID][]catalog.Ref{}
 	for _, s := range all {
 		for _, v := range s.Versions {
 			holders[v.ID] = append(holders[v.ID], s.ref(v))
 		}
 	}
-	delete(holders, 0)
+	delete(holders, "")
 	left := []Unattributed{}
 	for _, sighting := range loose {
 		placed := false
@@ -164,8 +165,8 @@ func (all subjects) attribute(loose []Sighting) []Unattributed {
 		if placed {
 			continue
 		}
-		id := Unattributed{ID: sighting.ID, Context: sighting.Subject}
-		at, found := slices.BinarySearchFunc(left, id, func(a, b Unattributed) int { return cmp.Or(a.ID-b.ID, cmp.Compare(a.Context, b.Context)) })
+		id := Unattributed{ID: cmp.Or(sighting.ID, noID), Context: sighting.Subject}
+		at, found := slices.BinarySearchFunc(left, id, func(a, b Unattributed) int { return cmp.Or(a.ID.Compare(b.ID), cmp.Compare(a.Context, b.Context)) })
 		if !found {
 			left = slices.Insert(left, at, id)
 		}
@@ -198,9 +199,9 @@ func (r *Report) doubtOn(s *Subject, v *Version) string {
 	}
 	for _, sighting := range r.loose {
 		// A version whose ID is known has been credited with it already.
-		if (v.ID == 0 || sighting.ID == 0) && sighting.mayBe(s.Name) &&
-			!slices.ContainsFunc(s.Versions, func(other *Version) bool { return other.ID != 0 && other.ID == sighting.ID }) {
-			return r.unplaced(sighting.Workload, sighting.ID, sighting.Subject)
+		if (v.ID == "" || sighting.ID == "") && sighting.mayBe(s.Name) &&
+			!slices.ContainsFunc(s.Versions, func(other *Version) bool { return other.ID != "" && other.ID == sighting.ID }) {
+			return r.unplaced(sighting.Workload, cmp.Or(sighting.ID, noID), sighting.Subject)
 		}
 	}
 	if !s.sighted {

@@ -20,7 +20,7 @@ func TestAUsedVersionIsNeverRetired(t *testing.T) {
 		for _, name := range names {
 			s, ids := Subject{Name: name}, random.Perm(6) // subjects share IDs
 			for number := 1; number <= 3; number++ {
-				v := &Version{Number: number, ID: ids[number] + 1, Type: schema.Avro}
+				v := &Version{Number: number, ID: schema.Numbered(ids[number] + 1), Type: schema.Avro}
 				s.Versions = append(s.Versions, v)
 				sighting := Sighting{Workload: "w", Subject: name, Version: number, ID: v.ID, Via: "id"}
 				switch within, _ := schema.SplitSubject(name); random.IntN(40) {

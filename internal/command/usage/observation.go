@@ -14,6 +14,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/schemacar/schemacar/internal/registry/azure"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -79,24 +80,23 @@ type Sighting struct {
 	Workload, Pod string
 	// Version is 0 if the sidecar could not attribute the ID. Subject is then
 	// empty, or only a context.
-	Subject     string
-	Version, ID int
-	Via         string
-	Running     bool // the pod is still there
-	LastSeen    time.Time
+	Subject  string
+	Version  int
+	ID       schema.ID
+	Via      string
+	Running  bool // the pod is still there
+	LastSeen time.Time
 }
 
 // newSighting reads the labels of one series of useMetric.
 func newSighting(labels model.Metric) (Sighting, error) {
-	s := Sighting{Subject: string(labels["subject"]), Via: string(labels["via"])}
-	for name, number := range map[model.LabelName]*int{"version": &s.Version, "id": &s.ID} {
-		if labels[name] == "" {
-			continue
-		}
-		var err error
-		if *number, err = strconv.Atoi(string(labels[name])); err != nil || *number < 0 {
-			return s, relabelled(name)
-		}
+	s := Sighting{Subject: string(labels["subject"]), ID: schema.ID(labels["id"]), Via: string(labels["via"])}
+	var err error
+	if s.Version, err = strconv.Atoi(string(cmp.Or(labels["version"], "0"))); err != nil || s.Version < 0 {
+		return s, relabelled("version")
+	}
+	if s.ID != "" && s.ID.Number() < 0 && !azure.IsID(s.ID) {
+		return s, relabelled("id")
 	}
 	// Prometheus moves a label aside when the target has one of the same name.
 	for _, name := range useLabels() {

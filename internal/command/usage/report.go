@@ -30,11 +30,14 @@ type Report struct {
 	loose      []Sighting // every one that has no version
 }
 
+// noID stands in a report for an ID that the sidecar does not know either.
+const noID schema.ID = "0"
+
 // An Unattributed ID is one that a sidecar served without learning its version.
 type Unattributed struct {
-	ID        int      `json:"id"`
-	Context   string   `json:"context,omitempty"`
-	Workloads []string `json:"workloads"`
+	ID        schema.ID `json:"id"`
+	Context   string    `json:"context,omitempty"`
+	Workloads []string  `json:"workloads"`
 }
 
 // A Subject is a contract with its users.
@@ -62,8 +65,8 @@ const (
 
 // A Version is one version with its users.
 type Version struct {
-	Number int `json:"version"`
-	ID     int `json:"id,omitempty"`
+	Number int       `json:"version"`
+	ID     schema.ID `json:"id,omitempty"`
 	// Type is empty if the bundles or the registry do not list the version.
 	Type         schema.Type   `json:"type,omitempty"`
 	State        bundle.State  `json:"state,omitempty"`

@@ -41,10 +41,7 @@ func (r *Report) table(p *terminal.Page, s *Subject) {
 	row("VERSION", "ID", "STATUS", "WORKLOAD", "ROLE", "OWN VERSION", "PODS", "LAST SEEN")
 	var reasons []string
 	for _, v := range s.Versions {
-		number, id, status := strings.Join(append([]string{strconv.Itoa(v.Number)}, r.Marks(s, v)...), " "), "-", string(v.Status)
-		if v.ID != 0 {
-			id = strconv.Itoa(v.ID)
-		}
+		number, id, status := strings.Join(append([]string{strconv.Itoa(v.Number)}, r.Marks(s, v)...), " "), cmp.Or(string(v.ID), "-"), string(v.Status)
 		if len(v.Users) == 0 {
 			row(number, id, status, "-", "", "", "", "")
 		}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/prometheus/common/model"
+
+	"github.com/schemacar/schemacar/schema"
 )
 
 // Count returns a number with its noun, such as "2 pods".
@@ -43,16 +45,16 @@ func (r *Report) Basis() string {
 }
 
 // unplaced says that a workload uses an ID that belongs to no known version.
-func (r *Report) unplaced(workload string, id int, context string) string {
-	name := fmt.Sprintf("id %d", id)
-	if id == 0 { // all that a sidecar may know of a lookup by GUID
+func (r *Report) unplaced(workload string, id schema.ID, context string) string {
+	name := fmt.Sprintf("id %s", id)
+	if id == noID { // all that a sidecar may know of a lookup by GUID
 		name = "a GUID"
 	}
 	if context != "" {
 		name += " in " + context
 	}
 	text := fmt.Sprintf("%s uses %s, whose version is not known", workload, name)
-	if !r.hasCatalog && id != 0 {
+	if !r.hasCatalog && id != noID {
 		text += " (--bundle or --upstream may tell)"
 	}
 	return text

@@ -22,9 +22,9 @@ import (
 
 // A Difference is a version or a setting on which the registry disagrees with a release.
 type Difference struct {
-	Subject string `json:"subject"`
-	Version int    `json:"version"`
-	ID      int    `json:"id"`
+	Subject string    `json:"subject"`
+	Version int       `json:"version"`
+	ID      schema.ID `json:"id"`
 	// Kind is drift, missing, deleted or undeleted for a version, and else config, alias or association.
 	Kind    string `json:"kind"`
 	Route   string `json:"route,omitempty"` // that gives the setting
@@ -76,7 +76,7 @@ func (p *Puller) Compare(ctx context.Context, b *release.Release) ([]Difference,
 		})
 	}
 	for _, v := range b.Versions {
-		about := Difference{Subject: v.Subject, Version: v.Version, ID: v.ID}
+		about := Difference{Subject: v.Subject, Version: v.Version, ID: v.SchemaID()}
 		check(fmt.Sprintf("subject %q, version %d", v.Subject, v.Version), about, func(ctx context.Context) error { return p.compareVersion(ctx, &v) })
 	}
 	subjectOf := map[string]string{registry.Config("", false).URI: ""} // of each config

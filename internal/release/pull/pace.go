@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/upstream"
 )
 
@@ -27,7 +28,8 @@ type pacer struct {
 	doubled time.Time
 }
 
-func newPacer(client *upstream.Client, perSecond float64) *pacer {
+// Paced returns a transport that keeps to Options.Rate.
+func Paced(client *upstream.Client, perSecond float64) registry.Transport {
 	if perSecond > 0 {
 		return &pacer{client: client, limiter: rate.NewLimiter(rate.Limit(perSecond), 1), fixed: true}
 	}

@@ -66,7 +66,7 @@ type task func(context.Context) error
 
 // New returns a Puller with nothing queued.
 func New(client *upstream.Client, options Options) *Puller {
-	return newPuller(registry.New(newPacer(client, options.Rate)), options, bundle.Traits{Cluster: client.Cluster()})
+	return newPuller(registry.New(Paced(client, options.Rate)), options, bundle.Traits{Cluster: client.Cluster()})
 }
 
 func newPuller(client *registry.Client, options Options, traits bundle.Traits) *Puller {

@@ -1,0 +1,133 @@
+package azurepull
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/catalog"
+	"github.com/schemacar/schemacar/internal/release"
+	"github.com/schemacar/schemacar/internal/release/pull"
+	"github.com/schemacar/schemacar/schema"
+)
+
+// Refresh is that of a pull.Puller: it reads some subjects again, and keeps every pin, state and ID.
+func (p *Puller) Refresh(ctx context.Context, before *release.Release, s pull.Selection, change pull.Change) (content bundle.Content, found []string, err error) {
+	if change.Settings {
+		if found, err = p.used(ctx, before.Set, s); err != nil {
+			return content, nil, err
+		}
+	}
+	listings, err := each(ctx, p, change.Subjects, func(ctx context.Context, subject string) (listing, error) {
+		l, err := p.list(ctx, before.Set, subject, change.Thorough)
+		if err != nil {
+			return l, fmt.Errorf("subject %q: %w", subject, err)
+		}
+		return l, nil
+	})
+	if err != nil {
+		return content, nil, err
+	}
+	numbers, unread := map[string][]int{}, []catalog.Ref(nil)
+	for i, l := range listings {
+		numbers[change.Subjects[i]], unread = l.numbers, append(unread, l.unread...)
+	}
+	read, err := each(ctx, p, unread, func(ctx context.Context, ref catalog.Ref) (bundle.Version, error) {
+		v, err := p.Client.Version(ctx, ref.Subject, ref.Version)
+		if err != nil {
+			return bundle.Version{}, fmt.Errorf("subject %q, version %d: %w", ref.Subject, ref.Version, err)
+		}
+		return Record(v), nil
+	})
+	if err != nil {
+		return content, nil, err
+	}
+	content = bundle.Content{API: schema.Azure, Traits: before.Traits}
+	content.Versions, err = merge(before, numbers, read)
+	content.Subjects = Subjects(before.Subjects, content.Versions)
+	for i := range content.Subjects {
+		if _, listed := numbers[content.Subjects[i].Name]; listed {
+			content.Subjects[i].Skipped = false
+		}
+	}
+	return content, found, err
+}
+
+// A listing is the numbers that a subject has, and those of its versions that must be read.
+type listing struct {
+	numbers []int
+	unread  []catalog.Ref
+}
+
+// list lets the highest version that the set has vouch for the others: a subject is only ever deleted as a whole, and then gets new IDs.
+func (p *Puller) list(ctx context.Context, set *bundle.Set, subject string, thorough bool) (l listing, err error) {
+	if l.numbers, err = p.Client.Numbers(ctx, subject); err != nil {
+		return l, err
+	}
+	if len(l.numbers) == 0 && set.Count(subject) == 0 {
+		p.warn("subject %q is not bundled: the registry does not have it", subject)
+	}
+	vouched := false
+	for _, number := range slices.Backward(l.numbers) {
+		known := set.Version(subject, number)
+		holds := known != nil && !known.Deleted && !thorough
+		if holds && !vouched {
+			now, err := p.Client.Version(ctx, subject, number)
+			if err != nil {
+				return l, err
+			}
+			record := Record(now)
+			vouched = now.ID == known.ID && known.SameSchema(&record)
+			holds, thorough = vouched, !vouched
+		}
+		if !holds {
+			l.unread = append(l.unread, catalog.Ref{Subject: subject, Version: number})
+		}
+	}
+	return l, nil
+}
+
+// merge returns the versions that were read, and all the earlier ones. Of those, one that its subject no longer lists stays as purged.
+func merge(before *release.Release, numbers map[string][]int, read []bundle.Version) (kept []bundle.Version, err error) {
+	fresh := map[catalog.Ref]*bundle.Version{}
+	for i, v := range read {
+		if old := before.Set.FirstHolder(schema.DefaultContext, v.ID); old != nil && !old.SameSchema(&v) {
+			return nil, fmt.Errorf("%w: id %s was version %d of subject %q", pull.ErrRebound, v.SchemaID(), old.Version, old.Subject)
+		}
+		fresh[catalog.Ref{Subject: v.Subject, Version: v.Version}] = &read[i]
+	}
+	for _, old := range before.Versions {
+		now := fresh[catalog.Ref{Subject: old.Subject, Version: old.Version}]
+		switch live, listed := numbers[old.Subject]; {
+		case now != nil && now.ID == old.ID:
+			now.State, now.Note = old.State, old.Note
+			continue
+		case now != nil:
+			old.Displace()
+		case listed && !slices.Contains(live, old.Version):
+			old.Deleted, old.Purged = true, true
+		}
+		kept = append(kept, old)
+	}
+	return append(kept, read...), nil
+}
+
+// Subjects returns a record for each subject that has a live version or an earlier record, with its latest version.
+func Subjects(earlier []bundle.Subject, versions []bundle.Version) []bundle.Subject {
+	latest := map[string]int{}
+	for _, v := range versions {
+		if !v.Deleted {
+			latest[v.Subject] = max(latest[v.Subject], v.Version)
+		}
+	}
+	records := slices.Clone(earlier)
+	for i, s := range records {
+		records[i].Latest = latest[s.Name]
+		delete(latest, s.Name)
+	}
+	for name, number := range latest {
+		records = append(records, bundle.Subject{Name: name, Latest: number})
+	}
+	return records
+}
