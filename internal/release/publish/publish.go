@@ -42,6 +42,7 @@ type Publisher struct {
 	last   place            // the newest release that we have made or seen
 	file   []byte           // and its bytes
 
+	census      *pull.Census // of the last survey, or nil
 	hasSettings bool
 	page, asked int               // which latest versions were read last; they start at random, so that single rounds get to all
 	unsure      []string          // subjects to read in the next round

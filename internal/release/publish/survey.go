@@ -22,6 +22,7 @@ type survey struct {
 	highest       map[string]int    // ID, by context
 	lists         []bundle.Snapshot // of the subjects
 	elsewhere     []string          // as in bundle.Traits
+	census        pull.Census
 	// signs has the subjects that seem to differ from the mirror's, each with how.
 	signs map[string]string
 }
@@ -66,6 +67,7 @@ func (p *Publisher) compareSubjects(ctx context.Context, s *survey) (int, error)
 		if err = cmp.Or(err, reply.Err()); err != nil {
 			return 0, fmt.Errorf("the list of subjects: %w", err)
 		}
+		s.census.Listed = append(s.census.Listed, names...)
 		for _, name := range names {
 			listed[schema.Qualify(schema.DefaultContext, name)] = true
 		}
@@ -73,10 +75,11 @@ func (p *Publisher) compareSubjects(ctx context.Context, s *survey) (int, error)
 	}
 	all := map[string]bool{}
 	if len(s.contexts) > 1 && !spansContexts(stored) {
-		others, err := p.puller.Client.SubjectsOfContexts(ctx, func(registry.Call, registry.Reply) {})
+		others, err := p.puller.Client.SubjectsOfContexts(ctx, s.census.Heard)
 		if err != nil {
 			return 0, err
 		}
+		s.census.Elsewhere = others
 		for _, subject := range others {
 			all[subject] = true
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
@@ -21,6 +22,7 @@ func (p *Publisher) update(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	p.census = &s.census
 	changed := slices.Concat(p.unsure, slices.Collect(maps.Keys(p.skipped)))
 	for subject, sign := range s.signs {
 		if p.misleading[subject] != sign {
@@ -54,7 +56,7 @@ func (p *Publisher) update(ctx context.Context) error {
 // note puts into the mirror what the survey itself has read.
 func (p *Publisher) note(s survey) error {
 	content := p.mirror.Content
-	traits, moved := &content.Traits, false
+	traits, moved := &content.Traits, !reflect.DeepEqual(content.Traits.Coverage, s.census.Coverage(p.Selection, content))
 	traits.HighestIDs = maps.Collect(maps.All(traits.HighestIDs))
 	for context, id := range s.highest {
 		moved = moved || id > traits.HighestIDs[context]
@@ -91,6 +93,9 @@ func withoutSnapshots(all []bundle.Snapshot, uris ...string) []bundle.Snapshot {
 
 // hold makes some content the mirror, if a sidecar would take it.
 func (p *Publisher) hold(content bundle.Content) error {
+	if p.census != nil {
+		content.Traits.Coverage = p.census.Coverage(p.Selection, content)
+	}
 	b, set, err := bundle.NewWithSet(bundle.Header{Name: p.Name, Registry: p.Registry}, content)
 	if err == nil {
 		p.mirror = &release.Release{Bundle: b, Set: set}
