@@ -50,6 +50,9 @@ func (p *publishCmd) Run(ctx context.Context, c console) error {
 	if config.Selection, err = p.selection(ctx, c, registry); err != nil {
 		return err
 	}
+	if err := apis[p.API].admit(config.Selection); err != nil {
+		return badInput(err)
+	}
 	warned := map[string]bool{}
 	options := pull.Options{Rate: p.Rate, AllowSensitive: p.AllowSensitive, Warn: func(message string) {
 		if !warned[message] {
@@ -58,7 +61,7 @@ func (p *publishCmd) Run(ctx context.Context, c console) error {
 		}
 	}}
 	config.Registry = registry
-	mirror, err := publish.New(pull.New(client, options), config)
+	mirror, err := apis[p.API].publisher(client, options, config)
 	if err != nil {
 		return badInput(err)
 	}

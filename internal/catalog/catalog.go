@@ -114,6 +114,12 @@ func (c *Catalog) Version(ctx context.Context, subject string, number int) (Entr
 	return c.resolve(ctx, v)
 }
 
+// Definition is Version without what that refers to.
+func (c *Catalog) Definition(ctx context.Context, subject string, number int) (schema.Definition, error) {
+	v, err := c.store.version(ctx, qualified(subject), number)
+	return v.Definition, err
+}
+
 // ByID returns the schema of an ID. The subject may be empty or only a context
 // such as ":.staging:"; it selects the context, and the version if it holds the
 // ID. The entry has no subject and version if the registry names no holder.

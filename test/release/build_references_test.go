@@ -193,7 +193,7 @@ func TestWhatWasReleasedStillBuilds(t *testing.T) {
 		p := emptyProject(t, "s.json", text).list("s s.json")
 		lock := harness.Must(manifest.ReadLock(filepath.Join(p.dir, manifest.LockName)))
 		entry := harness.Must(manifest.NewEntry(schema.Definition{}, schema.Source{Type: schema.JSON, Text: text}))
-		entry.ID = 5
+		entry.ID = "5"
 		lock.Set("production", "s", 1, entry)
 		harness.Must(0, lock.Save())
 		p.build().Exits(t, 0)

@@ -13,6 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/schemacar/schemacar/internal/registry/azure"
 	"github.com/schemacar/schemacar/internal/syntax/canon"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -31,13 +32,21 @@ type Lock struct {
 
 // An Entry is what a version was when it was released.
 type Entry struct {
-	ID int `yaml:"id"`
+	ID schema.ID `yaml:"id"`
 	// GUID is kept for a local ID, since a new comment in the file would change the hash.
 	GUID   string `yaml:"guid,omitempty"`
 	Digest string `yaml:"digest"`
 	// Contract is a digest of the metadata and the rule set, or empty for none. Format 1 lacks it.
 	Contract   string             `yaml:"contract,omitempty"`
 	References []schema.Reference `yaml:"references,omitempty,flow"`
+}
+
+// API returns that of the registry which gave the ID.
+func (e Entry) API() schema.API {
+	if azure.IsID(e.ID) {
+		return schema.Azure
+	}
+	return schema.Confluent
 }
 
 // NewEntry returns the entry of a definition and its source, with no ID yet. It fails if the schema is not valid.
@@ -87,7 +96,7 @@ func (l *Lock) read() error {
 	if err != nil {
 		return err
 	}
-	if root.format(2) < 1 {
+	if root.format(3) < 1 {
 		root.fail("there is no format")
 	}
 	for key, member := range root.members() {
@@ -120,7 +129,7 @@ func readEntry(v value) (e Entry) {
 	for key, member := range v.members() {
 		switch key {
 		case "id":
-			e.ID = member.number()
+			e.ID = readID(member)
 		case "guid":
 			e.GUID = member.text()
 		case "digest":
@@ -134,6 +143,13 @@ func readEntry(v value) (e Entry) {
 		}
 	}
 	return e
+}
+
+func readID(v value) schema.ID {
+	if id := schema.ID(v.node.Value); azure.IsID(id) {
+		return id
+	}
+	return schema.Numbered(v.number())
 }
 
 // Find returns a version's entry in the first registry, by name, that has one.
@@ -193,16 +209,19 @@ func (l *Lock) Save() error {
 }
 
 func (l *Lock) format() int {
+	format := 1
 	for _, subjects := range l.Registries {
 		for _, versions := range subjects {
 			for _, entry := range versions {
-				if entry.Contract != "" {
-					return 2
+				if entry.API() != schema.Confluent {
+					return 3
+				} else if entry.Contract != "" {
+					format = 2
 				}
 			}
 		}
 	}
-	return 1
+	return format
 }
 
 // inYAMLOrder returns a map's keys as the library sorts them, with "a2" before "a10".

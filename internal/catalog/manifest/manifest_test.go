@@ -120,15 +120,15 @@ func TestLockIsWrittenAsTheFirstReleaseWroteIt(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(harness.Example(t), manifest.LockName)
 	before, lock := harness.ReadFile(t, path), harness.Must(manifest.ReadLock(path))
-	lock.Set("z: 1", "a10", 1, manifest.Entry{ID: 1, Digest: "d"})
-	lock.Set("z: 1", "a2", 1, manifest.Entry{ID: 2, Digest: "d"})
+	lock.Set("z: 1", "a10", 1, manifest.Entry{ID: "1", Digest: "d"})
+	lock.Set("z: 1", "a2", 1, manifest.Entry{ID: "2", Digest: "d"})
 	harness.Must(0, lock.Save())
 	harness.Expect(t, "the lock", harness.ReadFile(t, path), before+
 		"  'z: 1':\n    a2:\n      1:\n        id: 2\n        digest: d\n    a10:\n      1:\n        id: 1\n        digest: d\n")
 
 	contract := manifest.ContractDigest(schema.Definition{Metadata: []byte(`{"properties":{"confluent:version":"3","a":"b"},"tags":{}}`)})
 	harness.Expect(t, "the digest", contract, "sha256:3646bc9b525b4714393aa74ec5bb3f964aac99508ace3e5553612498ba632bfa")
-	lock.Set(strings.Repeat("long ", 40), strings.Repeat("name ", 40), 1, manifest.Entry{ID: 1, Digest: "d", Contract: contract})
+	lock.Set(strings.Repeat("long ", 40), strings.Repeat("name ", 40), 1, manifest.Entry{ID: "1", Digest: "d", Contract: contract})
 	harness.Must(0, lock.Save())
 	harness.Contains(t, harness.ReadFile(t, path), "format: 2\n")
 	if again := harness.Must(manifest.ReadLock(path)); !reflect.DeepEqual(again.Registries, lock.Registries) {

@@ -13,13 +13,21 @@ import (
 )
 
 // read sets one setting.
+// parseType also takes Azure's type for any other text, which no command can check.
+func parseType(name string) (schema.Type, error) {
+	if strings.EqualFold(name, string(schema.Custom)) {
+		return schema.Custom, nil
+	}
+	return schemafile.ParseType(name)
+}
+
 func (s *Settings) read(v value) {
 	var err error
 	switch v.key {
 	case "owner":
 		s.Owner = v.text()
 	case "type":
-		s.Type, err = schemafile.ParseType(v.text())
+		s.Type, err = parseType(v.text())
 	case "compatibility":
 		if s.Compatibility = ""; v.text() != "" {
 			s.Compatibility, err = compat.ParseMode(v.text())

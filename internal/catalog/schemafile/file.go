@@ -99,6 +99,9 @@ func (f *File) scan(as schema.Type) (err error) {
 		return fmt.Errorf("%s is Avro IDL, which no registry takes: make .avsc files of it with `java -jar avro-tools.jar idl2schemata FILE DIR`", f.label)
 	case strings.TrimSpace(f.Text) == "":
 		return fmt.Errorf("%s is empty", f.label)
+	case f.Type == schema.Custom:
+		f.isSchema, f.AsWritten = true, f.Text
+		return nil
 	case f.Type == schema.Protobuf:
 		f.isSchema, f.AsWritten, f.uses = true, f.Text, protoImports(f.Text)
 		return nil

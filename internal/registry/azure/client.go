@@ -37,18 +37,21 @@ func New(transport registry.Transport) *Client { return &Client{transport} }
 
 // An Error is the registry's refusal.
 type Error struct {
-	Status        int
-	Code, Message string
+	status int
+	code, message string
 }
 
 func (e *Error) Error() string {
-	return fmt.Sprintf("the registry answered %d %s: %s", e.Status, e.Code, e.Message)
+	return fmt.Sprintf("the registry answered %d %s: %s", e.status, e.code, e.message)
 }
+
+// Status returns the HTTP status.
+func (e *Error) Status() int { return e.status }
 
 // IsMissing reports whether the registry said that it lacks something. It does not say what: the group, the name or the version.
 func IsMissing(err error) bool {
 	refusal, ok := errors.AsType[*Error](err)
-	return ok && refusal.Status == http.StatusNotFound && refusal.Code == "ItemNotFound"
+	return ok && refusal.status == http.StatusNotFound && refusal.code == "ItemNotFound"
 }
 
 func (c *Client) do(ctx context.Context, r upstream.Request) (upstream.Response, error) {

@@ -43,9 +43,9 @@ func (p *Puller) Refresh(ctx context.Context, before *release.Release, s pull.Se
 	if err != nil {
 		return content, nil, err
 	}
-	content = bundle.Content{API: schema.Azure, Traits: before.Traits}
-	content.Versions, err = merge(before, numbers, read)
-	content.Subjects = Subjects(before.Subjects, content.Versions)
+	versions, err := merge(before, numbers, read)
+	content = Content(before.Subjects, versions)
+	content.Traits = before.Traits
 	for i := range content.Subjects {
 		if _, listed := numbers[content.Subjects[i].Name]; listed {
 			content.Subjects[i].Skipped = false
@@ -113,8 +113,8 @@ func merge(before *release.Release, numbers map[string][]int, read []bundle.Vers
 	return append(kept, read...), nil
 }
 
-// Subjects returns a record for each subject that has a live version or an earlier record, with its latest version.
-func Subjects(earlier []bundle.Subject, versions []bundle.Version) []bundle.Subject {
+// Content returns that of some versions. It has a record for each subject that has a live version or an earlier record.
+func Content(earlier []bundle.Subject, versions []bundle.Version) bundle.Content {
 	latest := map[string]int{}
 	for _, v := range versions {
 		if !v.Deleted {
@@ -129,5 +129,5 @@ func Subjects(earlier []bundle.Subject, versions []bundle.Version) []bundle.Subj
 	for name, number := range latest {
 		records = append(records, bundle.Subject{Name: name, Latest: number})
 	}
-	return records
+	return bundle.Content{API: schema.Azure, Subjects: records, Versions: versions}
 }

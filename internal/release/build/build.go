@@ -20,11 +20,13 @@ import (
 	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/internal/release/pull"
 	"github.com/schemacar/schemacar/internal/upstream"
+"github.com/schemacar/schemacar/schema"
 )
 
 // Options say where the IDs come from, and what is checked.
 type Options struct {
 	Registry string
+	API schema.API
 	// Client is nil when IDs are assigned locally.
 	Client    *upstream.Client
 	Pull      pull.Options // its Warn is also Build's
@@ -44,6 +46,7 @@ func (e InputError) Unwrap() error { return e.error }
 type builder struct {
 	Options
 	*project
+	api api
 	theirs   *theirs    // nil without a registry
 	lacking  []*version // in the order in which to register them
 	problems []Problem  // of aliases, which have no version to hold them
@@ -65,7 +68,7 @@ func Build(ctx context.Context, m *manifest.Manifest, o Options) (content bundle
 	if report := b.report(); !report.Passed {
 		return content, report.err()
 	}
-	registered, err := b.register(ctx)
+	registered, err := b.registerLacking(ctx)
 	if err == nil {
 		content, err = b.content(ctx)
 	}
@@ -111,10 +114,12 @@ func prepare(ctx context.Context, m *manifest.Manifest, o Options) (*builder, er
 		return nil, InputError{err}
 	}
 	b := &builder{Options: o, project: newProject(m, lock)}
-	if o.Client != nil {
-		b.theirs = newTheirs(o.Client, o.Pull)
+	if err := b.checkLockedAPI(); err != nil {
+		return nil, InputError{err}
 	}
+	b.api = apis[o.API](b)
 	b.link()
+	b.api.admit()
 	if err := b.read(ctx); err != nil {
 		return nil, err
 	}
@@ -122,8 +127,7 @@ func prepare(ctx context.Context, m *manifest.Manifest, o Options) (*builder, er
 		return b, err
 	}
 	if b.theirs == nil {
-		b.checkTargets()
-		return b, b.assignIDs()
+		return b, b.api.assignIDs()
 	}
 	return b, b.plan(ctx)
 }
@@ -131,8 +135,8 @@ func prepare(ctx context.Context, m *manifest.Manifest, o Options) (*builder, er
 // content returns the answers for the versions that have an ID by now, and what only the manifest knows of them.
 func (b *builder) content(ctx context.Context) (content bundle.Content, err error) {
 	if b.theirs == nil {
-		content = b.local()
-	} else if content, err = b.pull(ctx); err != nil {
+		content = b.api.local()
+	} else if content, err = b.api.pull(ctx); err != nil {
 		return content, err
 	}
 	for i := range content.Versions {
@@ -147,7 +151,7 @@ func (b *builder) content(ctx context.Context) (content bundle.Content, err erro
 		if s == nil {
 			continue
 		}
-		if active := s.version(s.Active); active != nil && active.entry.ID != 0 {
+		if active := s.version(s.Active); active != nil && active.entry.ID != "" {
 			record.Active = s.Active
 		}
 		record.Owner, record.Producers, record.Consumers = s.Owner, s.Producers, s.Consumers

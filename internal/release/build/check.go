@@ -187,6 +187,9 @@ func (b *builder) warnOfUnlisted(v *version, mode compat.Mode) {
 }
 
 func (b *builder) compare(ctx context.Context, v *version, older []schema.Source, options compat.Options) error {
+	if v.language == schema.Custom { // which has no rules
+		return nil
+	}
 	source, err := b.source(ctx, v)
 	if err != nil {
 		return err

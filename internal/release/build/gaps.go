@@ -13,12 +13,12 @@ import (
 
 // checkGaps refuses a subject with migration rules if the manifest leaves out a version between two that
 // it has. A consumer reads every version from the writer's to its own, deleted or not, to find the rules.
-func (b *builder) checkGaps(ctx context.Context, s *subject) error {
+func (b *confluent) checkGaps(ctx context.Context, s *subject) error {
 	first, last := s.versions[0].number(), s.versions[len(s.versions)-1].number()
 	if last-first+1 == len(s.versions) {
 		return nil
 	}
-	numbers, _, err := b.theirs.client.Numbers(ctx, s.Name, true)
+	numbers, _, err := b.client.Numbers(ctx, s.Name, true)
 	if err != nil {
 		return s.At.Errorf("the versions of subject %q: %w", s.Name, err)
 	}
@@ -40,9 +40,9 @@ func (b *builder) checkGaps(ctx context.Context, s *subject) error {
 
 // findMigration names the first of these versions that has migration rules, or
 // the config if that adds them to a version still to be registered, or nothing.
-func (b *builder) findMigration(ctx context.Context, s *subject, numbers []int) (where string, err error) {
+func (b *confluent) findMigration(ctx context.Context, s *subject, numbers []int) (where string, err error) {
 	for _, number := range numbers {
-		v, _, err := b.theirs.client.Version(ctx, s.Name, number)
+		v, _, err := b.client.Version(ctx, s.Name, number)
 		if err != nil && !errors.Is(err, registry.ErrHidden) {
 			return "", err
 		}
@@ -58,7 +58,7 @@ func (b *builder) findMigration(ctx context.Context, s *subject, numbers []int) 
 	if slices.Contains(numbers, s.versions[len(s.versions)-1].number()) {
 		return "", nil
 	}
-	config, err := b.theirs.client.Read(ctx, registry.Config(s.Name, true).IfKnown())
+	config, err := b.client.Read(ctx, registry.Config(s.Name, true).IfKnown())
 	if slices.ContainsFunc(gjson.GetManyBytes(config.Body, "defaultRuleSet.migrationRules.0", "overrideRuleSet.migrationRules.0"), gjson.Result.Exists) {
 		return "its config", err
 	}

@@ -19,7 +19,7 @@ import (
 )
 
 // local makes the answers that a registry would give, with IDs of our own. The texts move there, so that none is held twice.
-func (b *builder) local() bundle.Content {
+func (b *confluent) local() bundle.Content {
 	content := bundle.Content{Versions: make([]bundle.Version, 0, len(b.ordered))}
 	contexts, topics := map[string]bool{schema.DefaultContext: true}, map[string]bool{}
 	for _, topic := range b.manifest.Topics {
@@ -51,10 +51,10 @@ func (v *version) takeAnswers() bundle.Version {
 	text := strings.Clone(registryjson.Quote(v.text)) // without the room that it had to grow
 	v.text, v.asWritten = "", ""
 	answer := registryjson.Without(encode(schema.Version{
-		Subject: v.subject.Name, Version: v.number(), ID: v.entry.ID, GUID: v.entry.GUID, Deleted: v.Deleted, Definition: v.definition(),
+		Subject: v.subject.Name, Version: v.number(), ID: v.entry.ID.Number(), GUID: v.entry.GUID, Deleted: v.Deleted, Definition: v.definition(),
 	}), "schema")
 	return bundle.Version{
-		Subject: v.subject.Name, Version: v.number(), ID: v.entry.ID, GUID: v.entry.GUID, Deleted: v.Deleted,
+		Subject: v.subject.Name, Version: v.number(), ID: v.entry.ID.Number(), GUID: v.entry.GUID, Deleted: v.Deleted,
 		// With a subject in the answer by ID, Confluent's Python client cannot produce with use.schema.id.
 		Answer: answer, ByID: registryjson.Without(answer, "id", "subject", "version", "deleted"), Schema: text, Serialized: v.descriptor,
 	}
@@ -62,7 +62,7 @@ func (v *version) takeAnswers() bundle.Version {
 
 // checkTargets refuses an alias that would lead nowhere. A real registry may have
 // such an alias, so in a project that is built for one, that build judges it.
-func (b *builder) checkTargets() {
+func (b *confluent) checkTargets() {
 	if slices.ContainsFunc(b.lock.Names(), func(name string) bool { return !strings.HasPrefix(name, release.Local) }) {
 		return
 	}
@@ -97,20 +97,21 @@ type contextID struct {
 
 // take reports whether the entry's ID is free in its context, or already means this schema.
 func (ids *localIDs) take(subject string, entry manifest.Entry) bool {
-	key, identity := contextID{schema.Beside(subject, ""), entry.ID}, identityOf(subject, entry)
+	key, identity := contextID{schema.Beside(subject, ""), entry.ID.Number()}, identityOf(subject, entry)
 	if other, taken := ids.identities[key]; taken && other != identity {
 		return false
 	}
-	ids.identities[key], ids.highest = identity, max(ids.highest, entry.ID)
-	if known, ok := ids.byIdentity[identity]; !ok || entry.ID < known.id {
-		ids.byIdentity[identity] = localID{entry.ID, entry.GUID}
+	ids.identities[key], ids.highest = identity, max(ids.highest, key.id)
+	if known, ok := ids.byIdentity[identity]; !ok || key.id < known.id {
+		ids.byIdentity[identity] = localID{key.id, entry.GUID}
 	}
 	return true
 }
 
 // assignIDs gives each version the ID that it is locked under, for this registry or else for any other
 // if that is free. The rest get the next ID, or as in a registry, that of the same schema in their context.
-func (b *builder) assignIDs() error {
+func (b *confluent) assignIDs() error {
+	b.checkTargets()
 	ids := localIDs{byIdentity: map[string]localID{}, identities: map[contextID]string{}}
 	var local, others []string
 	for _, name := range b.lock.Names() {
@@ -121,8 +122,8 @@ func (b *builder) assignIDs() error {
 		local = append(local, name)
 		for subject, versions := range b.lock.Registries[name] {
 			for _, entry := range versions {
-				if !ids.take(subject, entry) {
-					return fmt.Errorf("%s gives id %d to two schemas, as after a merge of two branches; remove the entry that was never released", b.lock.Path, entry.ID)
+				if entry.API() == schema.Confluent && !ids.take(subject, entry) {
+					return fmt.Errorf("%s gives id %s to two schemas, as after a merge of two branches; remove the entry that was never released", b.lock.Path, entry.ID)
 				}
 			}
 		}
@@ -134,16 +135,16 @@ func (b *builder) assignIDs() error {
 			if ok && entry.GUID == "" {
 				entry.GUID = v.definition().GUID()
 			}
-			if ok && ids.take(v.subject.Name, entry) {
+			if ok && entry.API() == schema.Confluent && ids.take(v.subject.Name, entry) {
 				v.entry = entry
 				break
 			}
 		}
 	}
 	for _, v := range b.ordered {
-		if v.entry.ID == 0 {
+		if v.entry.ID == "" {
 			known := ids.byIdentity[identityOf(v.subject.Name, v.entry)]
-			v.entry.ID, v.entry.GUID = cmp.Or(known.id, ids.highest+1), cmp.Or(known.guid, v.definition().GUID())
+			v.entry.ID, v.entry.GUID = schema.Numbered(cmp.Or(known.id, ids.highest+1)), cmp.Or(known.guid, v.definition().GUID())
 			ids.take(v.subject.Name, v.entry)
 		}
 		b.lockAs(v, Add)

@@ -42,7 +42,7 @@ type Change struct {
 	Action  Action `json:"action"`
 	Subject string `json:"subject"`
 	Version int    `json:"version"`
-	ID      int    `json:"id,omitempty"`
+	ID schema.ID `json:"id,omitempty"`
 	File    string `json:"file"`
 	// Unlisted marks a file that no manifest has, and that an import leads to.
 	Unlisted   bool               `json:"unlisted,omitempty"`
@@ -51,8 +51,8 @@ type Change struct {
 
 func (c Change) text() string {
 	text := fmt.Sprintf("%s version %d of subject %q", c.Action, c.Version, c.Subject)
-	if c.ID != 0 {
-		text += fmt.Sprintf(" with id %d", c.ID)
+	if c.ID != "" {
+		text += fmt.Sprintf(" with id %s", c.ID)
 	}
 	text += ", from " + c.File
 	if c.Unlisted {

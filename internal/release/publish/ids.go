@@ -18,7 +18,7 @@ var errLost = fmt.Errorf("%w: it lacks ids that were published, and no delete ex
 
 // checkIDs fails if the registry has lost the newest IDs of a set, or has given one to another schema.
 // It returns the highest ID in each of those contexts and of some more, which is 0 where there is none.
-func (p *Publisher) checkIDs(ctx context.Context, set *bundle.Set, more []string) (map[string]int, error) {
+func (p *lists) checkIDs(ctx context.Context, set *bundle.Set, more []string) (map[string]int, error) {
 	held, highest := set.Witnesses(func(v *bundle.Version) bool { return !v.Deleted }), map[string]int{}
 	for _, context := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clip(more), maps.Keys(held))))) {
 		id, err := p.checkContext(ctx, context, held[context], set.Traits().HighestIDs[context])
@@ -30,8 +30,8 @@ func (p *Publisher) checkIDs(ctx context.Context, set *bundle.Set, more []string
 	return highest, nil
 }
 
-func (p *Publisher) checkContext(ctx context.Context, context string, held []bundle.Version, known int) (highest int, err error) {
-	client, told, lacked := p.puller.Client, false, []int(nil)
+func (p *lists) checkContext(ctx context.Context, context string, held []bundle.Version, known int) (highest int, err error) {
+	client, told, lacked := p.Client, false, []int(nil)
 	for _, v := range held {
 		reply, err := client.Read(ctx, registry.HighestID(v.ID, schema.Qualify(context, "")))
 		if err != nil {
@@ -74,13 +74,13 @@ func (p *Publisher) checkContext(ctx context.Context, context string, held []bun
 const maxNewIDs = 200
 
 // holdersOfNew returns the subjects that have an ID which is new since the last round, and is not in the mirror yet.
-func (p *Publisher) holdersOfNew(ctx context.Context, highest map[string]int) (subjects []string, err error) {
+func (p *lists) holdersOfNew(ctx context.Context, highest map[string]int) (subjects []string, err error) {
 	for context, top := range highest {
 		for id := max(p.mirror.Traits.HighestIDs[context], top-maxNewIDs) + 1; id <= top && p.mirror.Traits.HighestIDs != nil; id++ {
 			if len(p.mirror.Set.Holders(context, id)) > 0 {
 				continue
 			}
-			holders, _, err := registry.ReadAll[schema.Version](ctx, p.puller.Client, registry.Holders(id, schema.Qualify(context, "")).Deleted(true))
+			holders, _, err := registry.ReadAll[schema.Version](ctx, p.Client, registry.Holders(id, schema.Qualify(context, "")).Deleted(true))
 			if err != nil {
 				return nil, err
 			}

@@ -17,7 +17,7 @@ const (
 )
 
 // listLatest reports whether the limits have cut it short.
-func (p *Publisher) listLatest(ctx context.Context, subjects int, everyContext bool) (latest map[string]registry.Listed, cut bool, err error) {
+func (p *lists) listLatest(ctx context.Context, subjects int, everyContext bool) (latest map[string]registry.Listed, cut bool, err error) {
 	latest = map[string]registry.Listed{}
 	pages := max(1, (subjects+pageSize-1)/pageSize)
 	for read, done := 0, 0; done < pages; done++ {
@@ -25,7 +25,7 @@ func (p *Publisher) listLatest(ctx context.Context, subjects int, everyContext b
 			return latest, true, nil
 		}
 		p.page++
-		page, size, err := p.puller.Client.LatestPage(ctx, everyContext, p.page%pages*pageSize, pageSize)
+		page, size, err := p.Client.LatestPage(ctx, everyContext, p.page%pages*pageSize, pageSize)
 		if err != nil {
 			return nil, false, err
 		}
@@ -42,7 +42,7 @@ func (p *Publisher) listLatest(ctx context.Context, subjects int, everyContext b
 }
 
 // askLatest adds some of the live subjects that the list has left out. Apicurio and Redpanda list none.
-func (p *Publisher) askLatest(ctx context.Context, latest map[string]registry.Listed) error {
+func (p *lists) askLatest(ctx context.Context, latest map[string]registry.Listed) error {
 	set := p.mirror.Set
 	subjects := slices.DeleteFunc(set.Subjects(), func(subject string) bool {
 		return latest[subject].Version != 0 || !pull.Follows(set, subject) || latestOf(set, subject) == 0
@@ -50,7 +50,7 @@ func (p *Publisher) askLatest(ctx context.Context, latest map[string]registry.Li
 	for range min(len(subjects), maxAsked) {
 		p.asked++
 		subject := subjects[p.asked%len(subjects)]
-		reply, err := p.puller.Client.Read(ctx, registry.ByNumber(subject, registry.Latest).IfKnown())
+		reply, err := p.Client.Read(ctx, registry.ByNumber(subject, registry.Latest).IfKnown())
 		if err != nil {
 			return err
 		}

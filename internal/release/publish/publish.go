@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/internal/release/pull"
+"github.com/schemacar/schemacar/schema"
 )
 
 // Config says what is mirrored, and where to.
@@ -35,7 +35,8 @@ type Config struct {
 // A Publisher keeps one mirror. It is not safe for concurrent use.
 type Publisher struct {
 	Config
-	puller *pull.Puller
+	api schema.API
+	source source
 	places []place
 
 	mirror *release.Release // as far as we know the registry; unsigned
@@ -44,7 +45,6 @@ type Publisher struct {
 
 	census      *pull.Census // of the last survey, or nil
 	hasSettings bool
-	page, asked int               // which latest versions were read last; they start at random, so that single rounds get to all
 	unsure      []string          // subjects to read in the next round
 	unpublished []string          // subjects in which the sweep may have found a change
 	skipped     map[string]bool   // subjects that this process has failed to read, whether or not the mirror has them
@@ -52,13 +52,24 @@ type Publisher struct {
 	sweeping    sweep
 }
 
-// New returns a publisher that has read nothing yet.
-func New(puller *pull.Puller, config Config) (*Publisher, error) {
-	p := &Publisher{Config: config, puller: puller, page: rand.N(1 << 20), asked: rand.N(1 << 20), skipped: map[string]bool{}, misleading: map[string]string{}}
+// A source is the registry, as far as following it depends on its API.
+type source interface {
+	// Refresh is that of a pull.Puller.
+	Refresh(context.Context, *release.Release, pull.Selection, pull.Change) (content bundle.Content, found []string, err error)
+	// update finds the subjects that have changed, and has the Publisher read them.
+	update(context.Context) error
+	// check fails if the registry does not answer, or has lost what the mirror has.
+	check(context.Context) error
+	// follows reports whether the mirror keeps a subject current as a whole.
+	follows(subject string) bool
+}
+
+func newPublisher(api schema.API, config Config) *Publisher {
+	p := &Publisher{Config: config, api: api, skipped: map[string]bool{}, misleading: map[string]string{}}
 	for _, target := range config.Targets {
 		p.places = append(p.places, place{Target: target})
 	}
-	return p, p.hold(bundle.Content{})
+	return p
 }
 
 // A Reason is why a round failed. Its text is the value of the reason label.
@@ -173,7 +184,7 @@ func (p *Publisher) adoptAny(ctx context.Context) (unread error) {
 // read brings the mirror up to date with the registry.
 func (p *Publisher) read(ctx context.Context, sweepShare float64) error {
 	first := len(p.mirror.Versions) == 0
-	if err := p.update(ctx); err != nil {
+	if err := p.source.update(ctx); err != nil {
 		return err
 	}
 	if first {

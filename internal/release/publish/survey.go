@@ -27,12 +27,12 @@ type survey struct {
 	signs map[string]string
 }
 
-func (p *Publisher) wants(subject string) bool {
+func (p *lists) wants(subject string) bool {
 	return pull.Follows(p.mirror.Set, subject) || p.Selection.Selects(subject)
 }
 
 // survey reads the IDs first, so whatever comes after the lists were read has an ID for the next round to find.
-func (p *Publisher) survey(ctx context.Context) (s survey, err error) {
+func (p *lists) survey(ctx context.Context) (s survey, err error) {
 	s.signs = map[string]string{}
 	if s.contexts, s.contextsMoved, err = p.contexts(ctx); err != nil {
 		return s, err
@@ -41,7 +41,7 @@ func (p *Publisher) survey(ctx context.Context) (s survey, err error) {
 		return s, err
 	}
 	// What a restore has not written yet would pass for deleted.
-	if restoring, err := p.puller.Client.Restoring(ctx); err != nil || restoring {
+	if restoring, err := p.Client.Restoring(ctx); err != nil || restoring {
 		return s, cmp.Or(err, fmt.Errorf("%w, and a restore is unfinished", errLost))
 	}
 	count, err := p.compareSubjects(ctx, &s)
@@ -51,19 +51,19 @@ func (p *Publisher) survey(ctx context.Context) (s survey, err error) {
 	return s, p.compareLatest(ctx, &s, count)
 }
 
-func (p *Publisher) contexts(ctx context.Context) (names []string, moved bool, err error) {
-	names, reply, err := p.puller.Client.Contexts(ctx)
+func (p *lists) contexts(ctx context.Context) (names []string, moved bool, err error) {
+	names, reply, err := p.Client.Contexts(ctx)
 	before := p.mirror.Set.Snapshot(registry.Contexts().URI)
 	moved = reply.OK() && (before == nil || len(gjson.Parse(before.Body).Array()) != len(names))
 	return slices.Compact(slices.Sorted(slices.Values(append(names, schema.DefaultContext)))), moved, err
 }
 
 // compareSubjects finds the subjects that are new or deleted. It returns how many are live.
-func (p *Publisher) compareSubjects(ctx context.Context, s *survey) (int, error) {
+func (p *lists) compareSubjects(ctx context.Context, s *survey) (int, error) {
 	live, stored := map[string]bool{}, map[string]bool{}
 	for deletedToo, listed := range map[bool]map[string]bool{false: live, true: stored} {
 		call := registry.Subjects().Deleted(deletedToo)
-		names, reply, err := registry.ReadAll[string](ctx, p.puller.Client, call)
+		names, reply, err := registry.ReadAll[string](ctx, p.Client, call)
 		if err = cmp.Or(err, reply.Err()); err != nil {
 			return 0, fmt.Errorf("the list of subjects: %w", err)
 		}
@@ -75,7 +75,7 @@ func (p *Publisher) compareSubjects(ctx context.Context, s *survey) (int, error)
 	}
 	all := map[string]bool{}
 	if len(s.contexts) > 1 && !spansContexts(stored) {
-		others, err := p.puller.Client.SubjectsOfContexts(ctx, s.census.Heard)
+		others, err := p.Client.SubjectsOfContexts(ctx, s.census.Heard)
 		if err != nil {
 			return 0, err
 		}
@@ -125,7 +125,7 @@ func recordOf(set *bundle.Set, subject string) *bundle.Subject {
 func latestOf(set *bundle.Set, subject string) int { return recordOf(set, subject).Latest }
 
 // compareLatest finds a new version that has an old ID, a latest version that was deleted, and a new alias.
-func (p *Publisher) compareLatest(ctx context.Context, s *survey, subjects int) error {
+func (p *lists) compareLatest(ctx context.Context, s *survey, subjects int) error {
 	latest, cut, err := p.listLatest(ctx, subjects, len(s.contexts) > 1)
 	if err == nil && !cut {
 		err = p.askLatest(ctx, latest)

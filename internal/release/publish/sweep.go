@@ -29,7 +29,7 @@ func (p *Publisher) sweep(ctx context.Context, share float64) error {
 	begins := p.sweeping.total == 0
 	if begins {
 		for _, s := range p.mirror.Subjects {
-			if pull.Follows(p.mirror.Set, s.Name) && !s.Skipped { // each round tries those
+			if p.source.follows(s.Name) && !s.Skipped { // each round tries those
 				p.sweeping.left = append(p.sweeping.left, s.Name)
 			}
 		}

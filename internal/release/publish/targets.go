@@ -55,6 +55,9 @@ func (p *Publisher) load(ctx context.Context, at *place) (b *bundle.Bundle, file
 		if err == nil && b.Name != p.Name {
 			err = fmt.Errorf("its name is %q, not %q; check --name", b.Name, p.Name)
 		}
+		if err == nil {
+			err = b.CheckAPI(p.api)
+		}
 		if err != nil {
 			err = fmt.Errorf("it holds a bundle that is not this mirror, and is left as it is: %w", err)
 		}
@@ -108,7 +111,7 @@ func (p *Publisher) lackedBy(theirs *bundle.Bundle) (lacked []bundle.Version) {
 		if set.Version(v.Subject, v.Version) != nil {
 			v.Displace()
 		}
-		if lacked = append(lacked, v); pull.Follows(p.mirror.Set, v.Subject) {
+		if lacked = append(lacked, v); p.source.follows(v.Subject) {
 			p.unsure = append(p.unsure, v.Subject)
 		}
 	}

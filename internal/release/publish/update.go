@@ -1,11 +1,9 @@
 package publish
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
@@ -13,78 +11,23 @@ import (
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/internal/release/pull"
-	"github.com/schemacar/schemacar/schema"
 )
 
-// update brings the mirror up to date with what the registry's lists show.
-func (p *Publisher) update(ctx context.Context) error {
-	s, err := p.survey(ctx)
-	if err != nil {
-		return err
-	}
-	p.census = &s.census
-	changed := slices.Concat(p.unsure, slices.Collect(maps.Keys(p.skipped)))
-	for subject, sign := range s.signs {
-		if p.misleading[subject] != sign {
-			changed = append(changed, subject)
-		}
-	}
+// due adds to some subjects those that an earlier round has left unread.
+func (p *Publisher) due(subjects []string) []string {
 	// The user gives up on a subject that cannot be read by excluding it.
-	changed = slices.DeleteFunc(changed, func(subject string) bool {
+	return slices.DeleteFunc(slices.Concat(subjects, p.unsure, slices.Collect(maps.Keys(p.skipped))), func(subject string) bool {
 		return p.Selection.Excludes(subject) && recordOf(p.mirror.Set, subject).Skipped
 	})
-	before := p.mirror.Digest
-	if err := p.refresh(ctx, pull.Change{Subjects: changed, Settings: s.contextsMoved || !p.hasSettings}); err != nil {
+}
+
+// readAgain reads the subjects that are due, and the settings if they have moved or are not known.
+func (p *Publisher) readAgain(ctx context.Context, due []string, settingsMoved bool) error {
+	if err := p.refresh(ctx, pull.Change{Subjects: due, Settings: settingsMoved || !p.hasSettings}); err != nil {
 		return err
 	}
 	p.unsure, p.hasSettings = nil, true
-	for _, subject := range changed {
-		if delete(p.misleading, subject); p.mirror.Digest == before {
-			p.misleading[subject] = s.signs[subject]
-		}
-	}
-	holders, err := p.holdersOfNew(ctx, s.highest)
-	if err == nil {
-		err = p.refresh(ctx, pull.Change{Subjects: holders})
-	}
-	if err != nil {
-		return err
-	}
-	return p.note(s)
-}
-
-// note puts into the mirror what the survey itself has read.
-func (p *Publisher) note(s survey) error {
-	content := p.mirror.Content
-	traits, moved := &content.Traits, !reflect.DeepEqual(content.Traits.Coverage, s.census.Coverage(p.Selection, content))
-	traits.HighestIDs = maps.Collect(maps.All(traits.HighestIDs))
-	for context, id := range s.highest {
-		moved = moved || id > traits.HighestIDs[context]
-		if id > traits.HighestIDs[context] {
-			traits.HighestIDs[context] = id
-		}
-	}
-	if traits.Elsewhere != nil {
-		known := len(traits.Elsewhere)
-		traits.Elsewhere = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.elsewhere, traits.Elsewhere))))
-		moved = moved || len(traits.Elsewhere) > known
-	}
-	for _, list := range s.lists {
-		before := cmp.Or(p.mirror.Set.Snapshot(list.URI), &bundle.Snapshot{})
-		if !p.Selection.IsWhole() {
-			list.Body = ""
-		}
-		if before.Body != list.Body {
-			content.Snapshots, moved = withoutSnapshots(content.Snapshots, list.URI), true
-			if list.Body != "" {
-				content.Snapshots = append(content.Snapshots, list)
-			}
-		}
-	}
-	if !moved {
-		return nil
-	}
-	return p.hold(content)
+	return nil
 }
 
 func withoutSnapshots(all []bundle.Snapshot, uris ...string) []bundle.Snapshot {
@@ -93,6 +36,7 @@ func withoutSnapshots(all []bundle.Snapshot, uris ...string) []bundle.Snapshot {
 
 // hold makes some content the mirror, if a sidecar would take it.
 func (p *Publisher) hold(content bundle.Content) error {
+	content.API = p.api
 	if p.census != nil {
 		content.Traits.Coverage = p.census.Coverage(p.Selection, content)
 	}
@@ -132,7 +76,7 @@ func (p *Publisher) refreshOrSkip(ctx context.Context, change pull.Change) (foun
 	if len(change.Subjects) == 0 || reasonOf(err) != Unavailable {
 		return nil, err
 	}
-	if _, unwell := p.checkIDs(ctx, p.mirror.Set, []string{schema.DefaultContext}); unwell != nil {
+	if unwell := p.source.check(ctx); unwell != nil {
 		return nil, unwell
 	}
 	if len(change.Subjects) == 1 && !change.Settings {
@@ -153,9 +97,9 @@ func (p *Publisher) refreshOrSkip(ctx context.Context, change pull.Change) (foun
 }
 
 func (p *Publisher) tryRefresh(ctx context.Context, change pull.Change) (found []string, err error) {
-	content, found, err := p.puller.Refresh(ctx, p.mirror, p.Selection, change)
+	content, found, err := p.source.Refresh(ctx, p.mirror, p.Selection, change)
 	if err == nil && purged(content.Versions) > purged(p.mirror.Versions) { // the registry may have lost its data since the round began
-		_, err = p.checkIDs(ctx, p.mirror.Set, nil)
+		err = p.source.check(ctx)
 	}
 	if err == nil {
 		err = p.repin(&content)
@@ -203,7 +147,7 @@ func (p *Publisher) skip(subject string, cause error) error {
 		p.Log.Error("a subject cannot be mirrored, and is tried again in each round; mend it, or leave it out with --exclude", "subject", subject, "error", cause)
 	}
 	p.skipped[subject] = true
-	if !pull.Follows(p.mirror.Set, subject) {
+	if !p.source.follows(subject) {
 		return nil
 	}
 	content := p.mirror.Content

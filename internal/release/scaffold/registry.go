@@ -137,7 +137,7 @@ func (e *exporter) version(stored *bundle.Version, folder string) (*manifest.Ver
 	if err != nil {
 		return nil, err
 	}
-	entry.ID, entry.GUID = stored.ID, stored.GUID
+	entry.ID, entry.GUID = stored.SchemaID(), stored.GUID
 	e.lock.Set(e.registry, stored.Subject, stored.Version, entry)
 	v := &manifest.Version{
 		Version: stored.Version, File: path.Join(folder, fmt.Sprintf("v%d.%s", stored.Version, endings[d.Language()])), Deleted: stored.Deleted,
