@@ -9,7 +9,7 @@ import (
 	"github.com/schemacar/schemacar/internal/registry/azure"
 	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/internal/release/azurepull"
-"github.com/schemacar/schemacar/internal/release/publish"
+	"github.com/schemacar/schemacar/internal/release/publish"
 	"github.com/schemacar/schemacar/internal/release/pull"
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/schema"
@@ -26,21 +26,21 @@ var apis = map[schema.API]struct {
 	admit        func(pull.Selection) error
 	puller       func(*upstream.Client, pull.Options) puller
 	catalog      func(*upstream.Client) *catalog.Catalog
-	publisher func(*upstream.Client, pull.Options, publish.Config) (*publish.Publisher, error)
+	publisher    func(*upstream.Client, pull.Options, publish.Config) (*publish.Publisher, error)
 	alsoCompared string // by the puller, besides the versions
 }{
 	schema.Confluent: {
 		admit:        func(pull.Selection) error { return nil },
 		puller:       func(client *upstream.Client, o pull.Options) puller { return pull.New(client, o) },
 		catalog:      func(client *upstream.Client) *catalog.Catalog { return catalog.FromRegistry(registry.New(client)) },
-publisher: publish.OfConfluent,
+		publisher:    publish.OfConfluent,
 		alsoCompared: "the deletes, configs and associations",
 	},
 	schema.Azure: {
 		admit:        azurepull.Admit,
 		puller:       func(client *upstream.Client, o pull.Options) puller { return azurepull.New(client, o) },
 		catalog:      func(client *upstream.Client) *catalog.Catalog { return catalog.FromAzure(azure.New(client)) },
-publisher: publish.OfAzure,
+		publisher:    publish.OfAzure,
 		alsoCompared: "the deletes",
 	},
 }

@@ -130,7 +130,7 @@ func (b *buildCmd) options(ctx context.Context, c console, m *manifest.Manifest)
 	}
 	o = build.Options{
 		Registry: release.Local + strings.TrimPrefix(cmp.Or(b.Registry, m.Name), release.Local),
-		API: b.API, Register: b.Register, Supersede: b.Supersede, RegistryGate: b.Gate == "registry",
+		API:      b.API, Register: b.Register, Supersede: b.Supersede, RegistryGate: b.Gate == "registry",
 	}
 	if len(b.Upstream) > 0 || b.Register {
 		o.Client, o.Registry, err = b.connect(ctx)

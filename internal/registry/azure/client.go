@@ -3,6 +3,7 @@
 package azure
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,18 +14,18 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/schema"
 )
 
+// What every URI starts and ends with. That version is the first that has every type.
 const (
-	root       = "/$schemaGroups"
-	apiVersion = "?api-version=2023-07-01" // the first that has every type
-	maxPages   = 10_000
+	Root       = "/$schemaGroups"
+	APIVersion = "?api-version=2023-07-01"
 )
+
+const maxPages = 10_000
 
 // ErrNoList is why subjects must be named.
 var ErrNoList = errors.New("the API of Azure's registry cannot list a group's schemas")
@@ -35,32 +36,16 @@ type Client struct{ transport registry.Transport }
 // New returns a client.
 func New(transport registry.Transport) *Client { return &Client{transport} }
 
-// An Error is the registry's refusal.
-type Error struct {
-	status int
-	code, message string
-}
-
-func (e *Error) Error() string {
-	return fmt.Sprintf("the registry answered %d %s: %s", e.status, e.code, e.message)
-}
-
-// Status returns the HTTP status.
-func (e *Error) Status() int { return e.status }
-
 // IsMissing reports whether the registry said that it lacks something. It does not say what: the group, the name or the version.
 func IsMissing(err error) bool {
-	refusal, ok := errors.AsType[*Error](err)
-	return ok && refusal.status == http.StatusNotFound && refusal.code == "ItemNotFound"
+	refusal, ok := errors.AsType[*schema.Error](err)
+	return ok && refusal.Status() == http.StatusNotFound
 }
 
+// do returns a refusal as a *schema.Error.
 func (c *Client) do(ctx context.Context, r upstream.Request) (upstream.Response, error) {
 	response, err := c.transport.Do(ctx, r)
-	if err != nil || response.Status < http.StatusBadRequest {
-		return response, err
-	}
-	said := gjson.GetBytes(response.Body, "error")
-	return response, &Error{response.Status, said.Get("code").Str, said.Get("message").Str}
+	return response, cmp.Or(err, response.Err())
 }
 
 // ByID reads the version that has an ID.
@@ -68,7 +53,7 @@ func (c *Client) ByID(ctx context.Context, id schema.ID) (schema.Version, error)
 	if !IsID(id) {
 		return schema.Version{}, fmt.Errorf("%.60q is no id of Azure's registry, which has 32 hex digits", id)
 	}
-	v, err := c.read(ctx, root+"/$schemas/"+string(id))
+	v, err := c.read(ctx, Root+"/$schemas/"+string(id))
 	if err == nil && v.SchemaID() != id {
 		return schema.Version{}, fmt.Errorf("the registry gave id %s for id %s", v.SchemaID(), id)
 	}
@@ -77,7 +62,7 @@ func (c *Client) ByID(ctx context.Context, id schema.ID) (schema.Version, error)
 
 // Version reads a version by its number.
 func (c *Client) Version(ctx context.Context, subject string, number int) (schema.Version, error) {
-	path, err := pathOf(subject)
+	path, err := PathOf(subject)
 	if err != nil {
 		return schema.Version{}, err
 	}
@@ -89,11 +74,11 @@ func (c *Client) Version(ctx context.Context, subject string, number int) (schem
 }
 
 func (c *Client) read(ctx context.Context, path string) (schema.Version, error) {
-	response, err := c.do(ctx, upstream.Request{URI: path + apiVersion})
+	response, err := c.do(ctx, upstream.Request{URI: path + APIVersion, Judge: hasPlace})
 	if err != nil {
 		return schema.Version{}, err
 	}
-	v, err := placeIn(response.Header)
+	v, err := PlaceIn(response.Header)
 	v.Type, v.Text = TypeOf(response.Header.Get("Content-Type")), string(response.Body)
 	switch {
 	case err != nil:
@@ -106,8 +91,8 @@ func (c *Client) read(ctx context.Context, path string) (schema.Version, error) 
 	return v, nil
 }
 
-// placeIn reads the headers that say which version an answer is about.
-func placeIn(header http.Header) (v schema.Version, err error) {
+// PlaceIn reads the headers that say which version an answer is about.
+func PlaceIn(header http.Header) (v schema.Version, err error) {
 	v.Subject = header.Get("Schema-Group-Name") + "/" + header.Get("Schema-Name")
 	id := schema.ID(header.Get("Schema-Id"))
 	v.Version, err = strconv.Atoi(header.Get("Schema-Version"))
@@ -116,6 +101,11 @@ func placeIn(header http.Header) (v schema.Version, err error) {
 	}
 	v.SetID(id)
 	return v, nil
+}
+
+func hasPlace(r upstream.Response) error {
+	_, err := PlaceIn(r.Header)
+	return err
 }
 
 // Lookup returns the subject, number and ID of the version that the registry takes a schema for.
@@ -130,21 +120,22 @@ func (c *Client) Register(ctx context.Context, subject string, d schema.Definiti
 
 // send takes a request whose URI is what follows the schema's path.
 func (c *Client) send(ctx context.Context, r upstream.Request, subject string, d schema.Definition) (schema.Version, error) {
-	path, err := pathOf(subject)
+	path, err := PathOf(subject)
 	if err != nil {
 		return schema.Version{}, err
 	}
-	r.URI, r.Header, r.Body = path+r.URI+apiVersion, http.Header{"Content-Type": {ContentType(d.Language())}}, []byte(d.Text)
+	r.URI, r.Header, r.Body = path+r.URI+APIVersion, http.Header{"Content-Type": {ContentType(d.Language())}}, []byte(d.Text)
+	r.Judge = hasPlace
 	response, err := c.do(ctx, r)
 	if err != nil {
 		return schema.Version{}, err
 	}
-	return placeIn(response.Header)
+	return PlaceIn(response.Header)
 }
 
 // Numbers returns those of a subject's versions in ascending order, and none if there is no such subject.
 func (c *Client) Numbers(ctx context.Context, subject string) ([]int, error) {
-	path, err := pathOf(subject)
+	path, err := PathOf(subject)
 	if err != nil {
 		return nil, err
 	}
@@ -156,12 +147,12 @@ func (c *Client) Numbers(ctx context.Context, subject string) ([]int, error) {
 }
 
 // Groups returns the groups that these credentials may use.
-func (c *Client) Groups(ctx context.Context) ([]string, error) { return list[string](ctx, c, root) }
+func (c *Client) Groups(ctx context.Context) ([]string, error) { return list[string](ctx, c, Root) }
 
 // list sorts all the pages' items. A page may repeat the one before it. Of the link to the next
 // it takes only the query, since the link names Azure's own host even behind a gateway.
 func list[T int | string](ctx context.Context, c *Client, path string) (items []T, _ error) {
-	query := apiVersion
+	query := APIVersion
 	for range maxPages {
 		response, err := c.do(ctx, upstream.Request{URI: path + query})
 		if err != nil {

@@ -33,9 +33,10 @@ func GroupOf(subject string) string {
 	return group
 }
 
-func pathOf(subject string) (string, error) {
+// PathOf returns the escaped path of a subject.
+func PathOf(subject string) (string, error) {
 	group, name, _ := strings.Cut(subject, "/")
-	return root + "/" + url.PathEscape(group) + "/schemas/" + url.PathEscape(name), CheckSubject(subject)
+	return Root + "/" + url.PathEscape(group) + "/schemas/" + url.PathEscape(name), CheckSubject(subject)
 }
 
 var contentTypes = map[schema.Type]string{

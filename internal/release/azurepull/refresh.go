@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/release"
@@ -45,7 +47,7 @@ func (p *Puller) Refresh(ctx context.Context, before *release.Release, s pull.Se
 	}
 	versions, err := merge(before, numbers, read)
 	content = Content(before.Subjects, versions)
-	content.Traits = before.Traits
+	content.Traits, content.Snapshots = before.Traits, withSpellings(before.Snapshots, s.Spellings, versions)
 	for i := range content.Subjects {
 		if _, listed := numbers[content.Subjects[i].Name]; listed {
 			content.Subjects[i].Skipped = false
@@ -111,6 +113,19 @@ func merge(before *release.Release, numbers map[string][]int, read []bundle.Vers
 		kept = append(kept, old)
 	}
 	return append(kept, read...), nil
+}
+
+// withSpellings adds to some snapshots each spelling whose version is still the one that its sidecar saw.
+func withSpellings(snapshots []bundle.Snapshot, spellings []bundle.Spelling, versions []bundle.Version) []bundle.Snapshot {
+	for _, s := range spellings {
+		isSeen := func(v bundle.Version) bool {
+			return v.OpaqueID == s.ID && !v.Deleted && bundle.TextDigest(gjson.Parse(v.Schema).Str) == s.Schema
+		}
+		if fresh := s.Snapshot(); slices.ContainsFunc(versions, isSeen) {
+			snapshots = append(slices.DeleteFunc(slices.Clone(snapshots), func(old bundle.Snapshot) bool { return old.URI == fresh.URI }), fresh)
+		}
+	}
+	return snapshots
 }
 
 // Content returns that of some versions. It has a record for each subject that has a live version or an earlier record.

@@ -20,13 +20,13 @@ import (
 	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/internal/release/pull"
 	"github.com/schemacar/schemacar/internal/upstream"
-"github.com/schemacar/schemacar/schema"
+	"github.com/schemacar/schemacar/schema"
 )
 
 // Options say where the IDs come from, and what is checked.
 type Options struct {
 	Registry string
-	API schema.API
+	API      schema.API
 	// Client is nil when IDs are assigned locally.
 	Client    *upstream.Client
 	Pull      pull.Options // its Warn is also Build's
@@ -46,7 +46,7 @@ func (e InputError) Unwrap() error { return e.error }
 type builder struct {
 	Options
 	*project
-	api api
+	api      api
 	theirs   *theirs    // nil without a registry
 	lacking  []*version // in the order in which to register them
 	problems []Problem  // of aliases, which have no version to hold them

@@ -7,8 +7,8 @@ import (
 	"net/http"
 
 	"github.com/schemacar/schemacar/bundle"
+	"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/catalog/manifest"
-"github.com/schemacar/schemacar/internal/catalog"
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/release/pull"
 	"github.com/schemacar/schemacar/schema"
@@ -157,4 +157,3 @@ func (b *confluent) mode(ctx context.Context, subject string) (registry.Mode, er
 	}
 	return registry.NoMode, nil
 }
-

@@ -8,7 +8,7 @@ import (
 
 	"github.com/schemacar/schemacar/internal/catalog/manifest"
 	"github.com/schemacar/schemacar/internal/registry"
-"github.com/schemacar/schemacar/internal/release/pull"
+	"github.com/schemacar/schemacar/internal/release/pull"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -42,15 +42,9 @@ func (v *version) waitsOnFailure() bool {
 
 func (v *version) skipped() bool { return v.entry.ID == "" && v.action == "" }
 
-// A refusal is an error in the words of either API.
-type refusal interface {
-	error
-	Status() int
-}
-
 // refuse makes a problem of an error, and returns one that says nothing of the version.
 func (v *version) refuse(err error) error {
-	if refusal, ok := errors.AsType[refusal](err); isOutage(err) || ok && slices.Contains([]int{401, 403}, refusal.Status()) {
+	if refusal, ok := errors.AsType[*schema.Error](err); isOutage(err) || ok && slices.Contains([]int{401, 403}, refusal.Status()) {
 		return v.blame(err)
 	} else if err != nil {
 		v.fail(Refused, "%v: %v", v, err)

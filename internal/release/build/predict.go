@@ -127,4 +127,3 @@ func (b *confluent) highestIDs() map[string]int {
 	}
 	return highest
 }
-

@@ -39,11 +39,11 @@ const (
 
 // A Change is one step of a build.
 type Change struct {
-	Action  Action `json:"action"`
-	Subject string `json:"subject"`
-	Version int    `json:"version"`
-	ID schema.ID `json:"id,omitempty"`
-	File    string `json:"file"`
+	Action  Action    `json:"action"`
+	Subject string    `json:"subject"`
+	Version int       `json:"version"`
+	ID      schema.ID `json:"id,omitempty"`
+	File    string    `json:"file"`
 	// Unlisted marks a file that no manifest has, and that an import leads to.
 	Unlisted   bool               `json:"unlisted,omitempty"`
 	References []schema.Reference `json:"references,omitempty"`

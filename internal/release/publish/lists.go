@@ -99,4 +99,3 @@ func (p *lists) note(s survey) error {
 	}
 	return p.hold(content)
 }
-

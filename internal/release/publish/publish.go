@@ -17,7 +17,7 @@ import (
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/release"
 	"github.com/schemacar/schemacar/internal/release/pull"
-"github.com/schemacar/schemacar/schema"
+	"github.com/schemacar/schemacar/schema"
 )
 
 // Config says what is mirrored, and where to.
@@ -35,7 +35,7 @@ type Config struct {
 // A Publisher keeps one mirror. It is not safe for concurrent use.
 type Publisher struct {
 	Config
-	api schema.API
+	api    schema.API
 	source source
 	places []place
 
