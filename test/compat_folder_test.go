@@ -22,6 +22,7 @@ func repository(t *testing.T, files ...string) harness.With {
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.invalid", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.invalid",
 	}
 	in.Script(t, `git init -q -b main; git add -A; git commit -qm first`)
+	in.Concurrent = true // the files of a folder are checked side by side
 	return in
 }
 

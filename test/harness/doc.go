@@ -45,7 +45,7 @@ func (w With) RunDoc(t testing.TB, page string, replace ...string) Result {
 // the PATH. The first one that fails, fails the test. Background jobs end with it.
 func (w With) Script(t testing.TB, script string) Result {
 	t.Helper()
-	Binary(t)
+	binary(t, false)
 	if w.Dir == "" {
 		w.Dir = t.TempDir()
 	}

@@ -1,24 +1,17 @@
 // Package harness drives the built schemacar binary from tests.
 //
 // A package that uses it calls Main from its TestMain. The binary is built once
-// for each test process, with the race detector if the tests have it. If
+// for each test process, and once more with the race detector if the tests have it. If
 // SCHEMACAR_BINARY is set, that file is used instead. No other SCHEMACAR_
 // variable of the tests' environment reaches it.
 package harness
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
-	"slices"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 )
@@ -53,61 +46,6 @@ func Root() string {
 		}
 	}
 	return folder
-}
-
-// Binary returns the path of the binary, whose name is schemacar.
-func Binary(t testing.TB) string {
-	t.Helper()
-	path, err := build()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-var build = sync.OnceValues(func() (string, error) {
-	if binFolder == "" {
-		return "", errors.New("this package needs: func TestMain(m *testing.M) { harness.Main(m) }")
-	}
-	path := filepath.Join(binFolder, "schemacar")
-	if given := os.Getenv("SCHEMACAR_BINARY"); given != "" {
-		if !filepath.IsAbs(given) {
-			given = filepath.Join(Root(), given)
-		}
-		_, err := os.Stat(given)
-		return path, errors.Join(err, os.Symlink(given, path))
-	}
-	args := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", path}
-	if withRace() {
-		args = append(args, "-race")
-	}
-	command := exec.Command("go", append(args, "./cmd/schemacar")...)
-	command.Dir, command.Env = Root(), append(os.Environ(), "GOWORK=off")
-	if output, err := command.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building schemacar: %w\n%s", err, output)
-	}
-	return path, statSources()
-})
-
-func withRace() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}
-
-// statSources makes go test's cache depend on the binary's sources: it knows
-// only of the files that the test process itself has looked at.
-func statSources() error {
-	return filepath.WalkDir(Root(), func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil || path == Root():
-			return err
-		case entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || path == filepath.Join(Root(), "test")):
-			return fs.SkipDir
-		case filepath.Ext(path) == ".go":
-			_, err = os.Stat(path)
-		}
-		return err
-	})
 }
 
 // FreePorts returns different loopback ports, for a program that must be told its port ahead.

@@ -22,8 +22,10 @@ type With struct {
 	Stdin string
 	Env   []string // NAME=value, added to the tests' own
 	// MemoryMiB, if set, makes the process fail when its data grows past this. It
-	// has no effect under the race detector, which maps far more than it uses.
+	// then runs without the race detector, which maps far more than it uses.
 	MemoryMiB int
+	// Concurrent gives the race detector to a command that usually does one thing at a time.
+	Concurrent bool
 }
 
 // A Result is what a command printed, and its exit status.
@@ -47,7 +49,7 @@ func MustRun(t testing.TB, args ...string) Result {
 // Run runs schemacar to its end.
 func (w With) Run(t testing.TB, args ...string) Result {
 	t.Helper()
-	return w.run(t, Binary(t), args...)
+	return w.run(t, w.binary(t, args), args...)
 }
 
 // MustRun is Run for a command that has to succeed.
@@ -61,7 +63,7 @@ func (w With) MustRun(t testing.TB, args ...string) Result {
 }
 
 func (w With) command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	if w.MemoryMiB != 0 && !withRace() {
+	if w.MemoryMiB != 0 {
 		// The stack of each thread counts, so their number must not follow the machine's cores.
 		capped := fmt.Sprintf(`ulimit -d %d && GOMAXPROCS=2 exec "$0" "$@"`, w.MemoryMiB<<10)
 		program, args = "sh", append([]string{"-c", capped, program}, args...)
@@ -124,6 +126,10 @@ func Keys(t testing.TB) KeyPair {
 func Pull(t testing.TB, url string, keys KeyPair, args ...string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "bundle.tar.gz")
-	MustRun(t, append([]string{"bundle", "pull", "--upstream", url, "--key", keys.Private, "--out", path}, args...)...)
+	// It only sets a test up, so it does without the race detector.
+	result := With{}.run(t, binary(t, false), append([]string{"bundle", "pull", "--upstream", url, "--key", keys.Private, "--out", path}, args...)...)
+	if result.Code != 0 {
+		t.Fatalf("the pull's exit status is %d\n%s%s", result.Code, result.Stdout, result.Stderr)
+	}
 	return path
 }

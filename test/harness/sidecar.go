@@ -55,7 +55,7 @@ func (w With) Publish(t testing.TB, args ...string) *Sidecar {
 
 func (w With) start(t testing.TB, args []string) *Sidecar {
 	t.Helper()
-	s := &Sidecar{command: w.command(context.Background(), Binary(t), args...), exited: make(chan struct{})}
+	s := &Sidecar{command: w.command(context.Background(), w.binary(t, args), args...), exited: make(chan struct{})}
 	s.command.Stderr = &s.log
 	if err := s.command.Start(); err != nil {
 		t.Fatal(err)
