@@ -11,7 +11,7 @@ import (
 	"github.com/schemacar/schemacar/internal/upstream"
 	"github.com/schemacar/schemacar/metrics"
 	"github.com/schemacar/schemacar/proxy/internal/audit"
-	"github.com/schemacar/schemacar/proxy/internal/confluent"
+	"github.com/schemacar/schemacar/proxy/internal/httpapi"
 	"github.com/schemacar/schemacar/proxy/internal/inuse"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 	"github.com/schemacar/schemacar/proxy/internal/resolve"
@@ -44,7 +44,7 @@ type bundlesOnly struct {
 
 func (b *bundlesOnly) open(registry string, folder *cache.Cache, _ *inuse.Record, memos *memos) (*resolve.Holdings, resolve.Source) {
 	b.registry = registry
-	return resolve.NewHoldings(confluent.API{}, stored.None{}, folder, registry, memos.reset, b.config.Log), confluent.Offline{Registry: registry}
+	return resolve.NewHoldings(b.config.protocol(), stored.None{}, folder, registry, memos.reset, b.config.Log), b.config.protocol().Alone(registry)
 }
 
 func (b *bundlesOnly) isOurs(cluster string) bool {
@@ -87,16 +87,16 @@ func newRemote(lifetime context.Context, config Config, counts *metrics.Metrics)
 }
 
 func (r *remote) open(registry string, folder *cache.Cache, record *inuse.Record, memos *memos) (*resolve.Holdings, resolve.Source) {
-	c := r.config
-	store := &stored.Answers{Cache: folder, Codec: confluent.API{}, Registry: registry}
-	holdings := resolve.NewHoldings(confluent.API{}, store, folder, registry, memos.reset, c.Log)
+	c, api := r.config, r.config.protocol()
+	store := &stored.Answers{Cache: folder, Codec: api, Registry: registry}
+	holdings := resolve.NewHoldings(api, store, folder, registry, memos.reset, c.Log)
 	store.OnDisk = holdings.Sync
-	r.live = resolve.NewLive(r.lifetime, holdings, confluent.NewRemote(r.client, r.breaker), resolve.Settings{
+	r.live = resolve.NewLive(r.lifetime, holdings, api.Remote(httpapi.NewUpstream(r.client, r.breaker)), resolve.Settings{
 		TTL: c.TTL, MaxStale: c.MaxStale, NegativeTTL: c.NegativeTTL, ConfirmWait: c.ConfirmWait, ReadOnly: c.ReadOnly,
 		Log: c.Log, OnRebound: func() { r.auditor.Alarm() },
 	})
 	r.auditor = audit.New(audit.Config{Live: r.live, View: holdings.View, Record: record, Period: c.Revalidate, Throttled: r.client.Throttled, OnSettled: memos.forget})
-	return holdings, confluent.Predicting{Source: r.live}
+	return holdings, api.Around(r.live)
 }
 
 func (r *remote) run(ctx context.Context) {

@@ -13,6 +13,7 @@ import (
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/loopback"
 	"github.com/schemacar/schemacar/internal/upstream"
+	"github.com/schemacar/schemacar/schema"
 )
 
 // ErrConfig marks an error of Run that lies in its Config.
@@ -25,7 +26,7 @@ type Config struct {
 	AllowRemote         bool
 	TLS                 TLS
 
-	Upstream upstream.Config // without URLs, the bundles are the whole registry
+	Upstream upstream.Config // without URLs, the bundles are the whole registry; its API is also the one that is served
 	Registry string
 	ReadOnly bool
 
@@ -49,6 +50,8 @@ type Config struct {
 
 func (c *Config) check() error {
 	switch {
+	case c.protocol() == nil:
+		return schema.ErrUnknownAPI
 	case len(c.Upstream.URLs) == 0 && len(c.Bundles)+len(c.OptionalBundles) == 0:
 		return errors.New("there is nothing to serve: give --bundle, --upstream or both")
 	case len(c.Bundles)+len(c.OptionalBundles) > 0 && len(c.Trust) == 0:

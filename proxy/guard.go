@@ -10,7 +10,6 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/schemacar/schemacar/internal/loopback"
-	"github.com/schemacar/schemacar/proxy/internal/confluent"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 )
 
@@ -31,16 +30,16 @@ func (s *sidecar) guard(address string, next fasthttp.RequestHandler) *guard {
 func (g *guard) handle(ctx *fasthttp.RequestCtx) {
 	defer g.recoverFrom(ctx)
 	header := &ctx.Request.Header
-	var why string
+	var why, next string
 	if host := borrow(header.Host()); g.checkHost && host != "" && !loopback.IsHost(host) {
-		why = "Its Host is not localhost or a loopback address; if that name is meant, start schemacar with --allow-remote."
+		why, next = "Its Host is not localhost or a loopback address.", "If that name is meant, start schemacar with --allow-remote."
 	} else if isCrossSite(header) {
-		why = "It comes from a web page of another site."
+		why, next = "It comes from a web page of another site.", "Send it from a program, or from a page on localhost."
 	} else {
 		g.next(ctx)
 		return
 	}
-	g.api.refuse(ctx, confluent.Refuse(query.FromMemory, query.Forbidden, http.StatusForbidden*100+1, "schemacar refuses this request. %s", why))
+	g.api.refuse(ctx, query.Rejection(http.StatusForbidden, query.Forbidden, "schemacar refuses this request. %s", why).Then("%s", next))
 }
 
 func isCrossSite(header *fasthttp.RequestHeader) bool {
@@ -56,15 +55,16 @@ func (g *guard) recoverFrom(ctx *fasthttp.RequestCtx) {
 	if cause := recover(); cause != nil {
 		g.api.log.Error("panic while answering a request", "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
 		ctx.Response.Reset()
-		g.api.refuse(ctx, confluent.Refuse(query.FromMemory, "", http.StatusInternalServerError*100+1, "schemacar failed on this request; its log says where."))
+		g.api.refuse(ctx, query.Rejection(http.StatusInternalServerError, "", "schemacar failed on this request.").Then("Its log says where."))
 	}
 }
 
 // handleUnreadable answers a request that could not be read. It never quotes it.
 func (g *guard) handleUnreadable(ctx *fasthttp.RequestCtx, err error) {
-	a := confluent.Refuse(query.FromMemory, query.BadRequest, http.StatusBadRequest, "The request is not valid HTTP/1.1, or did not come in time.")
+	a := query.Rejection(http.StatusBadRequest, query.BadRequest, "The request is not valid HTTP/1.1, or did not come in time.").Then("Send it again.")
 	if _, long := errors.AsType[*fasthttp.ErrSmallBuffer](err); long {
-		a = confluent.Refuse(query.FromMemory, query.Limit, http.StatusRequestHeaderFieldsTooLarge, "The request's headers are past the limit of %d bytes; raise --max-headers.", g.maxHeaders)
+		a = query.Rejection(http.StatusRequestHeaderFieldsTooLarge, query.Limit, "The request's headers are past the limit of %d bytes.", g.maxHeaders).
+			Then("Send fewer, or raise --max-headers.")
 	}
 	g.api.refuse(ctx, a)
 }

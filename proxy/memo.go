@@ -14,12 +14,6 @@ import (
 	"github.com/schemacar/schemacar/proxy/internal/query"
 )
 
-// A question is a request exactly as it was spelled.
-type question struct {
-	method, uri, body string
-	tolerant          bool // as in query.Caller
-}
-
 // memos holds the present memo. Whatever could change an answer replaces it with an empty one.
 type memos struct {
 	budget  func() int64 // what the cache leaves of --cache-memory
@@ -30,7 +24,7 @@ type memos struct {
 // A memo repeats answers without reading, parsing or matching anything again.
 type memo struct {
 	mu      sync.RWMutex
-	answers map[question]memoized
+	answers map[httpapi.Request]memoized
 	size    int64
 }
 
@@ -48,12 +42,15 @@ type memoized struct {
 }
 
 type rarelyMemoized struct {
+	header      []field
 	tallies     []*inuse.Tally // after the first
 	claim       *inuse.Claim
 	unconfirmed prometheus.Counter
 }
 
-const memoOverhead = 256
+type field struct{ name, value string }
+
+const memoOverhead, fieldOverhead = 256, 48
 
 func newMemos(budget func() int64) *memos {
 	m := &memos{budget: budget, started: time.Now()}
@@ -61,18 +58,18 @@ func newMemos(budget func() int64) *memos {
 	return m
 }
 
-func (m *memos) reset() { m.present.Store(&memo{answers: map[question]memoized{}}) }
+func (m *memos) reset() { m.present.Store(&memo{answers: map[httpapi.Request]memoized{}}) }
 
 func (m *memos) current() *memo { return m.present.Load() }
 
 // repeat answers a request from the memo, if it can. It allocates nothing.
-func (m *memos) repeat(ctx *fasthttp.RequestCtx, q question) bool {
-	present := m.current()
+func (h *handler) repeat(ctx *fasthttp.RequestCtx, q httpapi.Request) bool {
+	present := h.memos.current()
 	present.mu.RLock()
 	found := present.answers[q]
 	present.mu.RUnlock()
 	began := ctx.Time()
-	if found.series == nil || began.Sub(m.started) >= found.until {
+	if found.series == nil || began.Sub(h.memos.started) >= found.until {
 		return false
 	}
 	if found.tally != nil {
@@ -81,15 +78,18 @@ func (m *memos) repeat(ctx *fasthttp.RequestCtx, q question) bool {
 	if found.mark != nil {
 		found.mark.Touch()
 	}
+	h.writeAnswer(ctx, int(found.status), found.source, found.body, func() {})
 	if found.rare != nil {
-		found.rare.count(began)
+		found.rare.repeat(ctx, began)
 	}
-	writeAnswer(ctx, int(found.status), found.source, found.body, func() {})
 	found.series.Observe(time.Since(began))
 	return true
 }
 
-func (r *rarelyMemoized) count(at time.Time) {
+func (r *rarelyMemoized) repeat(ctx *fasthttp.RequestCtx, at time.Time) {
+	for _, field := range r.header {
+		ctx.Response.Header.Add(field.name, field.value)
+	}
 	for _, tally := range r.tallies {
 		tally.Count(at)
 	}
@@ -111,8 +111,14 @@ func (h *handler) memoized(q query.Query, a query.Answer, r httpapi.Response, ta
 	if len(tallies) > 0 {
 		entry.tally, tallies = tallies[0], tallies[1:]
 	}
-	if len(tallies) > 0 || claim != nil || a.Doubt != "" {
-		entry.rare = &rarelyMemoized{tallies: tallies, claim: claim}
+	if len(tallies) > 0 || claim != nil || a.Doubt != "" || len(r.Header) > 0 {
+		entry.rare = &rarelyMemoized{header: make([]field, 0, len(r.Header)), tallies: tallies, claim: claim}
+	}
+	for name, values := range r.Header {
+		for _, value := range values {
+			entry.rare.header = append(entry.rare.header, field{name, value})
+			entry.size += int32(fieldOverhead + len(value))
+		}
 	}
 	if a.Doubt != "" {
 		entry.rare.unconfirmed = h.counts.Unconfirmed(string(a.Doubt))
@@ -121,14 +127,14 @@ func (h *handler) memoized(q query.Query, a query.Answer, r httpapi.Response, ta
 }
 
 // put leaves out an answer that would push many others out.
-func (m *memo) put(q question, entry memoized, budget int64) {
-	size := int64(entry.size) + int64(len(q.uri)+len(q.body)+len(entry.body))
+func (m *memo) put(q httpapi.Request, entry memoized, budget int64) {
+	size := int64(entry.size) + int64(len(q.URI)+len(q.Variant)+len(q.Body)+len(entry.body))
 	if size > min(budget/4, 1<<30) {
 		return
 	}
 	// Side by side, one fetch from memory brings them, and none keeps a longer text alive.
-	all := q.method + q.uri + q.body + entry.body
-	for _, part := range []*string{&q.method, &q.uri, &q.body, &entry.body} {
+	all := q.Method + q.URI + q.Variant + q.Body + entry.body
+	for _, part := range []*string{&q.Method, &q.URI, &q.Variant, &q.Body, &entry.body} {
 		*part, all = all[:len(*part)], all[len(*part):]
 	}
 	entry.size = int32(size)
@@ -144,7 +150,7 @@ func (m *memo) put(q question, entry memoized, budget int64) {
 	m.answers[q], m.size = entry, m.size+size
 }
 
-func (m *memo) drop(q question) {
+func (m *memo) drop(q httpapi.Request) {
 	m.size -= int64(m.answers[q].size)
 	delete(m.answers, q)
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/schemacar/schemacar/proxy/internal/confluent"
 	"github.com/schemacar/schemacar/proxy/internal/httpapi"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 )
@@ -17,8 +16,8 @@ import (
 const writeBuffer = 16 << 10
 
 // writeResponse reports whether the body goes out after the handler has returned. If so, sent is called then.
-func writeResponse(ctx *fasthttp.RequestCtx, source query.Source, r httpapi.Response, sent func()) (later bool) {
-	later = writeAnswer(ctx, r.Status, source, r.Body, sent)
+func (h *handler) writeResponse(ctx *fasthttp.RequestCtx, source query.Source, r httpapi.Response, sent func()) (later bool) {
+	later = h.writeAnswer(ctx, r.Status, source, r.Body, sent)
 	for name, values := range r.Header {
 		for _, value := range values {
 			ctx.Response.Header.Add(name, value)
@@ -30,10 +29,10 @@ func writeResponse(ctx *fasthttp.RequestCtx, source query.Source, r httpapi.Resp
 	return later
 }
 
-func writeAnswer(ctx *fasthttp.RequestCtx, status int, source query.Source, body string, sent func()) (later bool) {
+func (h *handler) writeAnswer(ctx *fasthttp.RequestCtx, status int, source query.Source, body string, sent func()) (later bool) {
 	response := &ctx.Response
 	response.SetStatusCode(status)
-	response.Header.SetContentType(confluent.ContentType)
+	response.Header.SetContentType(h.contentType)
 	response.Header.SetCanonical([]byte("Schemacar-Source"), []byte(source))
 	if len(body) <= writeBuffer {
 		response.SetBodyRaw(unsafe.Slice(unsafe.StringData(body), len(body))) // which fasthttp only reads

@@ -74,7 +74,7 @@ func newSidecar(ctx, lifetime context.Context, config Config) (_ *sidecar, err e
 		}
 	}
 	s.watcher, err = bundle.NewWatcher(ctx, bundle.WatchConfig{
-		Sources: config.Bundles, Optional: config.OptionalBundles, Trust: config.Trust, Registry: cmp.Or(config.Registry, s.backend.name()),
+		Sources: config.Bundles, Optional: config.OptionalBundles, Trust: config.Trust, Registry: cmp.Or(config.Registry, s.backend.name()), API: config.Upstream.API,
 		MaxSize: config.MaxBundle, MinSequence: config.MinSequence, CacheDir: config.CacheDir, Poll: config.Poll, CAFile: config.BundleCAFile,
 		HasUpstream: len(config.Upstream.URLs) > 0, Log: config.Log, OnAttempt: counts.BundleLoad,
 	})

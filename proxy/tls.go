@@ -14,7 +14,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/schemacar/schemacar/internal/upstream/credentials"
-	"github.com/schemacar/schemacar/proxy/internal/confluent"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 )
 
@@ -145,6 +144,7 @@ func (h *handler) onlyTLS(next fasthttp.RequestHandler) fasthttp.RequestHandler 
 			return
 		}
 		ctx.SetConnectionClose()
-		h.refuse(ctx, confluent.Refuse(query.FromMemory, query.BadRequest, http.StatusBadRequest, "This port speaks TLS, and the request was plain HTTP; use https:// in the registry's URL."))
+		h.refuse(ctx, query.Rejection(http.StatusBadRequest, query.BadRequest, "This port speaks TLS, and the request was plain HTTP.").
+			Then("In the registry's URL, use https:// in place of http://."))
 	}
 }

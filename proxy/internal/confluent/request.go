@@ -1,6 +1,6 @@
 // Package confluent is the Confluent Schema Registry's API, and the only part of the
 // sidecar that knows its routes and its JSON. A request becomes a query.Query, and a
-// query.Answer becomes a response. Remote puts a query to a real registry, and Offline
+// query.Answer becomes a response. The rest puts a query to a real registry, or
 // answers one from bundles alone.
 package confluent
 
@@ -195,16 +195,4 @@ func addOption(q *query.Query, name, value string) {
 		q.Options = url.Values{}
 	}
 	q.Options.Add(name, value)
-}
-
-// Relayed reports whether a header, in canonical case, goes through the sidecar.
-// Those that describe one connection or one encoding of the body do not.
-func Relayed(name string) bool {
-	switch name {
-	case "Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection", "Te", "Trailer",
-		"Transfer-Encoding", "Upgrade", "Host", "Expect", "Content-Length", "Accept-Encoding", "Date", "Schemacar-Source",
-		"If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since", "If-Range", "Range":
-		return false
-	}
-	return true
 }

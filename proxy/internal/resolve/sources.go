@@ -29,6 +29,8 @@ type API interface {
 	NoRoute() query.Answer
 	// WithText returns an answer with another text for its schema.
 	WithText(a query.Answer, text string) query.Answer
+	// MayWithhold reports whether some registries of this kind give less to a caller who is not tolerant.
+	MayWithhold() bool
 }
 
 // A Store keeps the registry's answers, and may forget any of them.

@@ -40,7 +40,7 @@ func (l *learner) askWhole(q query.Query, how Asking, at int64) query.Answer {
 	withholds, known := v.withholds()
 	how.Tolerant = how.Tolerant || withholds
 	a := l.registry.Ask(l.ctx, q, how)
-	if known || l.givesAll.Load() || a.Outcome != query.Found {
+	if known || !v.api.MayWithhold() || l.givesAll.Load() || a.Outcome != query.Found {
 		return a
 	}
 	if hasGUID := a.GUID != ""; hasGUID == how.Tolerant {

@@ -1,0 +1,35 @@
+package confluent
+
+import (
+	"strings"
+
+	"github.com/schemacar/schemacar/internal/registry"
+	"github.com/schemacar/schemacar/proxy/internal/httpapi"
+	"github.com/schemacar/schemacar/proxy/internal/query"
+	"github.com/schemacar/schemacar/proxy/internal/resolve"
+)
+
+// Headers returns the request's header that is its Variant, and the usual Content-Type of an answer.
+func (API) Headers() (variant, contentType string) { return registry.AcceptUnknown, ContentType }
+
+// Parse reads a caller's request, and notes whether that caller is tolerant.
+func (API) Parse(r httpapi.Request, caller *query.Caller) (q query.Query, refusal query.Answer, ok bool) {
+	q, refusal, ok = Parse(r.Method, r.URI, r.Body)
+	q.Caller, caller.Tolerant = caller, strings.EqualFold(r.Variant, "true")
+	return q, refusal, ok
+}
+
+// Respond spells the answer to a question.
+func (API) Respond(q query.Query, a query.Answer) httpapi.Response { return Respond(q, a) }
+
+// Alone returns the source of a sidecar with no upstream.
+func (API) Alone(registry string) resolve.Source { return Offline{Registry: registry} }
+
+// Remote returns the registry behind an upstream.
+func (API) Remote(u *httpapi.Upstream) resolve.Registry { return remote{u} }
+
+// Around adds the prediction of compatibility.
+func (API) Around(live resolve.Source) resolve.Source { return Predicting{Source: live} }
+
+// MayWithhold is true: some servers keep their newer fields from a caller who is not tolerant.
+func (API) MayWithhold() bool { return true }
