@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"github.com/schemacar/schemacar/proxy/internal/azure"
 	"github.com/schemacar/schemacar/proxy/internal/confluent"
 	"github.com/schemacar/schemacar/proxy/internal/httpapi"
 	"github.com/schemacar/schemacar/proxy/internal/query"
@@ -27,6 +28,6 @@ type protocol interface {
 	Around(live resolve.Source) resolve.Source
 }
 
-var protocols = map[schema.API]protocol{schema.Confluent: confluent.API{}}
+var protocols = map[schema.API]protocol{schema.Confluent: confluent.API{}, schema.Azure: azure.API{}}
 
 func (c *Config) protocol() protocol { return protocols[c.Upstream.API] }
