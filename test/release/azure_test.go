@@ -267,8 +267,7 @@ func TestCommandsReadAzureAndItsBundles(t *testing.T) {
 	first, second := n.Register(azureOrder, azuretest.Avro, orderWith()), n.Register(azureOrder, azuretest.Avro, orderWith(optional("a")))
 	custom := n.Register("xml/Order", azuretest.Custom, azureXML)
 	n.write("pull", "--subject", azureOrder, "--subject", "xml/Order").Exits(t, 0)
-	admin := adminWith(t, fmt.Sprintf("# TYPE schemacar_schema_last_used_timestamp_seconds gauge\n"+
-		`schemacar_schema_last_used_timestamp_seconds{subject="",version="",id=%q,via="id"} 1e9`+"\n", second.ID))
+	admin := adminWith(t, fmt.Sprintf("schemacar_drift 1\n"+`schemacar_schema_last_used_timestamp_seconds{subject="",version="",id=%q,via="id"} 1`+"\n", second.ID))
 	file := func(name, content string) string {
 		harness.WriteFile(t, filepath.Join(dir, name), content)
 		return filepath.Join(dir, name)
