@@ -9,6 +9,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"os"
@@ -23,19 +24,32 @@ import (
 func selfSign(cacheDir, public string) (private string, err error) {
 	private = filepath.Join(cacheDir, "listener.key")
 	if _, err := os.Stat(private); errors.Is(err, fs.ErrNotExist) {
-		pair, err := newLoopbackPair()
-		if err != nil {
-			return "", err
-		}
-		if err := replaceFile(private, pair, 0o700); err != nil {
+		if err := createPair(private); err != nil {
 			return "", err
 		}
 	}
 	pair, err := tls.LoadX509KeyPair(private, private)
 	if err != nil {
-		return "", errors.Join(err, errors.New("delete "+private+" to get a new key, and restart the application"))
+		return "", fmt.Errorf("%w; delete %s to get a new key, and restart the application", err, private)
 	}
 	return private, replaceFile(public, certificatePEM(pair.Certificate[0]), 0o755)
+}
+
+// createPair leaves the file alone if another sidecar that shares the folder has just made it.
+func createPair(path string) error {
+	pair, err := newLoopbackPair()
+	if err != nil {
+		return err
+	}
+	own := path + "." + rand.Text()
+	if err := replaceFile(own, pair, 0o700); err != nil {
+		return err
+	}
+	defer os.Remove(own)
+	if err := os.Link(own, path); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
 }
 
 // replaceFile takes the mode of any folder that it must make. The file gets the same, but is not executable.
@@ -44,7 +58,7 @@ func replaceFile(path string, content []byte, mode fs.FileMode) error {
 	if err := os.MkdirAll(folder, mode); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, content, mode&^0o111, renameio.WithStaticPermissions(mode&^0o111), renameio.WithTempDir(folder))
+	return renameio.WriteFile(path, content, 0, renameio.WithStaticPermissions(mode&^0o111), renameio.WithTempDir(folder))
 }
 
 func certificatePEM(der []byte) []byte {

@@ -7,6 +7,8 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"os"
+	"path/filepath"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -78,4 +80,18 @@ func TestALongRequestPassesTLS(t *testing.T) {
 			t.Errorf("got %d of %d bytes: %v", len(got), len(sent), err)
 		}
 	})
+}
+
+func TestSidecarsThatShareAFolderKeepTheFirstKey(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "listener.key")
+	var kept [2][]byte
+	for i := range kept {
+		if err := createPair(path); err != nil {
+			t.Fatal(err)
+		}
+		kept[i], _ = os.ReadFile(path)
+	}
+	if files, _ := filepath.Glob(path + "*"); len(kept[0]) == 0 || !bytes.Equal(kept[0], kept[1]) || len(files) != 1 {
+		t.Errorf("the key is gone or replaced, or has a copy: %v", files)
+	}
 }
