@@ -27,7 +27,7 @@ type reportCmd struct {
 }
 
 func (reportCmd) Help() string {
-	return `The page is one HTML file that loads nothing. Without --prometheus or --sidecar it shows only the users that the bundles declare.
+	return `The report leads with what is broken now: readers that cannot read what is written. The page is one HTML file that loads nothing. Without --prometheus or --sidecar it shows only the users that the bundles declare.
 
 Examples:
 
@@ -63,13 +63,13 @@ func (r reportCmd) Run(ctx context.Context, c console) error {
 		return err
 	}
 	if r.Out == "" {
-		return r.write(c.out, made)
+		return r.write(ctx, c.out, made)
 	}
 	file, err := os.OpenFile(r.Out, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
 	if err != nil {
 		return err
 	}
-	return cmp.Or(r.write(file, made), file.Close())
+	return cmp.Or(r.write(ctx, file, made), file.Close())
 }
 
 // origin names the bundles or the registry. It leaves out a URL, which may hold credentials.
@@ -84,15 +84,15 @@ func (r reportCmd) origin(versions *catalog.Catalog) string {
 	return usage.List(names)
 }
 
-func (r reportCmd) write(out io.Writer, made *report.Report) (err error) {
+func (r reportCmd) write(ctx context.Context, out io.Writer, made *report.Report) (err error) {
 	w := bufio.NewWriter(out)
 	switch extension := strings.ToLower(filepath.Ext(r.Out)); {
 	case r.Markdown || !r.JSON && (extension == ".md" || extension == ".markdown"):
-		_, err = w.WriteString(made.Markdown())
+		_, err = w.WriteString(made.Markdown(ctx))
 	case r.JSON || extension == ".json":
-		err = made.WriteJSON(w)
+		err = made.WriteJSON(ctx, w)
 	default:
-		err = made.WriteHTML(w)
+		err = made.WriteHTML(ctx, w)
 	}
 	return cmp.Or(err, w.Flush())
 }

@@ -1,14 +1,13 @@
 package report
 
 import (
-	"cmp"
+	"context"
 	"crypto/sha256"
-	_ "embed" // the page is built into the binary
+	"embed"
 	"encoding/base64"
 	"fmt"
 	"html/template"
 	"io"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,45 +16,130 @@ import (
 	"github.com/schemacar/schemacar/internal/text/terminal"
 )
 
-var (
-	//go:embed page.html
-	pageHTML string
-	//go:embed page.css
-	pageCSS string
-	//go:embed page.js
-	pageJS string
+// These keep a page quick to open. The subjects that need care get their share first, and JSON has everything.
+const (
+	maxPageDetails  = 24 << 20 // bytes of HTML under the subjects' rows
+	maxPageTexts    = 8 << 20  // bytes of schemas and changes, before they are made HTML
+	maxSubjectTexts = 1 << 20
+	maxSchemaLines  = 2000
+	maxChangeLines  = 500
+	maxPageBreaks   = 1000 // at the top of the page
 )
 
+//go:embed page.html subject.html page.css page.js
+var pageFiles embed.FS
+
+// indents would be a third of a large report. A browser hashes a script with LF line ends, whatever the checkout had.
+var indents = regexp.MustCompile(`(?m)^ +|\r`)
+
+func pageFile(name string) string {
+	text, _ := pageFiles.ReadFile(name) // it is built in
+	return indents.ReplaceAllString(string(text), "")
+}
+
 // WriteHTML writes one page that loads nothing, and that can be read with scripts off.
-func (r *Report) WriteHTML(w io.Writer) error {
-	// A browser hashes the text with LF line ends, whatever the checkout had.
-	style, script := strings.ReplaceAll(pageCSS, "\r", ""), strings.ReplaceAll(pageJS, "\r", "")
-	// The template's own indents would be a third of a large report.
-	source := regexp.MustCompile(`(?m)^ +`).ReplaceAllString(pageHTML, "")
+func (r *Report) WriteHTML(ctx context.Context, w io.Writer) error {
 	page, err := template.New("page").Funcs(template.FuncMap{
-		"text": terminal.Line, "witness": witness, "names": names, "anchor": anchor, "keywords": keywords,
-		"marks":  func(c *Contract, v *usage.Version) []string { return r.Marks(c.Subject, v) },
+		"text": terminal.Line, "witness": witness, "names": names, "anchor": anchor, "keywords": keywords, "count": usage.Count,
 		"listed": func(subject string) bool { return r.Subject(subject) != nil },
-		"newestFirst": func(versions []*usage.Version) []*usage.Version {
-			versions = slices.Clone(versions)
-			slices.Reverse(versions)
-			return versions
-		},
-	}).Parse(source)
+	}).Parse(pageFile("subject.html") + pageFile("page.html"))
 	if err != nil {
 		return err
 	}
+	details, err := r.details(ctx, page)
+	if err != nil {
+		return err
+	}
+	style, script := pageFile("page.css"), pageFile("page.js")
 	return page.Execute(w, struct {
 		*Report
-		Policy       string
-		Style        template.CSS
-		Script       template.JS
-		Workloads    []*workload
-		Care, Unused int
+		Policy    string
+		Style     template.CSS
+		Script    template.JS
+		Leading   []Break
+		Details   map[string]template.HTML
+		Workloads []*workload
 	}{
 		r, fmt.Sprintf("default-src 'none'; base-uri 'none'; img-src data:; style-src %s; script-src %s", hash(style), hash(script)),
-		template.CSS(style), template.JS(script), r.workloads(), r.count((*Contract).NeedsCare), r.count((*Contract).HasUnused),
+		template.CSS(style), template.JS(script), r.Breaks[:min(len(r.Breaks), maxPageBreaks)], details, r.workloads(),
 	})
+}
+
+// A sheet is what the page shows of a subject that is open.
+type sheet struct {
+	*Contract
+	Recent, Older []panel // newest first
+}
+
+// A panel is one version on a sheet.
+type panel struct {
+	*usage.Version
+	Subject string
+	Marks   []string
+	Rollout *Rollout
+	Text    *Text
+	Schema  string
+	Diff    Diff
+	Newest  bool
+	NoRoom  bool
+}
+
+// details returns the HTML under each subject's row, for as many as the page has room for.
+func (r *Report) details(ctx context.Context, page *template.Template) (map[string]template.HTML, error) {
+	details, room, textRoom := map[string]template.HTML{}, maxPageDetails, maxPageTexts
+	for _, c := range r.mostUrgentFirst() {
+		if room <= 0 || ctx.Err() != nil {
+			break
+		}
+		s, used := r.sheet(ctx, c, min(textRoom, maxSubjectTexts))
+		var html strings.Builder
+		if err := page.ExecuteTemplate(&html, "sheet", s); err != nil {
+			return nil, err
+		}
+		details[c.Name], room, textRoom = template.HTML(html.String()), room-html.Len(), textRoom-used
+	}
+	return details, ctx.Err()
+}
+
+// sheet adds schemas until they fill the room, and returns their size.
+func (r *Report) sheet(ctx context.Context, c *Contract, room int) (s sheet, used int) {
+	s.Contract = c.Unpacked()
+	for i, v := range slices.Backward(c.Versions) {
+		p := panel{Version: v, Subject: c.Name, Marks: r.Marks(c.Subject, v), Newest: i == len(c.Versions)-1}
+		if at := slices.IndexFunc(c.Rollouts, func(r Rollout) bool { return r.To == v.Number }); at > 0 {
+			p.Rollout = &c.Rollouts[at]
+		}
+		if c.matters(v) || slices.Contains(c.Compared, v.Number) {
+			s.Recent = append(s.Recent, p)
+		} else {
+			s.Older = append(s.Older, p)
+		}
+	}
+	for _, panels := range [][]panel{s.Recent, s.Older} {
+		for i := range panels {
+			if panels[i].NoRoom = used >= room; !panels[i].NoRoom {
+				used += panels[i].show(r.text(ctx, c, panels[i].Version))
+			}
+		}
+	}
+	return s, used
+}
+
+// show puts as much of a text on the panel as one may have, and returns its size.
+func (p *panel) show(t *Text) (size int) {
+	if p.Text = t; t == nil {
+		return 0
+	}
+	p.Schema = shownLines(t.Lines, maxSchemaLines)
+	if t.Change != nil {
+		if p.Diff = t.Change.Diff; len(p.Diff) > maxChangeLines {
+			p.Diff = append(p.Diff[:maxChangeLines], Line{Sign: "@", Text: moreLines(len(p.Diff) - maxChangeLines)})
+		}
+	}
+	for _, line := range p.Diff {
+		size += min(len(line.Text), maxLine)
+	}
+	return size + len(p.Schema)
 }
 
 func hash(text string) string {
@@ -63,10 +147,10 @@ func hash(text string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-// anchor is a subject's id on the page. It is the same in every report, so a link stays good.
-func anchor(subject string) string {
-	id := []byte("s-")
-	for _, b := range []byte(subject) {
+// anchor spells a name for an id on the page. It is the same in every report, so a link stays good.
+func anchor(name string) string {
+	var id []byte
+	for _, b := range []byte(name) {
 		if b == '-' || b == '.' || '0' <= b && b <= '9' || 'a' <= b|0x20 && b|0x20 <= 'z' {
 			id = append(id, b)
 		} else {
@@ -90,33 +174,4 @@ func keywords(c *Contract) string {
 	}
 	slices.Sort(words)
 	return terminal.Line(strings.TrimSpace(strings.Join(slices.Compact(words), " ")))
-}
-
-// A workload is the report seen from the side of one user.
-type workload struct {
-	Name  string
-	Roles [3][]holding // writer, reader, unknown
-}
-
-type holding struct {
-	Subject  string
-	Versions []int
-}
-
-func (r *Report) workloads() []*workload {
-	byName := map[string]*workload{}
-	for _, c := range r.Contracts {
-		for _, v := range c.Versions {
-			for _, u := range v.Users {
-				byName[u.Workload] = cmp.Or(byName[u.Workload], &workload{Name: u.Workload})
-				held := &byName[u.Workload].Roles[slices.Index([]usage.Role{usage.Writer, usage.Reader, usage.Either}, u.Role)]
-				if len(*held) == 0 || (*held)[len(*held)-1].Subject != c.Name {
-					*held = append(*held, holding{Subject: c.Name})
-				}
-				last := &(*held)[len(*held)-1]
-				last.Versions = append(last.Versions, v.Number)
-			}
-		}
-	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b *workload) int { return cmp.Compare(a.Name, b.Name) })
 }

@@ -2,17 +2,19 @@ package report
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
 	"io"
 )
 
 // WriteJSON writes the report as one object, a contract at a time.
-func (r *Report) WriteJSON(w io.Writer) error {
+func (r *Report) WriteJSON(ctx context.Context, w io.Writer) error {
 	var part bytes.Buffer
 	encoder := json.NewEncoder(&part)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(Report{Origin: r.Origin, Report: r.Report, Contracts: []*Contract{}}); err != nil {
+	if err := encoder.Encode(Report{Breaks: r.Breaks, Origin: r.Origin, Report: r.Report, Contracts: []*Contract{}}); err != nil {
 		return err
 	}
 	encoder.SetIndent("    ", "  ")
@@ -23,7 +25,14 @@ func (r *Report) WriteJSON(w io.Writer) error {
 			part.WriteString(",")
 		}
 		part.WriteString("\n    ")
-		if err := encoder.Encode(c.Unpacked()); err != nil {
+		whole := c.Unpacked()
+		whole.Texts = []*Text{}
+		for _, v := range c.Versions {
+			if t := r.text(ctx, c, v); t != nil {
+				whole.Texts = append(whole.Texts, t)
+			}
+		}
+		if err := cmp.Or(ctx.Err(), encoder.Encode(whole)); err != nil {
 			return err
 		}
 		if _, err := w.Write(bytes.TrimSuffix(part.Bytes(), []byte("\n"))); err != nil {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -16,43 +17,49 @@ import (
 // maxMarkdown leaves room below the 65,536 characters of a comment on GitHub.
 const maxMarkdown = 60_000
 
-// Markdown returns the report for a pull request. The subjects that need care
-// come first, and what would not fit in a comment is counted instead.
-func (r *Report) Markdown() string {
+// maxMarkdownLines is how much of a schema or a change the Markdown shows.
+const maxMarkdownLines = 60
+
+// Markdown returns the report for a pull request. What is broken comes first, then the
+// subjects that need care, and what would not fit in a comment is counted instead.
+func (r *Report) Markdown(ctx context.Context) string {
 	var head strings.Builder
-	fmt.Fprintf(&head, "## Schema contracts\n\n%s\n\nUsage: %s %s\n\n", prose(r.Summary()), prose(r.Basis()), usage.Caveat)
+	fmt.Fprintf(&head, "## Schema contracts\n\n**%s %s.** %s\n\n", r.Now().Badge().Sign, r.Headline(), prose(r.Coverage()))
+	if shown := fill(&head, maxMarkdown/4, r.Breaks, breakItem); shown < len(r.Breaks) {
+		fmt.Fprintf(&head, "- And %d more, which `--json` lists.\n", len(r.Breaks)-shown)
+	}
+	fmt.Fprintf(&head, "\n%s\n\nUsage: %s %s\n\n", prose(r.Summary()), prose(r.Basis()), usage.Caveat)
 	for _, notice := range r.Notices() {
 		fmt.Fprintf(&head, "> **Warning:** %s\n\n", prose(notice))
 	}
-	contracts := slices.Clone(r.Contracts)
-	slices.SortStableFunc(contracts, func(a, b *Contract) int { return urgency(b) - urgency(a) })
-
-	head.WriteString("| Subject | Owner | Versions | Newest rolls out | Rollback |\n| --- | --- | --- | --- | --- |\n")
-	rows := fill(&head, maxMarkdown/2, contracts, summaryRow)
-	sections := fill(&head, maxMarkdown, contracts[:rows], r.section)
+	contracts := r.mostUrgentFirst()
+	head.WriteString("| Subject | Owner | Versions | Now | Newest rolls out | Rollback |\n| --- | --- | --- | --- | --- | --- |\n")
+	rows := fill(&head, maxMarkdown*2/3, contracts, summaryRow)
+	sections := fill(&head, maxMarkdown, contracts[:rows], func(c *Contract) string { return r.section(c) + r.changes(ctx, c) })
 	if sections < len(contracts) {
 		fmt.Fprintf(&head, "\nTo fit in a comment, this lists %d of %d subjects, and gives details of %d. Choose some with `--subject`, or see the HTML report.\n", rows, len(contracts), sections)
 	}
 	return head.String()
 }
 
-// fill writes a part for each contract until the limit, and returns how many it wrote.
-func fill(text *strings.Builder, limit int, contracts []*Contract, part func(*Contract) string) int {
-	for i, c := range contracts {
-		next := part(c)
+// fill writes a part for each item until the limit, and returns how many it wrote.
+func fill[Item Break | *Contract](text *strings.Builder, limit int, items []Item, part func(Item) string) int {
+	for i, item := range items {
+		next := part(item)
 		if text.Len()+len(next) > limit {
 			return i
 		}
 		text.WriteString(next)
 	}
-	return len(contracts)
+	return len(items)
 }
 
-func urgency(c *Contract) int {
-	if c.Newest() == nil {
-		return 0
+func breakItem(b Break) string {
+	item := fmt.Sprintf("- **%s** %s: %s\n", b.Health.Badge(), code(b.Subject), prose(b.Message))
+	if b.Finding != nil {
+		item += fmt.Sprintf("  - At %s: %s.\n", code(b.Finding.Path), prose(b.Finding.Message))
 	}
-	return slices.Index([]Order{EitherOrder, ProducersFirst, ConsumersFirst, NotProved, NewSubject}, c.Newest().Order)
+	return item + "  - **Next:** " + prose(b.Advice) + "\n"
 }
 
 func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
@@ -64,7 +71,7 @@ func summaryRow(c *Contract) string {
 	if newest := c.Newest(); newest != nil {
 		order, rollback = newest.OrderBadge().String(), newest.RollbackBadge().String()
 	}
-	return row(code(c.Name), prose(c.Owner), c.Tally(), order, rollback)
+	return row(code(c.Name), prose(c.Owner), c.Tally(), c.Now.Badge().String(), order, rollback)
 }
 
 func (r *Report) section(c *Contract) string {
@@ -100,6 +107,38 @@ func (r *Report) section(c *Contract) string {
 		text.WriteString("\n<details><summary>Findings and witnesses</summary>\n" + findings(problems) + "\n</details>\n")
 	}
 	return text.String()
+}
+
+// changes shows the newest schema and what each compared version has changed, up to a share of the comment.
+func (r *Report) changes(ctx context.Context, c *Contract) string {
+	var text strings.Builder
+	for _, number := range slices.Backward(c.Compared) {
+		t, part := r.text(ctx, c, c.Version(number)), ""
+		if t.Change != nil && len(t.Change.Diff) > 0 {
+			part = fmt.Sprintf("\n**Change from v%d to v%d**\n%s", t.Change.From, number, block("diff", t.Change.Diff.lines()))
+		}
+		if text.Len() == 0 {
+			part += fmt.Sprintf("\n**Schema of v%d**\n%s", number, block("", t.Lines))
+		}
+		if text.Len()+len(part) > maxMarkdown/6 {
+			fmt.Fprintf(&text, "\nThe HTML report has v%d and those before it.\n", number)
+			break
+		}
+		text.WriteString(part)
+	}
+	if text.Len() == 0 {
+		return ""
+	}
+	return "\n<details><summary>Schema and changes</summary>\n" + text.String() + "\n</details>\n"
+}
+
+// block sets users' lines as code, within a fence that none of them can close.
+func block(language string, lines []string) string {
+	text, fence := shownLines(lines, maxMarkdownLines), "```"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	return "\n" + fence + language + "\n" + text + "\n" + fence + "\n"
 }
 
 func matrix(c *Contract) string {

@@ -1,8 +1,9 @@
-// Package report makes one page about a set of contracts: their versions and
-// users, which version reads which, and how a new one can be rolled out and back.
+// Package report makes one page about a set of contracts: what is broken now, their versions
+// and users, which version reads which, and how a new one can be rolled out and back.
 package report
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -21,21 +22,28 @@ const MaxVersions = 32
 
 // A Report is usage, with each subject's compatibility added.
 type Report struct {
-	Origin string `json:"origin"` // the bundles or the registry
+	Breaks []Break `json:"breaks"` // those of all subjects, the broken before those at risk
+	Origin string  `json:"origin"` // the bundles or the registry
 	*usage.Report
 	Contracts []*Contract `json:"subjects"` // takes the place of Subjects in JSON
+
+	versions *catalog.Catalog
 }
 
 // A Contract is one subject.
 type Contract struct {
 	*usage.Subject
-	Compatibility string `json:"compatibility,omitempty"`
+	Now           Health  `json:"now"`
+	Breaks        []Break `json:"-"`
+	Compatibility string  `json:"compatibility,omitempty"`
 	// Compared lists the versions in the matrix, in ascending order.
 	Compared []int `json:"compared"`
 	// Matrix has a row for each compared version as the reader, and a column for each as the writer.
 	// Only the contract that Unpacked returns has it.
 	Matrix   [][]Cell  `json:"matrix"`
 	Rollouts []Rollout `json:"rollouts"` // newest first
+	// Texts is filled only while the contract is written as JSON.
+	Texts []*Text `json:"schemas"`
 
 	packed []byte
 }
@@ -53,7 +61,7 @@ type Cell struct {
 // New compares the versions of each subject: those that somebody needs, the
 // active one, and the newest few.
 func New(ctx context.Context, origin string, versions *catalog.Catalog, found *usage.Report, newest int) (*Report, error) {
-	r := &Report{Origin: origin, Report: found, Contracts: make([]*Contract, len(found.Subjects))}
+	r := &Report{Breaks: []Break{}, Origin: origin, Report: found, Contracts: make([]*Contract, len(found.Subjects)), versions: versions}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
 	for i, subject := range found.Subjects {
@@ -65,7 +73,27 @@ func New(ctx context.Context, origin string, versions *catalog.Catalog, found *u
 			return nil
 		})
 	}
-	return r, group.Wait()
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	for _, c := range r.Contracts {
+		r.Breaks = append(r.Breaks, c.Breaks...)
+	}
+	slices.SortStableFunc(r.Breaks, brokenFirst)
+	return r, nil
+}
+
+// mostUrgentFirst returns what is broken or at risk, then what needs care in its rollout, then the rest.
+func (r *Report) mostUrgentFirst() []*Contract {
+	care := func(c *Contract) int {
+		if c.Newest() == nil {
+			return 0
+		}
+		return slices.Index([]Order{EitherOrder, ProducersFirst, ConsumersFirst, NotProved, NewSubject}, c.Newest().Order)
+	}
+	return slices.SortedStableFunc(slices.Values(r.Contracts), func(a, b *Contract) int {
+		return cmp.Or(b.Now.severity()-a.Now.severity(), care(b)-care(a))
+	})
 }
 
 func (c *Contract) compare(ctx context.Context, versions *catalog.Catalog, newest int) error {
@@ -95,6 +123,7 @@ func (c *Contract) compare(ctx context.Context, versions *catalog.Catalog, newes
 		}
 		c.Matrix = append(c.Matrix, row)
 	}
+	c.examine()
 	c.plan()
 	return c.pack()
 }
@@ -149,6 +178,20 @@ func newCell(reader, writer schema.Source, options compat.Options) Cell {
 	cell.Findings = slices.Concat(witnessed, others)
 	return cell
 }
+
+// cell has no findings if either version is not in the matrix.
+func (c *Contract) cell(reader, writer int) Cell {
+	row, column := slices.Index(c.Compared, reader), slices.Index(c.Compared, writer)
+	switch {
+	case reader == writer:
+		return Cell{Verdict: compat.Safe}
+	case row < 0 || column < 0:
+		return Cell{Verdict: compat.Unknown}
+	}
+	return c.Matrix[row][column]
+}
+
+func (c *Contract) verdict(reader, writer int) compat.Outcome { return c.cell(reader, writer).Verdict }
 
 // LeftOut returns the versions that are not in the matrix.
 func (c *Contract) LeftOut() (numbers []int) {

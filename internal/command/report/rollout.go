@@ -73,7 +73,7 @@ func (c *Contract) rollout(to int, from []*usage.Version) Rollout {
 		}
 		if r.Rollback = worse(r.Rollback, forward); forward != compat.Safe {
 			r.Unable, r.Undeclared = append(r.Unable, v.Number), c.UndeclaredReaders()
-			r.Consumers = append(r.Consumers, v.Workloads(func(u *usage.User) bool { return u.Role == usage.Reader && u.Declared })...)
+			r.Consumers = append(r.Consumers, v.Workloads(declaredReader)...)
 		}
 	}
 	for _, v := range c.Versions {
@@ -86,15 +86,6 @@ func (c *Contract) rollout(to int, from []*usage.Version) Rollout {
 	slices.Sort(r.Consumers)
 	r.Producers, r.Order = slices.Compact(r.Producers), orderOf(r.Backward, r.Rollback)
 	return r
-}
-
-// verdict is unknown if either version is not in the matrix.
-func (c *Contract) verdict(reader, writer int) compat.Outcome {
-	row, column := slices.Index(c.Compared, reader), slices.Index(c.Compared, writer)
-	if row < 0 || column < 0 {
-		return compat.Unknown
-	}
-	return c.Matrix[row][column].Verdict
 }
 
 func orderOf(backward, forward compat.Outcome) Order {

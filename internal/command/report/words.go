@@ -77,6 +77,30 @@ func failsToRead(outcome compat.Outcome) string {
 	return "may not read all"
 }
 
+// Badge is the health as a word and a sign.
+func (h Health) Badge() Badge {
+	switch h {
+	case Broken:
+		return bad(string(h))
+	case AtRisk:
+		return Badge{"care", "!", string(h)}
+	case Sound:
+		return good(string(h))
+	}
+	return Badge{"plain", "–", string(h)}
+}
+
+// Assurance says what is known of a subject that has no breaks.
+func (c *Contract) Assurance() string {
+	switch undeclared := c.UndeclaredReaders(); {
+	case c.Now == Sound:
+		return "Every declared reader can read all that is written."
+	case len(undeclared) > 0:
+		return "No break is known, but no bundle declares the own version of " + usage.List(undeclared) + "."
+	}
+	return "To judge this subject, declare its producers and consumers."
+}
+
 // OrderBadge is the order of the rollout.
 func (r Rollout) OrderBadge() Badge {
 	switch r.Order {
@@ -203,6 +227,53 @@ func (c *Contract) HasUnused() bool {
 // count returns how many contracts pass a test.
 func (r *Report) count(test func(*Contract) bool) int {
 	return len(slices.DeleteFunc(slices.Clone(r.Contracts), func(c *Contract) bool { return !test(c) }))
+}
+
+func (r *Report) having(h Health) int { return r.count(func(c *Contract) bool { return c.Now == h }) }
+
+// Now is the health of the subject that is worst off. It is sound if any subject is, and none has a break.
+func (r *Report) Now() Health {
+	for _, h := range []Health{Broken, AtRisk, Sound} {
+		if r.having(h) > 0 {
+			return h
+		}
+	}
+	return NotKnown
+}
+
+// Headline says what is broken now, in a few words.
+func (r *Report) Headline() string {
+	switch broken, atRisk := r.having(Broken), r.having(AtRisk); {
+	case broken > 0 && atRisk > 0:
+		return fmt.Sprintf("Broken now: %s, and %d more at risk", usage.Count(broken, "subject"), atRisk)
+	case broken > 0:
+		return "Broken now: " + usage.Count(broken, "subject")
+	case atRisk > 0:
+		return "At risk now: " + usage.Count(atRisk, "subject")
+	case r.having(NotKnown) > 0:
+		return "Nothing is known to be broken now"
+	}
+	return "Nothing is broken now"
+}
+
+// Coverage says how much of the report the headline cannot speak for, if any.
+func (r *Report) Coverage() string {
+	unknown := r.having(NotKnown)
+	if unknown == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d of %s cannot be judged in full, since not all producers and consumers are declared in schemacar.yaml.", unknown, usage.Count(len(r.Contracts), "subject"))
+}
+
+// Owners returns the owners of the subjects, sorted.
+func (r *Report) Owners() (owners []string) {
+	for _, c := range r.Contracts {
+		if c.Owner != "" {
+			owners = append(owners, c.Owner)
+		}
+	}
+	slices.Sort(owners)
+	return slices.Compact(owners)
 }
 
 // Summary counts the subjects, and those that need care.
