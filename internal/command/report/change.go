@@ -32,8 +32,8 @@ type Line struct {
 
 func newChange(from int, before, after []string) *Change {
 	c, at := &Change{From: from}, 0
-	for _, d := range lcs.DiffLines(withoutCommas(before), withoutCommas(after)) {
-		c.Diff.keep(after[at:d.ReplStart], at > 0 || len(c.Diff) > 0, true)
+	for _, d := range edits(withoutCommas(before), withoutCommas(after), 0, 0) {
+		c.Diff.keep(after[at:d.ReplStart], len(c.Diff) > 0, true)
 		removed, added := before[d.Start:d.End], after[d.ReplStart:d.ReplEnd]
 		c.Diff.add("-", removed, added)
 		c.Diff.add("+", added, removed)
@@ -43,6 +43,21 @@ func newChange(from int, before, after []string) *Change {
 		c.Diff.keep(after[at:], true, false)
 	}
 	return c
+}
+
+// edits compares lines that start at the given offsets. The library finds about a hundred edits,
+// and calls all that lies between them one more, so each replaced part is compared again.
+func edits(before, after []string, beforeAt, afterAt int) (found []lcs.Diff) {
+	for _, d := range lcs.DiffLines(before, after) {
+		old, fresh := before[d.Start:d.End], after[d.ReplStart:d.ReplEnd]
+		d = lcs.Diff{Start: beforeAt + d.Start, End: beforeAt + d.End, ReplStart: afterAt + d.ReplStart, ReplEnd: afterAt + d.ReplEnd}
+		if len(old) > 0 && len(fresh) > 0 && len(old) < len(before) {
+			found = append(found, edits(old, fresh, d.Start, d.ReplStart)...)
+		} else {
+			found = append(found, d)
+		}
+	}
+	return found
 }
 
 // withoutCommas keeps the last field from counting as changed when another is added after it.
@@ -105,11 +120,11 @@ func (l Line) Parts() [3]string {
 		return [3]string{text}
 	}
 	words := word.FindAllString(strings.TrimSuffix(text, ","), -1)
-	edits := lcs.DiffLines(words, word.FindAllString(strings.TrimSuffix(shownLine(l.other), ","), -1))
-	if len(edits) == 0 {
+	changed := lcs.DiffLines(words, word.FindAllString(strings.TrimSuffix(shownLine(l.other), ","), -1))
+	if len(changed) == 0 {
 		return [3]string{text}
 	}
-	start, end := len(strings.Join(words[:edits[0].Start], "")), len(strings.Join(words[:edits[len(edits)-1].End], ""))
+	start, end := len(strings.Join(words[:changed[0].Start], "")), len(strings.Join(words[:changed[len(changed)-1].End], ""))
 	if end-start > len(text)*2/3 {
 		return [3]string{text}
 	}

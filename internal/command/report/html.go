@@ -41,6 +41,7 @@ func pageFile(name string) string {
 func (r *Report) WriteHTML(ctx context.Context, w io.Writer) error {
 	page, err := template.New("page").Funcs(template.FuncMap{
 		"text": terminal.Line, "witness": witness, "names": names, "anchor": anchor, "keywords": keywords, "count": usage.Count,
+		"dotted": func(name string) []string { return strings.SplitAfter(terminal.Line(name), ".") },
 		"listed": func(subject string) bool { return r.Subject(subject) != nil },
 	}).Parse(pageFile("subject.html") + pageFile("page.html"))
 	if err != nil {
@@ -80,7 +81,7 @@ type panel struct {
 	Text    *Text
 	Schema  string
 	Diff    Diff
-	Newest  bool
+	Open    bool // the newest version, and the newer one of the worst break
 	NoRoom  bool
 }
 
@@ -105,7 +106,8 @@ func (r *Report) details(ctx context.Context, page *template.Template) (map[stri
 func (r *Report) sheet(ctx context.Context, c *Contract, room int) (s sheet, used int) {
 	s.Contract = c.Unpacked()
 	for i, v := range slices.Backward(c.Versions) {
-		p := panel{Version: v, Subject: c.Name, Marks: r.Marks(c.Subject, v), Newest: i == len(c.Versions)-1}
+		p := panel{Version: v, Subject: c.Name, Marks: r.Marks(c.Subject, v)}
+		p.Open = i == len(c.Versions)-1 || len(c.Breaks) > 0 && v.Number == max(c.Breaks[0].Reader, c.Breaks[0].Writer)
 		if at := slices.IndexFunc(c.Rollouts, func(r Rollout) bool { return r.To == v.Number }); at > 0 {
 			p.Rollout = &c.Rollouts[at]
 		}

@@ -114,11 +114,11 @@ func (r *Report) changes(ctx context.Context, c *Contract) string {
 	var text strings.Builder
 	for _, number := range slices.Backward(c.Compared) {
 		t, part := r.text(ctx, c, c.Version(number)), ""
-		if t.Change != nil && len(t.Change.Diff) > 0 {
-			part = fmt.Sprintf("\n**Change from v%d to v%d**\n%s", t.Change.From, number, block("diff", t.Change.Diff.lines()))
-		}
 		if text.Len() == 0 {
-			part += fmt.Sprintf("\n**Schema of v%d**\n%s", number, block("", t.Lines))
+			part = fmt.Sprintf("\n**Schema of v%d**\n%s", number, block("", t.Lines))
+		}
+		if t.Change != nil && len(t.Change.Diff) > 0 {
+			part += fmt.Sprintf("\n**Change from v%d to v%d**\n%s", t.Change.From, number, block("diff", t.Change.Diff.lines()))
 		}
 		if text.Len()+len(part) > maxMarkdown/6 {
 			fmt.Fprintf(&text, "\nThe HTML report has v%d and those before it.\n", number)

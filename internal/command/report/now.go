@@ -148,24 +148,25 @@ func (c *Contract) misfit(reader *usage.Version, f flow) (Break, bool) {
 	return b, true
 }
 
-// remedy names the moves that are proved to end a break and to start no other.
+// remedy names a version for the readers that is proved to read all that is
+// written, and one for the writers that every declared reader is proved to read.
 func (c *Contract) remedy(b Break, written, read []int) string {
 	var moves []string
 	for _, to := range slices.Concat([]int{b.Writer}, c.Compared) {
 		if !slices.ContainsFunc(written, func(writer int) bool { return c.verdict(to, writer) != compat.Safe }) && !c.Version(to).Deleted {
-			moves = append(moves, fmt.Sprintf("%s to v%d, which reads all that is written", usage.List(b.Readers), to))
+			moves = append(moves, fmt.Sprintf("%s to v%d", usage.List(b.Readers), to))
 			break
 		}
 	}
 	for _, to := range slices.Backward(c.Compared) {
 		if v := c.Version(to); len(b.Writers) > 0 && v.State == "" && !v.Deleted &&
 			!slices.ContainsFunc(read, func(reader int) bool { return c.verdict(reader, to) != compat.Safe }) {
-			moves = append(moves, fmt.Sprintf("%s to v%d, which every declared reader can read", usage.List(b.Writers), to))
+			moves = append(moves, fmt.Sprintf("%s to v%d", usage.List(b.Writers), to))
 			break
 		}
 	}
 	if len(moves) == 0 {
 		return "No version is proved to fit all. Bring the readers and the writers to one version."
 	}
-	return "Move " + strings.Join(moves, ". Or move ") + "."
+	return "Move " + strings.Join(moves, ", or move ") + "."
 }

@@ -203,10 +203,16 @@ func (c *Contract) LeftOut() (numbers []int) {
 	return numbers
 }
 
-// Problems returns the cells that have findings: the newest versions' first.
+// Problems returns the cells that have findings: those that matter now, and then the newest versions' first.
 func (c *Contract) Problems() []Cell {
 	cells := slices.DeleteFunc(slices.Concat(c.Matrix...), func(cell Cell) bool { return len(cell.Findings) == 0 })
 	slices.Reverse(cells)
-	slices.SortStableFunc(cells, func(a, b Cell) int { return max(b.Reader, b.Writer) - max(a.Reader, a.Writer) })
+	severity := map[[2]int]int{}
+	for _, b := range c.Breaks {
+		severity[[2]int{b.Reader, b.Writer}] = b.Health.severity()
+	}
+	slices.SortStableFunc(cells, func(a, b Cell) int {
+		return cmp.Or(severity[[2]int{b.Reader, b.Writer}]-severity[[2]int{a.Reader, a.Writer}], max(b.Reader, b.Writer)-max(a.Reader, a.Writer))
+	})
 	return cells
 }
