@@ -82,7 +82,7 @@ func TestReportOrdersRollouts(t *testing.T) {
 
 	story.Expect(t, 0, story.Args(bundle, "report", "--markdown"),
 		"7 subjects from bundle story", "The order of rollout matters for 4.", "No metrics were read", "still stored in topics",
-		"| --- | | `topic-003-value` | team-03 | 2 of 4 needed | ✗ new subject | ✗ unsafe |",
+		"| --- | | `topic-003-value` | team-03 | 2 of 4 needed | ✓ sound | ✗ new subject | ✗ unsafe |",
 		"Move every consumer of v2 and v3 to v4 before any producer writes it. Still built against an old version: consumer-01.",
 		"Producers can go back; consumers must stay on v4", "Still writing the old data: batch.", "Roll consumers back before producers.",
 		"may move in any order. This leaves out v1, whose use is not known.",
@@ -139,6 +139,13 @@ func TestReportKeepsNamesAsText(t *testing.T) {
 			t.Errorf("%q leaves a name as markup:\n%s", args, output)
 		}
 	}
+}
+
+func TestSchemaCannotCloseItsBlockInMarkdown(t *testing.T) {
+	t.Parallel()
+	registry := registrytest.Start(t, registrytest.Options{})
+	registry.Import(schema.Version{Subject: "a", Definition: schema.Definition{Type: schema.Protobuf, Text: "/*\r\n````\r\n\x1b*/"}})
+	harness.Contains(t, harness.MustRun(t, "report", "--upstream", registry.URL, "--markdown").Stdout, "\n`````\n/*\n````\n\\x1b*/\n`````\n")
 }
 
 func TestMarkdownReportFitsInAComment(t *testing.T) {

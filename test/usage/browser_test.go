@@ -4,9 +4,11 @@ package usage_test
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -54,10 +56,11 @@ type page struct {
 func open(t *testing.T, browser *rod.Browser, path string, scripts bool) page {
 	t.Helper()
 	p := browser.MustPage().WithPanic(func(failure any) { t.Fatal(failure) }).Timeout(2*harness.Patience).MustSetViewport(1200, 800, 1, false)
+	file, _, _ := strings.Cut("file://"+path, "#")
 	var trouble atomic.Value
 	go p.EachEvent(
 		func(e *proto.NetworkRequestWillBeSent) {
-			if !strings.HasPrefix(e.Request.URL, "file://"+path) && e.Request.URL != "data:," {
+			if !strings.HasPrefix(e.Request.URL, file) && e.Request.URL != "data:," {
 				trouble.Store("a request for " + e.Request.URL)
 			}
 		},
@@ -98,6 +101,17 @@ func (p page) press(keys ...input.Key) {
 	}
 }
 
+func (p page) emulateDark(media string) {
+	p.t.Helper()
+	dark := []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: "dark"}}
+	if err := (proto.EmulationSetEmulatedMedia{Media: media, Features: dark}).Call(p); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+// cutOff lists the elements that pass the edge of the screen, or hide a part of what they hold.
+const cutOff = `all("body *").filter((e) => e.getBoundingClientRect().right > innerWidth || e.clientWidth > 0 && e.scrollWidth > e.clientWidth + 1).map((e) => e.outerHTML.slice(0, 80))`
+
 func report(t *testing.T, flags []string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "report.html")
@@ -105,22 +119,41 @@ func report(t *testing.T, flags []string) string {
 	return path
 }
 
+// mixed returns a page on which one subject in a hundred is broken: its newest version is written too early.
+func mixed(t *testing.T, count int) string {
+	t.Helper()
+	subjects := story.Many(count)
+	for i := 3; i < count; i += 100 {
+		s := subjects[fmt.Sprintf("topic-%03d-value", i)]
+		s.Producers["early"], s.Versions[3].State = 4, ""
+	}
+	return report(t, story.Build(t, subjects))
+}
+
 func TestReportInBrowser(t *testing.T) {
 	t.Parallel()
 	browser := startBrowser(t)
-	large := report(t, story.Build(t, story.Many(500)))
-	const focused = `document.activeElement`
+	large, small := mixed(t, 500), mixed(t, 4)
+	const focused, subjects = `document.activeElement`, `all(".subject h3").map((e) => e.innerText)`
 
 	t.Run("500 subjects by keyboard alone", func(t *testing.T) {
 		p := open(t, browser, large, true)
-		p.want(`all(".subject").length`, "500")
+		p.want(`all("h1")[0].lastChild.data`, " Broken now: 5 subjects")
+		p.want(`all(".message")[0].innerText`, "consumer-03, on v2, cannot read all data of v4, written by early.")
+		p.want(`all(".message")[0].getBoundingClientRect().bottom < innerHeight`, "true")
+		p.want(`[all(".break").length, all(".subject").length]`, "3,500")
+		p.MustElement("#more").MustFocus()
+		p.press(input.Enter)
+		p.want(`[all(".break").length, `+focused+`.innerText]`, "5,topic-303-value")
+
 		p.press(input.Slash)
 		p.MustInsertText("TEAM-03 producer-03")
-		p.want(`all(".subject h3").map((e) => e.innerText)`, "topic-003-value,topic-303-value")
-		p.want(`all("[role=status]")[0].innerText`, "2 of 500")
+		p.want(subjects, "topic-003-value,topic-303-value")
+		p.want(`all("h2 span, .workload h3").map((e) => e.innerText)`, "2 of 5,2 of 500,1 of 151,producer-03")
 		p.press(input.ArrowDown, input.ArrowDown, input.Enter)
-		p.want(`all(".subject[open] h3, .subject[open] .advice h4").map((e) => e.innerText)`, "topic-303-value,Rollout of v4 ✗ new subject,Rollback ✗ unsafe")
-		p.press(input.Tab)
+		p.want(`all(".subject[open] h3, .subject[open] .box h4").map((e) => e.innerText)`, "topic-303-value,Now ✗ broken,Rollout of v4 ✗ new subject,Rollback ✗ unsafe")
+		p.want(`all("mark").map((e) => e.innerText)`, "string,long")
+		p.press(input.Tab, input.Tab, input.Tab)
 		p.want(focused+`.ariaLabel`, "breaks: v1 cannot read all data of v4")
 		p.want(`getComputedStyle(`+focused+`).outlineStyle`, "solid")
 		p.press(input.Enter)
@@ -128,41 +161,57 @@ func TestReportInBrowser(t *testing.T) {
 		p.want(focused+`.parentElement.querySelector("pre").checkVisibility()`, "true")
 		p.want(focused+`.getBoundingClientRect().bottom < innerHeight`, "true")
 
-		p.press(input.Escape, input.Slash, input.Tab, input.ArrowDown)
-		p.want(`all(".subject").length`, "375")
-		p.press(input.Slash)
-		p.MustInsertText("nothing like it")
-		p.want(`all(".subject, .workload, .empty").map((e) => e.innerText)`, "No subject matches.")
+		p.press(input.Escape, input.Slash, input.Tab, input.Tab, input.ArrowDown)
+		p.want(`[all(".subject").length, location.hash]`, "5,#?show=broken")
+		p.press(input.Escape, input.Slash)
+		p.MustInsertText("field417")
+		p.want(`all(".break, .subject, .workload, .empty").map((e) => e.innerText)`, "No subject matches.")
+		p.press(input.Tab, input.Space)
+		p.want(subjects, "topic-417-value")
 	})
-	t.Run("every link has its target and every red cell a witness", func(t *testing.T) {
-		p := open(t, browser, large, true)
+	t.Run("links", func(t *testing.T) {
+		p := open(t, browser, large+"#?show=care&owner=team-07&q=producer-07", true)
+		p.want(subjects, "topic-007-value,topic-307-value")
 		p.want(`[...document.links].filter((a) => !document.getElementById(a.hash.slice(1))).length`, "0")
 		p.want(`[...document.querySelectorAll("td.bad")].filter((td) => document.getElementById(td.querySelector("a").hash.slice(1)).querySelector("pre")).length`, "1500")
 		p.want(`document.querySelectorAll("td.bad").length`, "1500")
-		// A link opens a subject that the search has hidden.
-		p.press(input.Slash)
-		p.MustInsertText("consumer-07 topic-007")
-		p.MustElement(`.workload:not([hidden]) summary`).MustClick()
-		p.MustElement(`.workload:not([hidden]) a[href="#s-topic-097-value"]`).MustClick()
-		p.want(`all(".subject[open] h3").map((e) => e.innerText)`, "topic-097-value")
+		// A link opens a subject that the filters have hidden.
+		p.MustElement(`#w-producer-07 summary`).MustClick()
+		p.MustElement(`#w-producer-07 a[href="#s-topic-067-value"]`).MustClick()
+		p.want(`all(".subject[open] h3").map((e) => e.innerText)`, "topic-067-value")
+
+		p = open(t, browser, small+"#s-topic-002-value_v3", true)
+		p.want(`all("#s-topic-002-value_v3 ins").map((e) => e.innerText.trim())`, `{"name": "currency", "type": "string", "default": "EUR"}`)
+		p.want(`(({ x, y }) => document.elementFromPoint(x + 2, y + 2).innerText)(`+focused+`.getBoundingClientRect())`, "v3")
 	})
 	t.Run("without scripts or colour on a phone", func(t *testing.T) {
-		p := open(t, browser, report(t, story.Build(t, story.Many(4))), false)
+		p := open(t, browser, small+"#s-topic-003-value", false)
 		p.MustSetViewport(360, 700, 1, false)
-		p.press(input.Tab, input.Tab, input.Tab, input.Tab, input.Tab, input.Enter)
-		p.want(`all("input").length`, "0")
+		p.want(`all("input, button").length`, "0")
 		p.want(`all(".subject > summary .badge").map((e) => e.innerText)`,
-			"✓ either order,✓ safe,→ consumers first,✗ unsafe,→ producers first,✓ safe,✗ new subject,✗ unsafe")
+			"✓ sound,✓ either order,✓ safe,✓ sound,→ consumers first,✗ unsafe,✓ sound,→ producers first,✓ safe,✗ broken,✗ new subject,✗ unsafe")
 		p.want(`all(".matrix tbody tr:first-child td").map((e) => e.innerText.split("\n")[0])`, "same,✓ safe,✓ safe,✗ breaks")
-		p.want(`document.documentElement.scrollWidth <= innerWidth`, "true")
+		p.MustEval(`() => document.querySelectorAll("details").forEach((e) => { e.open = true })`)
+		p.want(cutOff, "")
+	})
+	t.Run("in print all is open, and none of it dark", func(t *testing.T) {
+		p := open(t, browser, small, false)
+		p.MustSetViewport(700, 1000, 1, false)
+		const colours = `[getComputedStyle(document.body).color, getComputedStyle(document.querySelector(".list")).backgroundColor]`
+		p.emulateDark("screen")
+		p.want(colours, "rgb(227, 231, 237),rgb(26, 32, 41)")
+		p.emulateDark("print")
+		p.want(colours, "rgb(28, 36, 48),rgb(255, 255, 255)")
+		p.want(`[".schema", ".diff", ".matrix", "figure"].map((s) => all(s).length == document.querySelectorAll(s).length && all(s).length > 3)`, "true,true,true,true")
+		p.want(cutOff, "")
 	})
 
 	// The name reaches the page as a subject, an owner, a workload, a note and a reference.
 	const text = "<script>alert(\"x\")</script><img src=x onerror=alert(1)> www.example.com | `a` **b** \\"
 	shown := strings.ReplaceAll(story.Hostile, "\x1b", `\x1b`)
 	hostile := story.Build(t, map[string]story.Subject{
-		story.Hostile: {Owner: text, Compatibility: "NONE", Producers: map[string]int{text: 1}, Consumers: map[string]int{story.Hostile: 1}, Versions: []story.Version{
-			{Text: story.Record(story.ID), Note: text}, {Text: story.Record(`{"name":"id","type":"long"}`)},
+		story.Hostile: {Owner: text, Compatibility: "NONE", Producers: map[string]int{text: 2}, Consumers: map[string]int{story.Hostile: 1}, Versions: []story.Version{
+			{Text: story.Record(story.ID), Note: text}, {Text: story.Record(`{"name":"id","type":"long","doc":` + strconv.Quote("</pre>"+text) + `}`)},
 		}},
 		"outer": {Versions: []story.Version{{Text: `{"type":"array","items":"Order"}`, References: []story.Reference{{Name: "Order", Subject: story.Hostile, Version: 1}}}}},
 	})
@@ -172,9 +221,12 @@ func TestReportInBrowser(t *testing.T) {
 		p.press(input.Slash)
 		p.MustInsertText(`"} or up{`)
 		p.want(`all(".subject h3").map((e) => e.innerText)`, shown+",outer")
-		p.press(input.ArrowDown, input.ArrowDown, input.Enter, input.Tab, input.Enter)
-		p.want(focused+`.querySelector("h3").innerText`, shown)
-		p.want(`all(".versions small")[0].innerText`, text)
+		p.press(input.ArrowDown, input.ArrowDown, input.Enter, input.Tab, input.Tab, input.Tab, input.Enter)
+		p.want(focused+`.closest(".subject").querySelector("h3").innerText`, shown)
+		p.want(`all(".note")[0].innerText`, text)
+		p.want(`all("ins").some((e) => e.innerText.includes("</pre><script>"))`, "true")
+		p.MustSetViewport(360, 700, 1, false)
+		p.want(cutOff, "")
 	})
 	t.Run("names stay text in Markdown", func(t *testing.T) {
 		var rendered bytes.Buffer
@@ -185,7 +237,7 @@ func TestReportInBrowser(t *testing.T) {
 		p := open(t, browser, story.File(t, t.TempDir(), "markdown.html", `<!doctype html><meta charset="utf-8">`+rendered.String()), true)
 		p.want(`document.querySelectorAll("script, img, a, em").length`, "0")
 		p.want(`all("h3")[0].innerText`, shown)
-		p.want(`[...all("tbody tr")[0].cells].map((e) => e.innerText).join("\n")`, shown+"\n"+text+"\n1 of 2 needed\n✗ new subject\n✗ unsafe")
+		p.want(`[...all("tbody tr")[0].cells].map((e) => e.innerText).join("\n")`, shown+"\n"+text+"\n2 of 2 needed\n✗ broken\n✗ new subject\n✗ unsafe")
 		p.want(`all("table")[1].rows[2].cells[3].innerText`, text)
 	})
 }
