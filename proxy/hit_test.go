@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -13,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
 
+	"github.com/schemacar/schemacar/internal/testing/azuretest"
 	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/schema"
 )
@@ -30,13 +32,19 @@ func hits(tb testing.TB) []hit {
 	registry := registrytest.Start(tb, registrytest.Options{})
 	registry.Register("orders-value", hitSchema)
 	bundled := offlineSidecar(tb, registry.URL)
-	config := bundled.config
-	config.Bundles, config.Upstream.URLs, config.Upstream.MaxAnswer = nil, []string{registry.URL}, 1<<20
-	caching, err := newSidecar(tb.Context(), tb.Context(), config)
-	if err != nil {
-		tb.Fatal(err)
+	cachingOf := func(api schema.API, url string) *sidecar {
+		config := bundled.config
+		config.Bundles, config.Upstream.API, config.Upstream.URLs, config.Upstream.MaxAnswer = nil, api, []string{url}, 1<<20
+		s, err := newSidecar(tb.Context(), tb.Context(), config)
+		if err != nil {
+			tb.Fatal(err)
+		}
+		tb.Cleanup(s.cache.Close)
+		return s
 	}
-	tb.Cleanup(caching.cache.Close)
+	namespace := azuretest.Start(tb, azuretest.Options{})
+	opaque := namespace.Register("orders/Order", azuretest.Avro, hitSchema.Text).ID
+	caching := cachingOf(schema.Confluent, registry.URL)
 
 	get := func(uri string) string { return "GET " + uri + " HTTP/1.1\r\nHost: localhost:8081\r\n\r\n" }
 	body, _ := json.Marshal(hitSchema)
@@ -47,6 +55,7 @@ func hits(tb testing.TB) []hit {
 		{"lookup from a bundle", "bundle", bundled, post},
 		{"id from memory", "memory", caching, get("/schemas/ids/1?subject=orders-value")},
 		{"lookup from memory", "memory", caching, post},
+		{"Azure's id from memory", "memory", cachingOf(schema.Azure, namespace.URL), get("/$schemaGroups/$schemas/" + opaque + "?api-version=2023-07-01")},
 	}
 }
 
@@ -75,7 +84,8 @@ func (h hit) prepare(tb testing.TB) (send func()) {
 	for range 3 { // from upstream, from the cache, and repeated
 		send()
 	}
-	if string(response.Header.Peek("Schemacar-Source")) != h.source || gjson.GetBytes(response.Body(), "schema").Str != hitSchema.Text {
+	text := cmp.Or(gjson.GetBytes(response.Body(), "schema").Str, string(response.Body()))
+	if string(response.Header.Peek("Schemacar-Source")) != h.source || text != hitSchema.Text {
 		tb.Fatalf("want the schema from %s, got %s", h.source, &response)
 	}
 	return send
