@@ -412,3 +412,31 @@ func TestAzureAgreesWithItsRegistryThroughRandomChanges(t *testing.T) {
 		}
 	}
 }
+
+// No source says whether Azure heeds letter case, so the sidecar must work either way.
+func TestAzureMayIgnoreLetterCase(t *testing.T) {
+	t.Parallel()
+	registry := azuretest.Start(t, azuretest.Options{})
+	v := registry.Register("g/order", azuretest.Avro, azureOrder)
+	s := serveAzure(t, registry, azureBundle(t, registry, "--subject", "g/order")...)
+	registry.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		req.URL.Path = strings.ToLower(req.URL.Path)
+		next.ServeHTTP(w, req)
+	})
+	for range 2 {
+		for _, subject := range []string{"G/Order", "g/order"} {
+			azureByNumber(subject, 1).gives(t, s, v)
+			azureLookup(subject, azuretest.Avro, azureOrder).gives(t, s, v)
+			azureRegister(subject, azuretest.Avro, azureOrder).gives(t, s, v)
+		}
+		registry.Stop()
+	}
+}
+
+func TestTheAzurePageStartsASidecar(t *testing.T) {
+	t.Parallel()
+	registry := azuretest.Start(t, azuretest.Options{})
+	registry.Register("orders/com.example.Order", azuretest.Avro, azureOrder)
+	harness.RunDoc(t, "docs/azure.md", "https://example.servicebus.windows.net", registry.URL, "--entra", "",
+		"localhost.crt", "localhost.crt --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0 2>log &\nuntil grep -qs serving log; do kill -0 $!; sleep 0.05; done")
+}
