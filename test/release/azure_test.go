@@ -3,9 +3,7 @@ package release_test
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -83,12 +81,14 @@ func (n namespace) holds(versions ...azuretest.Version) *bundle.Set {
 	return set
 }
 
-// adminWith serves one page, as a sidecar's admin listener does.
-func adminWith(t *testing.T, page string) string {
-	t.Helper()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, page) }))
-	t.Cleanup(server.Close)
-	return server.URL
+// usedBy starts a sidecar, asks it for some URIs, and returns its admin listener.
+func (n namespace) usedBy(uris ...string) string {
+	n.t.Helper()
+	sidecar := harness.Serve(n.t, "--api", "azure", "--upstream", n.URL, "--registry", "shop")
+	for _, uri := range uris {
+		harness.Expect(n.t, uri, sidecar.Get("/$schemaGroups/"+uri+"?api-version=2023-07-01").Status, http.StatusOK)
+	}
+	return sidecar.Admin
 }
 
 func TestAzurePullTakesNamesOrWhatWasUsed(t *testing.T) {
@@ -102,9 +102,10 @@ func TestAzurePullTakesNamesOrWhatWasUsed(t *testing.T) {
 		all = append(all, n.Register(azureOrder, azuretest.Avro, orderWith(optional(fmt.Sprint("f", i)))))
 	}
 	n.Register("orders/Unused", azuretest.Avro, `"string"`)
-	gone := strings.Repeat("0", 31) + "1"
-	admin := adminWith(t, fmt.Sprintf(`{"registry":"shop","used":{"subjects":["json/Order"],"ids":[{"context":".","id":%q},{"context":".","id":%q}]}}`, all[4].ID, gone))
-	n.write("pull", "--subject", "xml/An order", "--subject", "proto/Order", "--used-by", admin).Exits(t, 0, "id "+gone+" was asked for")
+	gone := n.Register("orders/Gone", azuretest.Avro, `"int"`)
+	admin := n.usedBy("json/schemas/Order/versions/1", "$schemas/"+all[4].ID, "$schemas/"+gone.ID)
+	n.Delete(gone.Subject)
+	n.write("pull", "--subject", "xml/An order", "--subject", "proto/Order", "--used-by", admin).Exits(t, 0, "warning", "does not have it")
 	harness.Expect(t, "the latest version", n.holds(all...).Subject(azureOrder).Latest, 5)
 
 	harness.Run(t, "bundle", "inspect", n.out).Exits(t, 0, "api azure", all[0].ID, "CUSTOM")
@@ -266,8 +267,9 @@ func TestCommandsReadAzureAndItsBundles(t *testing.T) {
 	n, dir := newNamespace(t), azureProject(t, "", "", orderWith(optional("a"), optional("b")), orderWith(`{"name":"b","type":"int"}`))
 	first, second := n.Register(azureOrder, azuretest.Avro, orderWith()), n.Register(azureOrder, azuretest.Avro, orderWith(optional("a")))
 	custom := n.Register("xml/Order", azuretest.Custom, azureXML)
-	n.write("pull", "--subject", azureOrder, "--subject", "xml/Order").Exits(t, 0)
-	admin := adminWith(t, fmt.Sprintf("schemacar_drift 1\n"+`schemacar_schema_last_used_timestamp_seconds{subject="",version="",id=%q,via="id"} 1`+"\n", second.ID))
+	raw := n.Register("orders/Raw", azuretest.Avro, `"bytes"`)
+	n.write("pull", "--subject", azureOrder, "--subject", "xml/Order", "--subject", raw.Subject).Exits(t, 0)
+	admin := n.usedBy("$schemas/" + second.ID)
 	file := func(name, content string) string {
 		harness.WriteFile(t, filepath.Join(dir, name), content)
 		return filepath.Join(dir, name)
@@ -278,7 +280,7 @@ func TestCommandsReadAzureAndItsBundles(t *testing.T) {
 	for _, run := range []func(...string) harness.Result{n.run, fromBundle} {
 		run("compat", filepath.Join(dir, "v1.avsc"), "--subject", azureOrder).Exits(t, 0, "by Confluent's rules")
 		run("compat", filepath.Join(dir, "v2.avsc"), "--subject", azureOrder).Exits(t, 1, "default")
-		run("usage", "--sidecar", admin, "--retire", azureOrder+":2").Exits(t, 1)
+		run("usage", "--sidecar", admin, "--retire", azureOrder+":2").Exits(t, 1, "Do not retire", "it is used by")
 		run("usage", "--sidecar", admin, "--subject", azureOrder).Exits(t, 0, first.ID, second.ID)
 		run("validate", file("bad.json", `{"n":"x"}`), "--subject", azureOrder, "--version", "1").Exits(t, 1, "int")
 		run("decode", file("message", "\x0e"), "--id", strings.ToUpper(first.ID)).Exits(t, 0, `"n": 7`)
@@ -286,6 +288,7 @@ func TestCommandsReadAzureAndItsBundles(t *testing.T) {
 	}
 	line := `{"topic":"t","partition":0,"offset":0,"headers":["content-type","avro/binary+` + first.ID + `"],"key":null,"payload":"\u000e"}`
 	fromBundle("decode", "--kcat", file("kcat", line+"\n")).Exits(t, 0, `"n":7`)
+	fromBundle("decode", file("message", "\x04hi"), "--id", raw.ID).Exits(t, 0, `"hi"`)
 	fromBundle("decode", file("message", "x"), "--id", custom.ID).Exits(t, 1, "type CUSTOM cannot be decoded")
 	fromBundle("validate", file("any.json", "{}"), "--subject", "xml/Order", "--version", "1").Exits(t, 2, "CUSTOM")
 	fromBundle("compat", filepath.Join(dir, "v1.avsc"), "--subject", "xml/Order").Exits(t, 1, "CUSTOM")

@@ -86,9 +86,9 @@ func TestLockKeepsVersionsAndIDs(t *testing.T) {
 
 	p.editFile("schemacar.lock", "id: 8", "id: 7")
 	p.build().Exits(t, 1, "gives id 7 to two schemas")
-	p.editFile("schemacar.lock", "format: 1", "format: 3")
+	p.editFile("schemacar.lock", "format: 1", "format: 99")
 	p.build().Exits(t, 2, "upgrade")
-	p.editFile("schemacar.lock", "format: 3", "<<<<<<< HEAD\nformat: 1")
+	p.editFile("schemacar.lock", "format: 99", "<<<<<<< HEAD\nformat: 1")
 	p.build().Exits(t, 2, "schemacar.lock", "version control")
 }
 

@@ -21,13 +21,16 @@ const maxDefaults = 8 << 20 // the budget for all the defaults that fill one mes
 
 func (s schemas) parseAvro() (readFunc, error) {
 	writer, reader, err := parseBoth(s, func(source schema.Source) (*avrofile.Type, error) { return avrofile.Parse(source.Texts()) })
-	return func(frame Frame) (*Result, error) { return decodeAvro(frame.Rest, reader, writer) }, err
+	return func(frame Frame) (*Result, error) {
+		payload := frame.Rest
+		if writer.Kind == avrofile.Bytes && s.api == schema.Confluent { // for this schema alone, Confluent's serializers write the bytes with no length
+			payload = append(binary.AppendVarint(nil, int64(len(payload))), payload...)
+		}
+		return decodeAvro(payload, reader, writer)
+	}, err
 }
 
 func decodeAvro(payload []byte, reader, writer *avrofile.Type) (*Result, error) {
-	if writer.Kind == avrofile.Bytes { // for this schema alone, Confluent's serializers write the bytes with no length
-		payload = append(binary.AppendVarint(nil, int64(len(payload))), payload...)
-	}
 	result, err := readAvro(payload, writer, writer)
 	if err != nil {
 		return nil, MalformedError{err}

@@ -38,6 +38,7 @@ func (e MalformedError) Unwrap() error { return e.error }
 
 // schemas are what messages are read by.
 type schemas struct {
+	api     schema.API // whose serializers wrote the message
 	writer  schema.Source
 	reader  *schema.Source // nil shows a message as it was written
 	message string         // the Protobuf message, where no indexes settle it

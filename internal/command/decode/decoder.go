@@ -81,7 +81,7 @@ func (d *Decoder) lookUp(ctx context.Context, ref Ref) (report Report, read read
 		return report, nil, fmt.Errorf("look up %s: %w", ref, err)
 	}
 	report = Report{Type: writer.Version.Language(), Writer: originOf(writer.Version)}
-	by := schemas{writer: writer.Source, message: d.query.Message}
+	by := schemas{api: d.versions.API(), writer: writer.Source, message: d.query.Message}
 	subject := subjectOf(report.Writer, d.query.Subject)
 	if d.query.As != 0 {
 		if subject == "" {
