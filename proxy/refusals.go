@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -36,9 +37,10 @@ func (r *refusals) add(next status.Refusal, now time.Time, mayLog func() bool) (
 	defer r.mu.Unlock()
 	entry := recentRefusal{Refusal: next}
 	entry.Count, entry.First, entry.Last = 1, now, now
-	// The cause is no part of this, since an age in it grows.
+	// Two bodies may be refused for different causes. A read has only one, though an age in it grows.
+	isRead := strings.HasPrefix(next.Request, "GET ")
 	at := slices.IndexFunc(r.recent, func(old recentRefusal) bool {
-		return old.Request == next.Request && old.Status == next.Status && old.Reason == next.Reason && old.Next == next.Next
+		return old.Request == next.Request && old.Status == next.Status && old.Next == next.Next && (isRead || old.Cause == next.Cause)
 	})
 	if at >= 0 {
 		old := r.recent[at]

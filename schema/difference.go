@@ -10,6 +10,8 @@ import (
 	"text/scanner"
 	"unicode"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/schemacar/schemacar/internal/syntax/canon"
 	"github.com/schemacar/schemacar/internal/syntax/protofile"
 )
@@ -50,9 +52,9 @@ func (d Differences) spell(place func(canon.Difference) string) string {
 		parts = append(parts, fmt.Sprintf("%s %s", at.Change, place(at)))
 	}
 	if more := d.found.Count - shown; more > 0 {
-		parts = append(parts, fmt.Sprintf("and has %d more", more))
+		parts = append(parts, "differs in "+english.Plural(more, "more place", ""))
 	}
-	return strings.Join(parts, ", ")
+	return english.OxfordWordSeries(parts, "and")
 }
 
 // Differences compares the asked schema with a version, leaving out what Match ignores. It fails if a text cannot be parsed.

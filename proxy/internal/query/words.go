@@ -70,6 +70,11 @@ func (q Query) Sought() string {
 		return "the list of what has " + q.NamedID()
 	case GUIDIDs:
 		return "the list of ids of " + Named("GUID", q.GUID)
+	case List:
+		if q.Version > 0 {
+			return fmt.Sprintf("the list of what refers to version %d of %s", q.Version, subject)
+		}
+		return "this list"
 	case Config:
 		return "the config of " + subject
 	case Associations:
@@ -80,11 +85,7 @@ func (q Query) Sought() string {
 		}
 		return "the data key of " + subject + " under " + Named("key", q.Resource)
 	}
-	request := "the answer to this request"
-	if q.Subject != "" {
-		request += " about " + subject
-	}
-	return request
+	return "the answer to this request"
 }
 
 // NamedID names a place's ID, with its context unless that is the default one.

@@ -7,20 +7,19 @@ import (
 
 // These are the refusals of a sidecar with no upstream, whatever its API.
 
-const bundleIt = "Release a bundle that has it"
+const bundleIt, bundleSchema = "Release a bundle that has it, or set --upstream.", "Release a bundle that has this schema"
 
 // NotBundled is the answer for what the bundles lack. It is Missing, but for a key: a producer takes that for leave to make a new one.
 func (v *View) NotBundled(q query.Query) query.Answer {
 	missing := func(reason query.Reason, what string) query.Answer {
 		a := query.Refusal(query.FromBundle, reason, "%s not found in the bundles, and schemacar has no --upstream.", what)
 		a.Outcome = query.Missing
-		return a.Then("%s", either(bundleIt, "set --upstream"))
+		return a.Then(bundleIt)
 	}
 	visible := func(held bundle.Version) bool { return v.Visible(&held, q.Deleted && q.Kind != query.Latest) }
 	switch {
 	case !q.Kind.Kept() && q.Kind != query.Check || q.Kind == query.Key:
-		return query.Refusal(query.FromBundle, query.Unavailable, "%s is in no bundle, and schemacar has no --upstream.", q.Sought()).
-			Then("%s", either(bundleIt, "set --upstream"))
+		return query.Refusal(query.FromBundle, query.Unavailable, "%s is in no bundle, and schemacar has no --upstream.", q.Sought()).Then(bundleIt)
 	case q.ID != "":
 		return missing(query.UnknownSchema, "Schema with "+q.NamedID())
 	case q.GUID != "":
@@ -30,8 +29,8 @@ func (v *View) NotBundled(q query.Query) query.Answer {
 	case q.Version != 0:
 		return missing(query.UnknownVersion, query.Version(q.Subject, q.Version, "", false).Sought())
 	case q.Kind == query.Lookup:
-		return missing(query.UnknownSchema, "").Saying("Schema not found in the bundles. %s", v.unmatched(q).cause).
-			Then("%s", either(bundleIt, v.nearest(q).instead()))
+		lacked := v.unmatched(q)
+		return missing(query.UnknownSchema, "Schema").Saying("Schema not found in the bundles. %s", lacked.cause).Then("%s", either(bundleSchema, lacked.instead))
 	}
 	return missing(query.UnknownSchema, q.Sought())
 }
@@ -42,7 +41,8 @@ func (v *View) NoWrites(q query.Query) query.Answer {
 	if q.Kind != query.Register {
 		return query.Refusal(query.FromBundle, query.ReadOnly, "This would change the registry, and "+readOnly).Then("Send it to the registry itself.")
 	}
-	return query.Refusal(query.FromBundle, query.ReadOnly, "%s "+readOnly, v.unmatched(q).cause).Then("%s", either(bundleIt, v.nearest(q).instead()))
+	lacked := v.unmatched(q)
+	return query.Refusal(query.FromBundle, query.ReadOnly, "%s "+readOnly, lacked.cause).Then("%s", either(bundleSchema, lacked.instead))
 }
 
 // NotLoaded refuses what a bundle that is not loaded may have.

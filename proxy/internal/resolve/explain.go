@@ -19,7 +19,8 @@ const (
 	tryAgain   = "Try again."
 	mendBundle = "`schemacar status` says which, and why. Mend its source, or deliver it as a file or a ConfigMap."
 	ifRebuilt  = "If it was rebuilt on purpose, release a bundle with --supersede."
-	mendDrift  = "In the registry, hard-delete what `schemacar bundle restore --dry-run` lists as conflicts, and restore it. " + ifRebuilt
+	mendDrift  = "`schemacar bundle restore --dry-run` lists the ids that were taken. Deal with the messages of the versions that took them, " +
+		"hard-delete those versions, and restore the registry. " + ifRebuilt
 )
 
 // A lack says why we hold no answer to a question.
@@ -45,9 +46,11 @@ func (l *Live) explain(v *View, q query.Query, a query.Answer) query.Answer {
 		return a.Saying("The registry has refused to give %s.", q.Sought()).
 			Then("Its answer says why. For a 401 or a 403, renew the sidecar's credentials, or the application's if the sidecar has none.")
 	case a.Outcome == query.Missing && a.Reason != "":
-		if near := v.nearest(q); near.differs() {
-			return a.Saying("The registry does not have this schema. %s", near.cause()).Then("%s", either("Register it", near.instead()))
-		} else if q.Kind == query.Lookup {
+		near := v.nearest(q)
+		if near.differs() {
+			return a.Saying("The registry does not have this schema. %s", near.lack().cause).Then("%s", either("Register it", near.lack().instead))
+		}
+		if q.Kind == query.Lookup {
 			return a.Saying("The registry does not have %s.", q.Sought()).Then("Register it, or correct the subject's name.")
 		}
 		return a.Saying("The registry does not have %s.", q.Sought()).Then("Check what the client asks for, and that --upstream is the registry where it was made.")
@@ -62,9 +65,9 @@ func mendRegistry(failure query.Answer) string {
 	case failure.Reason == query.Limit:
 		return "Raise that flag."
 	case failure.Throttled:
-		return "Wait, or raise its quota."
+		return "Wait, or raise the registry's quota."
 	}
-	return "Bring it back, or mend the way to it."
+	return "Mend the registry, or the way to it."
 }
 
 // either makes a sentence of a step and another that will do too, which may be empty.
@@ -81,10 +84,14 @@ func (l *Live) lackOf(v *View, q query.Query) lack {
 		return lack{query.Say("The request is for %s, which no bundle or cache serves.", foreign(q)), "set --target-sr-cluster if that is this one"}
 	case q.Kind == query.Write:
 		return lack{cause: query.Say("A write is never queued.")}
+	case q.Kind == query.Check:
+		return lack{cause: query.Say("Only the registry can check this schema against %s.", query.Named("subject", q.Subject))}
 	case !q.Kind.Kept():
 		return lack{cause: query.Say("Only the registry has %s.", q.Sought())}
 	case q.Posted != nil:
-		return v.unmatched(q)
+		lacked := v.unmatched(q)
+		lacked.instead = cmp.Or(lacked.instead, "release a bundle that has this schema") + ", or hold back the deployment that sends it"
+		return lacked
 	}
 	held, ok := v.Find(q)
 	if age := time.Since(held.Observed); ok && held.Keeping == query.Perishable && age > l.settings.MaxStale {
@@ -126,7 +133,7 @@ func (v *View) unheld(q query.Query) lack {
 			"if they are TOPIC-key and TOPIC-value, set the topic name strategy in the serializer, which then does not ask",
 		}
 	}
-	return lack{query.Say("%s is neither bundled nor cached.", q.Sought()), "release a bundle that has it, and keep the pods that have it cached"}
+	return lack{query.Say("%s is neither bundled nor cached.", q.Sought()), "release a bundle that has what is asked for, and keep the pods that have it cached"}
 }
 
 func (v *View) knownDeleted(subject string, number int) bool {
@@ -162,27 +169,23 @@ var plainWord = regexp.MustCompile(`^[\w:][\w:./-]{0,119}$`)
 
 // unmatched says why no held version answers a lookup or a registration.
 func (v *View) unmatched(q query.Query) lack {
-	const holdBack = "hold back the deployment that sends it"
 	subject, near := query.Named("subject", q.Subject), v.nearest(q)
-	version := fmt.Sprintf("version %d of %s", near.number, subject)
+	version := fmt.Sprintf("version %d of %s", near.number, near.subject)
 	switch {
+	case q.Posted.Unreadable != nil:
+		return lack{query.Say("The request to %s cannot be read: %v.", subject, q.Posted.Unreadable), "correct the request"}
 	case q.Floats():
 		return lack{query.Say("The request to %s has no schema, or refers to a version by no number.", subject), "send a schema, and number its references"}
-	case q.Posted.Unreadable != nil:
-		return lack{query.Say("The request to %s cannot be read: %v.", subject, q.Posted.Unreadable), ""}
-	case near.unparsed != nil:
-		return lack{query.Say("This schema of %s cannot be compared with any that is held: %v.", subject, near.unparsed), holdBack}
-	case near.number == 0:
-		return lack{query.Say("%s has no version that is bundled or cached.", subject), "release a bundle that has this schema, or " + holdBack}
 	case near.differs():
-		if step := near.instead(); step != "" {
-			return lack{near.cause(), step + ", or " + holdBack}
-		}
-		return lack{near.cause(), holdBack}
+		return near.lack()
+	case near.unparsed != nil:
+		return lack{query.Say("This schema of %s cannot be compared: %v.", subject, near.unparsed), "send the exact text of a version"}
+	case near.number == 0:
+		return lack{cause: query.Say("No usable version of %s is bundled or cached.", subject)}
 	case near.deleted:
 		return lack{query.Say("This schema is %s, which was deleted.", version), "use another version's schema"}
 	case q.Kind == query.Register && (matcher{v}).mayAddRules(v.Target(q.Subject)):
-		return lack{query.Say("This schema is %s, but the subject's config may add metadata or rules to it.", version), "look it up, and do not register it"}
+		return lack{query.Say("This schema is %s, but the subject's config may add metadata or rules to it.", version), "have the client look it up, and not register it"}
 	case q.Posted.Echoes != nil || len(q.Options) > 0 || q.Kind == query.Register && (q.Posted.ID > 0 || q.Posted.Version.Version > 0):
 		return lack{query.Say("This schema is %s, but the request has an id, a field or a parameter that may change the answer.", version), "send the schema alone"}
 	}
@@ -195,6 +198,7 @@ func readOnly(v *View, q query.Query) query.Answer {
 		return query.Refusal(query.FromMemory, query.ReadOnly, "This would change the registry, and --read-only is set.").
 			Then("Send it to the registry itself, or remove that flag.")
 	}
-	return query.Refusal(query.FromMemory, query.ReadOnly, "%s Registering it may change the registry, and --read-only is set.", v.unmatched(q).cause).
-		Then("%s", either("Register it in the registry itself", v.nearest(q).instead()))
+	lacked := v.unmatched(q)
+	return query.Refusal(query.FromMemory, query.ReadOnly, "%s Registering this schema may change the registry, and --read-only is set.", lacked.cause).
+		Then("%s", either("Register it in the registry itself", lacked.instead))
 }

@@ -38,25 +38,22 @@ type near struct {
 
 func (n near) differs() bool { return n.places.Full != "" }
 
-func (n near) cause() query.Text {
+// lack offers the version's own schema only if that would get an answer.
+func (n near) lack() (l lack) {
 	which := "the nearest held"
 	if n.among > 0 {
 		which = fmt.Sprintf("the nearest of the newest %d", n.among)
 	}
-	if n.deleted {
+	switch {
+	case n.deleted:
 		which += ", deleted"
-	} else if n.state != "" {
+	case n.state != "":
 		which += ", " + string(n.state)
+	default:
+		l.instead = fmt.Sprintf("use exactly version %d's schema", n.number)
 	}
-	return query.Say("The schema differs from version %d of %s (%s): it %s.", n.number, n.subject, which, n.places)
-}
-
-// instead is empty unless the version's own schema would get an answer.
-func (n near) instead() string {
-	if !n.differs() || n.deleted || n.state != "" {
-		return ""
-	}
-	return fmt.Sprintf("use exactly version %d's schema", n.number)
+	l.cause = query.Say("The schema differs from version %d of %s (%s): it %s.", n.number, n.subject, which, n.places)
+	return l
 }
 
 // nearMisses bounds the searches of one release. One runs at a time, and a client that repeats a request causes no other.
@@ -103,19 +100,21 @@ type finalist struct {
 	distance int
 }
 
+var errTooLong = fmt.Errorf("the search for a near version ends at schemas of %d KiB", schema.MaxCompared>>10)
+
 func (v *View) search(q query.Query, subject string) near {
 	if q.Posted.Size() > schema.MaxCompared {
-		return near{unparsed: fmt.Errorf("it is past the limit of %d KiB", schema.MaxCompared>>10)}
+		return near{unparsed: errTooLong}
 	}
 	config, _ := v.ConfigOf(subject)
 	lookup := schema.Lookup{
 		Subject: subject, Asked: q.Posted.Definition, Normalize: q.Normalize, Config: config.Config, Find: v.Definition, Prints: v.Parser.prints,
 	}
-	if latest, ok := v.given(subject, matcher{v}.latestNumber(subject)); ok {
+	if latest, ok := v.given(subject, matcher{v}.latestNumber(subject)); ok && latest.Body.Size() <= schema.MaxCompared {
 		lookup.Latest = new(latest.Body.Definition())
 	}
-	candidates, among := v.shortlist(subject, q.Posted.Words())
-	found := near{subject: query.Named("subject", subject), among: among}
+	found := near{subject: query.Named("subject", subject)}
+	candidates := v.shortlist(subject, q.Posted.Words(), &found)
 	var least schema.Differences
 	for _, c := range candidates {
 		var differences schema.Differences
@@ -134,25 +133,30 @@ func (v *View) search(q query.Query, subject string) near {
 	return found
 }
 
-// shortlist reads a subject from its newest version down, without parsing. If the budget runs out, it says after how many.
-func (v *View) shortlist(subject string, asked schema.Words) (best []finalist, among int) {
+// shortlist reads a subject from its newest version down, without parsing. It notes in found what it leaves out.
+func (v *View) shortlist(subject string, asked schema.Words, found *near) (best []finalist) {
 	numbers := v.heldNumbers(subject, func(bundle.Version) bool { return true })
 	slices.Reverse(numbers)
 	for i, number := range numbers {
+		a, ok := v.given(subject, number)
 		cost := versionCost
-		if a, ok := v.given(subject, number); ok {
-			if cost += a.Body.Size(); a.Body.Size() <= 2*schema.MaxCompared { // as JSON, with its quotes escaped
-				held := schema.Version{Subject: subject, Version: number, Definition: a.Body.Definition()}
-				best = append(best, finalist{held, a.Place, asked.Distance(held.Words())})
-				slices.SortStableFunc(best, func(a, b finalist) int { return cmp.Compare(a.distance, b.distance) })
-				best = best[:min(len(best), finalists)]
-			}
+		if a.Body != nil {
+			cost += a.Body.Size()
+		}
+		if cost > schema.MaxCompared {
+			found.unparsed = errTooLong
+		} else if ok {
+			held := schema.Version{Subject: subject, Version: number, Definition: a.Body.Definition()}
+			best = append(best, finalist{held, a.Place, asked.Distance(held.Words())})
+			slices.SortStableFunc(best, func(a, b finalist) int { return cmp.Compare(a.distance, b.distance) })
+			best = best[:min(len(best), finalists)]
 		}
 		if read := i + 1; !v.nearMisses.budget.AllowN(time.Now(), cost) && read >= finalists && read < len(numbers) {
-			return best, read
+			found.among = read
+			break
 		}
 	}
-	return best, 0
+	return best
 }
 
 // given returns a subject's own version, deleted or not, if any caller could read it in an outage.

@@ -52,7 +52,7 @@ func (v *View) isReferenced(subject string, number int) bool {
 	return slices.Contains(v.cached.Subject(subject).Referenced, number) || v.Set.IsReferenced(subject, number)
 }
 
-const mendReference = "In the registry, import the old schema under that number again, and release a bundle of it."
+const mendReference = "In the registry, hard-delete the version that took the number. Then run `schemacar bundle restore` with a bundle from before that."
 
 // BrokenReference refuses a held schema if the number of one of its references has since been given to another schema.
 func (v *View) BrokenReference(a query.Answer) (refusal query.Answer, refused bool) {
