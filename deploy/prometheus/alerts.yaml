@@ -101,10 +101,32 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: "{{ or $labels.workload $labels.job }} uses {{ $value }} unbundled versions of {{ or $labels.subject \"an unknown subject\" }}."
+          summary: "A new pod of {{ or $labels.workload $labels.job }} would lack {{ $value }} answers{{ with $labels.subject }} about {{ . }}{{ end }} in an outage."
           description: >-
-            A new pod would lack them while the registry is down. If the pod has a mirror, see why the publisher leaves them
-            out. Otherwise `schemacar bundle pull --used-by ADMIN_URL --keep OLD_BUNDLE` pulls what the application used, and keeps the pins.
+            Run `schemacar status` in a sidecar: it names each request, and what closes the gap. If the pod has a mirror, see why
+            the publisher leaves them out. Otherwise it is mostly `schemacar bundle pull --used-by ADMIN_URL --keep OLD_BUNDLE`.
+
+      # A pod that has asked for nothing is left out.
+      - alert: SchemacarReadinessUnknown
+        expr: |
+          count by (job, namespace, workload) (
+            schemacar_outage_readiness{verdict="unknown"} == 1
+            and on (job, instance) schemacar_bundle_info and on (job, instance) schemacar_schema_in_use
+          )
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $value }} sidecars of {{ or $labels.workload $labels.job }} cannot tell whether a new pod would start in an outage."
+          description: Run `schemacar status` in one of them. It says why, and what to do.
+
+      - alert: SchemacarPinLags
+        expr: max by (job, namespace, workload, subject) (schemacar_pin_lag_versions)
+        for: 1d
+        labels: {severity: info}
+        annotations:
+          summary: "{{ or $labels.workload $labels.job }} is pinned {{ $value }} versions below the latest of {{ $labels.subject }}."
+          description: >-
+            That is right during a rollout, or after a rollback. Otherwise release a bundle that has the latest version, and activate it.
 
       - alert: SchemacarBundleRefused
         expr: count by (job, namespace, workload) (schemacar_bundle_failing_sources > 0)

@@ -119,6 +119,20 @@ tests:
         eval_time: 65m
         exp_samples: [{labels: '{alertname="SchemacarInUseButNotBundled", workload="billing", subject="orders-value"}', value: 1}]
 
+  - name: readiness is unknown, other than in an idle pod, and a pin lags for a day
+    interval: 1m
+    input_series:
+      - {series: 'schemacar_outage_readiness{job="j", instance="a", workload="busy", verdict="unknown"}', values: 1x70}
+      - {series: 'schemacar_schema_in_use{job="j", instance="a", workload="busy", subject="s"}', values: 1x70}
+      - {series: 'schemacar_bundle_info{job="j", instance="a", workload="busy", name="n"}', values: 1x70}
+      - {series: 'schemacar_outage_readiness{job="j", instance="b", workload="idle", verdict="unknown"}', values: 1x70}
+      - {series: 'schemacar_bundle_info{job="j", instance="b", workload="idle", name="n"}', values: 1x70}
+      - {series: 'schemacar_unbundled_in_use{job="j", instance="b", workload="idle"}', values: 0x70}
+      - {series: 'schemacar_pin_lag_versions{job="j", instance="a", workload="busy", subject="s"}', values: 2x1450}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 65m, exp_samples: [{labels: '{alertname="SchemacarReadinessUnknown", workload="busy"}', value: 1}]}
+      - {expr: *firing, eval_time: 1445m, exp_samples: [{labels: '{alertname="SchemacarPinLags", workload="busy", subject="s"}', value: 1}]}
+
   - name: a bundle stays refused
     interval: 1m
     input_series:

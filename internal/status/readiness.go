@@ -22,7 +22,7 @@ type Readiness struct {
 	Until time.Time `json:"until,omitzero"`
 	// Gaps is empty exactly if the verdict is Ready.
 	Gaps []Gap `json:"gaps"`
-	// Notes are sentences on what the verdict takes for granted.
+	// Notes are sentences on what the verdict takes for granted, and on closing the gaps.
 	Notes []string `json:"notes"`
 }
 

@@ -144,3 +144,13 @@ func TestStatusIsShortAndSafe(t *testing.T) {
 	harness.Run(t, "status", "ftp://user:hunter2@127.0.0.1").Exits(t, 2, "unix:PATH")
 	harness.Run(t, "status", "unix:"+filepath.Join(t.TempDir(), "none")).Exits(t, 1, "no sidecar answers")
 }
+
+func TestSharedKeyLeavesReadinessUnknown(t *testing.T) {
+	s := newIncident(t)
+	s.encrypt()
+	s.makeKeys(harness.NewClient(t, s.URL), `"shared":true`, "")
+	s.release(nil)
+	pod := s.serve()
+	harness.Contains(t, pod.Get(keyReads[1]).Body, registryjson.PlainKey)
+	harness.Expect(t, "the verdict", verdictOf(pod), "unknown plain_key")
+}

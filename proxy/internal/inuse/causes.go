@@ -21,6 +21,7 @@ const (
 	registryOnly
 	passesThrough
 	otherCluster
+	plainKey
 	bodyLost
 	pending
 	overflowed
@@ -73,6 +74,8 @@ var gaps = [causes]status.Gap{
 		"Move them to the release pipeline. If the application does not repeat them at each start, replace this pod and check the new one."),
 	otherCluster: failing("other_registry", "These name another logical registry, which no bundle serves.",
 		"Set --target-sr-cluster if it is this one. Otherwise give that registry a sidecar of its own."),
+	plainKey: unknown("plain_key", "The registry gives this data key unwrapped too, and no bundle holds that part. A new pod starts only if it can unwrap the key itself.",
+		"Give the application access to the key service, and rehearse with an --upstream that nothing listens on."),
 	bodyLost: {
 		Cause: "not_kept", Verdict: status.Unknown, Pullable: true,
 		Why:  "The sidecar has not kept the posted schema, for lack of room or because it is marked sensitive, so it cannot try it again.",

@@ -32,12 +32,13 @@ type File struct {
 
 // saved is the stored form. Format 1 has no number, and no requests: see fromFormat1.
 type saved struct {
-	Format    int       `json:"format"`
-	Since     time.Time `json:"since,omitzero"`
-	Uses      []Total   `json:"uses"`
-	Requests  []*need   `json:"requests,omitempty"`
-	BodyBytes int       `json:"bodyBytes,omitempty"`
-	Truncated bool      `json:"truncated,omitempty"`
+	Format     int       `json:"format"`
+	Since      time.Time `json:"since,omitzero"`
+	Uses       []Total   `json:"uses"`
+	Requests   []*need   `json:"requests,omitempty"`
+	BodyBytes  int       `json:"bodyBytes,omitempty"`
+	SawUnknown bool      `json:"sawUnknown,omitempty"`
+	Truncated  bool      `json:"truncated,omitempty"`
 }
 
 // OpenFile fills a record from the folder. Its key has the host's name, which is the pod's, so that a folder which
@@ -55,6 +56,7 @@ func OpenFile(record *Record, folder *cache.Cache, registry string, secret func(
 	}
 	needs := &record.needs
 	needs.truncated, needs.since, needs.bodies.folder, f.bodyBytes = stored.Truncated, cmp.Or(stored.Since, needs.since), folder, stored.BodyBytes
+	needs.sawUnknown.Store(stored.SawUnknown)
 	for _, n := range stored.Requests {
 		needs.add(*n)
 	}
@@ -143,7 +145,7 @@ func (f *File) save() int {
 	f.others.Truncated = f.others.Truncated || stored.Truncated
 	var text strings.Builder
 	_ = json.NewEncoder(&text).Encode(saved{ // these types always encode
-		Format: 2, Since: f.record.needs.since, BodyBytes: f.bodyBytes, Truncated: truncated || f.others.Truncated,
+		Format: 2, Since: f.record.needs.since, BodyBytes: f.bodyBytes, SawUnknown: f.record.needs.sawUnknown.Load(), Truncated: truncated || f.others.Truncated,
 		Uses: append(totals, f.others.Uses...), Requests: append(requests, f.others.Requests...),
 	})
 	hash, length := maphash.String(seed, text.String()), len(totals)+len(requests)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/schemacar/schemacar/bundle"
@@ -53,6 +54,7 @@ type needs struct {
 	all                  map[uint64]*need
 	answered, unanswered int
 	truncated            bool
+	sawUnknown           atomic.Bool // a request was left out for the registry's 404
 	since                time.Time
 	bodies               bodies
 }
@@ -68,8 +70,8 @@ func (r *Record) remember(v *resolve.View, request Request, q query.Query, a que
 	}
 	r.mu.Lock()
 	known := r.needs.all[request.key()]
-	if known != nil && a.Outcome == query.Missing && !isNeeded(q, a) {
-		r.needs.drop(known)
+	if a.Outcome == query.Missing && !isNeeded(q, a) && (!r.needs.sawUnknown.Swap(true) || known != nil) {
+		r.needs.drop(request)
 		r.announce()
 	}
 	r.mu.Unlock()
@@ -131,7 +133,7 @@ func (s *needs) countOf(n *need) (count *int, limit int) {
 
 // add reports whether there was room.
 func (s *needs) add(n need) bool {
-	s.drop(&n)
+	s.drop(n.Request)
 	count, limit := s.countOf(&n)
 	if *count >= limit || len(n.URI)+len(n.Foreign)+len(n.Variant) > maxURI {
 		s.truncated = true
@@ -149,11 +151,11 @@ func (s *needs) add(n need) bool {
 	return true
 }
 
-func (s *needs) drop(n *need) {
-	if known := s.all[n.key()]; known != nil {
+func (s *needs) drop(request Request) {
+	if known := s.all[request.key()]; known != nil {
 		count, _ := s.countOf(known)
 		*count--
-		delete(s.all, n.key())
+		delete(s.all, request.key())
 	}
 }
 

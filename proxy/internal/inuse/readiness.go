@@ -50,7 +50,9 @@ func (r *Rehearsal) Run(v *resolve.View, sources bundle.Afresh, within time.Dura
 			add(pending, n.String)
 		case n.finding.cause != none:
 			add(n.finding.cause, n.String)
-			result.lacking = append(result.lacking, n)
+			if gaps[n.finding.cause].Verdict == status.NotReady {
+				result.lacking = append(result.lacking, n)
+			}
 		case n.finding.until != 0 && (now.Until.IsZero() || until.Before(now.Until)):
 			now.Until = until
 		}
@@ -67,6 +69,9 @@ func (r *Rehearsal) Run(v *resolve.View, sources bundle.Afresh, within time.Dura
 			now.Verdict = gap.Verdict
 		}
 	}
+	if len(sources.Bundles) > 0 && slices.ContainsFunc(now.Gaps, func(gap status.Gap) bool { return gap.Pullable }) {
+		now.Notes = append(now.Notes, "If the present bundle has pins or states, add --keep OLD_BUNDLE to a pull that replaces it.")
+	}
 	result.readiness = now
 	return result
 }
@@ -78,6 +83,9 @@ func (r *Rehearsal) notes(sources bundle.Afresh) []string {
 	}
 	for _, name := range sources.Skipped {
 		notes = append(notes, fmt.Sprintf("The last load of %s failed, so a new pod is taken to start without it.", name))
+	}
+	if r.Record.needs.sawUnknown.Load() {
+		notes = append(notes, "The pod has also asked for what the registry does not have. That is not counted, but in an outage it gets 503 in place of 404.")
 	}
 	if !r.Persists {
 		notes = append(notes, "There is no --cache-dir, so any request from before this sidecar started is forgotten.")

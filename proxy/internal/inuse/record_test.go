@@ -169,6 +169,9 @@ func TestVerdictFollowsTheRecordAndTheBundlesAge(t *testing.T) {
 	expect(time.Hour, "not_ready missing")
 	get(r, h, "/schemas/ids/9", query.Answer{Outcome: query.Missing, Source: query.FromUpstream, Reason: query.UnknownSchema})
 	expect(time.Hour, "ready")
+	if now, _ := report(rehearsal, h, time.Hour); !strings.Contains(fmt.Sprint(now.Readiness.Notes), "503 in place of 404") {
+		t.Errorf("the notes are silent on the 404: %q", now.Readiness.Notes)
+	}
 	get(r, h, "/schemas/ids/1?subject="+strings.Repeat("a", maxURI), found(query.FromUpstream, "1", "a", 1))
 	expect(time.Hour, "unknown overflow")
 }

@@ -122,6 +122,8 @@ func (p *newPod) try(n *need, q query.Query) finding {
 		return finding{cause: p.causeOf(n, q, a)}
 	case p.differs(n, a):
 		return finding{cause: otherVersion}
+	case a.Plain:
+		return finding{cause: plainKey}
 	case a.Source == query.FromStale && !isAnswer(p.strict.Resolve(p.view, q)):
 		return finding{until: a.Observed.Add(p.maxStale).Unix()}
 	}
