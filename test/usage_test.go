@@ -67,7 +67,7 @@ func TestUsageOfSidecars(t *testing.T) {
 		{"orders-value:4", 1, "it is the active version"},
 		{"part:1", 1, "whole version 1 refers to it"},
 		{"orders-value:9", 2, "has no version 9"},
-		{"orders-*:2", 2, "has no version 2"},
+		{"orders-*:2", 0, "orders-value version 2 can be retired"},
 		{"orders-value", 2, "is not SUBJECT:VERSION"},
 		{"orders-value:0", 2, "is not SUBJECT:VERSION"},
 	} {

@@ -2,6 +2,7 @@ package release
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/schemacar/schemacar/bundle"
@@ -16,6 +17,8 @@ type Amendment struct {
 	Retire    []catalog.Ref
 	Allow     []catalog.Ref // lifts their state
 	Unpin     []string
+	// RetireInBulk is Retire for versions that nobody has named one by one, so it is checked more.
+	RetireInBulk []catalog.Ref
 }
 
 // Keep returns the amendment that gives fresh content the pins and states of the release
@@ -45,6 +48,26 @@ func Keep(before, fresh bundle.Content) (a Amendment) {
 	return a
 }
 
+// RetireMatching adds the versions of the content that the patterns select.
+func (a *Amendment) RetireMatching(patterns []catalog.Pattern, content bundle.Content) error {
+	var known []catalog.Ref
+	for _, v := range content.Versions {
+		known = append(known, catalog.Ref{Subject: v.Subject, Version: v.Version})
+	}
+	for _, pattern := range patterns {
+		refs, exact, err := pattern.Select(known)
+		switch {
+		case err != nil:
+			return err
+		case exact:
+			a.Retire = append(a.Retire, refs...)
+		default:
+			a.RetireInBulk = append(a.RetireInBulk, refs...)
+		}
+	}
+	return nil
+}
+
 // Apply returns a changed copy of the content.
 func (a Amendment) Apply(content bundle.Content) (bundle.Content, error) {
 	content.Subjects, content.Versions = slices.Clone(content.Subjects), slices.Clone(content.Versions)
@@ -52,8 +75,9 @@ func (a Amendment) Apply(content bundle.Content) (bundle.Content, error) {
 	if err != nil {
 		return content, err
 	}
+	taken := slices.DeleteFunc(slices.Clone(a.RetireInBulk), func(t catalog.Ref) bool { return !isWritable(set.Version(t.Subject, t.Version)) })
 	states := map[catalog.Ref]bundle.State{}
-	for state, targets := range map[bundle.State][]catalog.Ref{"": slices.Concat(a.Activate, a.Allow), bundle.Candidate: a.Candidate, bundle.Retired: a.Retire} {
+	for state, targets := range map[bundle.State][]catalog.Ref{"": slices.Concat(a.Activate, a.Allow), bundle.Candidate: a.Candidate, bundle.Retired: slices.Concat(a.Retire, a.RetireInBulk)} {
 		for _, t := range targets {
 			v := set.Version(t.Subject, t.Version)
 			if v == nil {
@@ -87,5 +111,32 @@ func (a Amendment) Apply(content bundle.Content) (bundle.Content, error) {
 			return content, fmt.Errorf("version %d of subject %q cannot be both active and %s; give another with --active", v.Version, v.Subject, stateOf(v, 0))
 		}
 	}
-	return content, nil
+	return content, a.checkBulk(set, taken)
 }
+
+// checkBulk refuses to retire in bulk a version that a declared producer writes, or a subject's
+// last writable one. The set is amended, and taken holds what was writable before.
+func (a Amendment) checkBulk(set *bundle.Set, taken []catalog.Ref) error {
+	const override = "if you mean that, also name the version in a --retire with no glob"
+	newest := map[string]int{}
+	for _, t := range taken {
+		newest[t.Subject] = max(newest[t.Subject], t.Version)
+	}
+	for _, t := range taken {
+		if slices.Contains(a.Retire, t) {
+			continue
+		}
+		producers := set.Subject(t.Subject).Producers
+		for _, name := range slices.Sorted(maps.Keys(producers)) {
+			if producers[name] == t.Version {
+				return fmt.Errorf("%s would be retired, but the bundle declares that %s writes it; %s", t, name, override)
+			}
+		}
+		if t.Version == newest[t.Subject] && !slices.ContainsFunc(set.Versions(t.Subject), isWritable) {
+			return fmt.Errorf("%s would be retired, but is the subject's last writable version; %s", t, override)
+		}
+	}
+	return nil
+}
+
+func isWritable(v *bundle.Version) bool { return v != nil && v.State == "" && !v.Deleted }

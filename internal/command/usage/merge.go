@@ -12,7 +12,7 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
-// subjects holds the subjects of a report while it is made.
+// subjects holds subjects by their names.
 type subjects map[string]*Subject
 
 // merge takes over the contracts, and adds to them what was seen.
@@ -26,6 +26,7 @@ func merge(contracts []Subject, hasCatalog bool, seen Observation, wanted func(s
 		r.Since = Span(seen.Window)
 	}
 	all := subjects{}
+	r.all = all
 	for i := range contracts {
 		all[contracts[i].Name] = &contracts[i]
 		contracts[i].declare()
@@ -71,6 +72,14 @@ func (all subjects) subject(name string) *Subject {
 		all[name] = &Subject{Name: name}
 	}
 	return all[name]
+}
+
+// version returns a version, or nil.
+func (all subjects) version(ref catalog.Ref) *Version {
+	if s := all[ref.Subject]; s != nil {
+		return s.Version(ref.Version)
+	}
+	return nil
 }
 
 // version returns a version, which it adds if need be.
@@ -212,17 +221,11 @@ func (r *Report) doubtOn(s *Subject, v *Version) string {
 
 // link notes who refers to each version, and passes need and doubt along the references.
 func (all subjects) link(sorted []*Subject) {
-	target := func(ref catalog.Ref) *Version {
-		if s := all[ref.Subject]; s != nil {
-			return s.Version(ref.Version)
-		}
-		return nil
-	}
 	var queue []catalog.Ref
 	for _, s := range sorted {
 		for _, v := range s.Versions {
 			for _, ref := range v.References {
-				if to := target(ref); to != nil {
+				if to := all.version(ref); to != nil {
 					to.ReferencedBy = append(to.ReferencedBy, s.ref(v))
 				}
 			}
@@ -230,9 +233,9 @@ func (all subjects) link(sorted []*Subject) {
 		}
 	}
 	for i := 0; i < len(queue); i++ {
-		from := target(queue[i])
+		from := all.version(queue[i])
 		for _, ref := range from.References {
-			switch to := target(ref); {
+			switch to := all.version(ref); {
 			case to == nil || to.Needed():
 				continue
 			case from.Needed() || from.Number == all[queue[i].Subject].Active:

@@ -43,13 +43,12 @@ func TestAUsedVersionIsNeverRetired(t *testing.T) {
 		report := merge(contracts, hasCatalog, seen, func(string) bool { return true })
 		for _, name := range names {
 			for number := 1; number <= 3; number++ {
-				verdict, err := report.Retire(catalog.Ref{Subject: name, Version: number})
-				if err != nil || verdict.Allowed && used[verdict.Ref] {
-					t.Fatalf("seed %d: %+v, %v, from %+v", seed, verdict, err, seen.Sightings)
+				ref := catalog.Ref{Subject: name, Version: number}
+				result, err := report.Retire([]catalog.Pattern{catalog.Pattern(ref)})
+				if err != nil || len(result.Allowed()) > 0 && used[ref] {
+					t.Fatalf("seed %d: %+v, %v, from %+v", seed, result.Verdicts, err, seen.Sightings)
 				}
-				if verdict.Allowed {
-					allowed++
-				}
+				allowed += len(result.Allowed())
 			}
 		}
 	}

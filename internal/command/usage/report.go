@@ -2,11 +2,14 @@ package usage
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/internal/catalog"
+	"github.com/schemacar/schemacar/internal/text/glob"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -25,6 +28,7 @@ type Report struct {
 	Warnings     []string       `json:"warnings"`
 	Caveat       string         `json:"caveat"`
 
+	all        subjects // with those that were not asked for, which may refer to the others
 	hasCatalog bool
 	doubt      string     // why no version of any subject can be called unused
 	loose      []Sighting // every one that has no version
@@ -84,6 +88,12 @@ func (v *Version) Needed() bool {
 	return v.Status == InUse || v.Status == Declared || v.Status == Referenced
 }
 
+// isWritable reports whether the catalog lists the version, and lets producers use it.
+func (v *Version) isWritable() bool { return v.Type != "" && v.State == "" && !v.Deleted }
+
+// isOver reports whether producers can no longer use the version.
+func (v *Version) isOver() bool { return v.State == bundle.Retired || v.Deleted }
+
 // Role is what a workload does with a version.
 type Role string
 
@@ -124,6 +134,46 @@ func (r *Report) Subject(name string) *Subject {
 	return nil
 }
 
+// KeepOwners drops the subjects of other owners, whatever the letter case. It fails if an owner has none.
+func (r *Report) KeepOwners(owners []string) error {
+	var others []string
+	owned := func(s *Subject, owner string) bool { return s.Owner != "" && strings.EqualFold(s.Owner, owner) }
+	for _, s := range r.Subjects {
+		if s.Owner != "" {
+			others = append(others, s.Owner)
+		}
+	}
+	for _, owner := range owners {
+		if !slices.ContainsFunc(r.Subjects, func(s *Subject) bool { return owned(s, owner) }) {
+			return fmt.Errorf("none of these subjects has the owner %q; they have %s", owner, cmp.Or(List(sortedSet(others)), "no owner: schemacar.yaml gives one"))
+		}
+	}
+	r.Subjects = slices.DeleteFunc(r.Subjects, func(s *Subject) bool {
+		return !slices.ContainsFunc(owners, func(owner string) bool { return owned(s, owner) })
+	})
+	return nil
+}
+
+// Unmatched returns the globs that fit none of the subjects.
+func (r *Report) Unmatched(globs []string) []string {
+	return slices.DeleteFunc(slices.Clone(globs), func(pattern string) bool {
+		return slices.ContainsFunc(r.Subjects, func(s *Subject) bool { return glob.Match(strings.TrimPrefix(pattern, ":.:"), s.Name) })
+	})
+}
+
+// InDoubt reports whether the metrics have a flaw that lets no version be called unused.
+func (r *Report) InDoubt() bool { return r.doubt != "" }
+
+// latest returns the version that latest means: the active one, or else the newest writable one, or 0.
+func (s *Subject) latest() int {
+	for _, v := range slices.Backward(s.Versions) {
+		if v.isWritable() {
+			return cmp.Or(s.Active, v.Number)
+		}
+	}
+	return s.Active
+}
+
 // Version returns the version of that number, or nil.
 func (s *Subject) Version(number int) *Version {
 	if at, found := s.search(number); found {
@@ -159,6 +209,10 @@ func (v *Version) Workloads(test func(*User) bool) []string {
 }
 
 func (v *Version) everybody() []string { return v.Workloads(func(*User) bool { return true }) }
+
+func (v *Version) writers() []string {
+	return v.Workloads(func(u *User) bool { return u.Role == Writer })
+}
 
 func sortedSet(names []string) []string {
 	slices.Sort(names)

@@ -9,9 +9,10 @@ import (
 	"github.com/schemacar/schemacar/internal/text/terminal"
 )
 
-// Text returns a table for each subject, safe to print.
+// Text returns what needs care and a table for each subject, safe to print.
 func (r *Report) Text() string {
 	var p terminal.Page
+	section(&p, "Needs care:", r.troubles())
 	for _, s := range r.Subjects {
 		if s.Owner != "" {
 			p.Line("%s (owner: %s)", s.Name, s.Owner)
@@ -86,19 +87,25 @@ func (r *Report) footer() []string {
 	return append(lines, Caveat)
 }
 
-// Text returns the verdicts, safe to print.
+// Text returns the verdicts, refusals first. It is safe to print.
 func (r Retirements) Text() string {
 	var p terminal.Page
 	for _, verdict := range r.Verdicts {
-		if verdict.Allowed {
-			p.Line("%s can be retired: %s.", verdict.Ref, verdict.Reason)
-		} else {
+		if !verdict.Allowed {
 			p.Line("Do not retire %s: %s.", verdict.Ref, verdict.Reason)
 		}
 		for _, u := range verdict.Users {
 			p.Line("  %s", u)
 		}
 	}
+	for _, verdict := range r.Verdicts {
+		if verdict.Allowed {
+			p.Line("%s can be retired: %s.", verdict.Ref, verdict.Reason)
+		}
+	}
 	p.Line("")
+	if len(r.Verdicts) > 1 {
+		p.Line("%d of these %d versions can be retired.", len(r.Allowed()), len(r.Verdicts))
+	}
 	return r.end(&p)
 }
