@@ -109,7 +109,7 @@ func TestCtrlCStopsAWaitForTheNetwork(t *testing.T) {
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if !strings.HasPrefix(r.URL.Path, "/v2/") { // an OCI client would go by the headers
 					w.Header().Set("Content-Length", "1000")
-					_, _ = io.WriteString(w, "\x1f")
+					_, _ = io.WriteString(w, " ")
 					_ = http.NewResponseController(w).Flush()
 				}
 				tell()

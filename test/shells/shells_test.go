@@ -29,7 +29,7 @@ func TestTabCompletes(t *testing.T) {
 		{"bundle inspect --trust=keys/r", "bundle inspect --trust=keys/release.pub"},
 		{"serve --upstream http://a:1 --ca-file keys/r", "serve --upstream http://a:1 --ca-file keys/release.pub"},
 		{"compat -I ke", "compat -I keys"},
-		{"bundle build my", "bundle build my"}, // it takes a folder
+		{"bundle build ke", "bundle build keys"},
 		{"serve --ttl my", "serve --ttl my"},
 	}
 	for shell, load := range map[string]string{
@@ -44,6 +44,7 @@ func TestTabCompletes(t *testing.T) {
 				keys += "schemacar " + line[0] + "\t\x01echo >>completed \n" // Ctrl-A goes to the line's start
 			}
 			harness.WriteFile(t, filepath.Join(folder, "my bundle.tar.gz"), "")
+			harness.WriteFile(t, filepath.Join(folder, "keep.txt"), "") // which is not offered for a folder
 			harness.WriteFile(t, filepath.Join(folder, "keys", "release.pub"), "")
 			harness.WriteFile(t, filepath.Join(folder, "typed"), keys+"exit\n")
 			session := harness.With{Dir: folder, Env: []string{"HOME=" + t.TempDir(), "TERM=xterm"}}.
