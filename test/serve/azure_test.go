@@ -273,7 +273,7 @@ func TestAnAzureNamespaceWithNoGroupHasLostItsData(t *testing.T) {
 		call.gives(t, bundled, v)
 	}
 	harness.Expect(t, "data_lost", bundled.Status().DataLost, true)
-	azureRefusal(t, azureByNumber("g/Order", 2).to(bundled.Client), http.StatusServiceUnavailable, "ServiceUnavailable", "lost data")
+	azureRefusal(t, azureByNumber("g/Order", 2).to(bundled.Client), http.StatusServiceUnavailable, "ServiceUnavailable", "lost data", "Create its groups")
 
 	// With its group back, it gives new ids, and the bundle still has the old one.
 	next := registry.Register("g/Order", azuretest.Avro, azureOrder)

@@ -80,3 +80,11 @@ func (API) WithText(a query.Answer, text string) query.Answer {
 
 // MayWithhold is false: every caller gets the same answer.
 func (API) MayWithhold() bool { return false }
+
+// Remedy says what to do about lost data or drift. Azure chooses every ID itself, and never gives one out again.
+func (API) Remedy(reason query.Reason) string {
+	if reason == query.DataLost {
+		return "Create its groups and register its schemas again, and keep the bundles, which alone have the old ids."
+	}
+	return "Check what stands between the sidecar and Azure, and compare the bundle with `schemacar bundle verify --api azure`."
+}

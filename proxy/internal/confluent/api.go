@@ -33,3 +33,13 @@ func (API) Around(live resolve.Source) resolve.Source { return Predicting{Source
 
 // MayWithhold is true: some servers keep their newer fields from a caller who is not tolerant.
 func (API) MayWithhold() bool { return true }
+
+// Remedy says what to do about lost data or drift.
+func (API) Remedy(reason query.Reason) string {
+	const ifRebuilt = "If it was rebuilt on purpose, release a bundle with --supersede."
+	if reason == query.DataLost {
+		return "Restore it with `schemacar bundle restore`, or a new schema would take an id that is in use. " + ifRebuilt
+	}
+	return "`schemacar bundle restore --dry-run` lists the ids that were taken. Deal with the messages of the versions that took them, " +
+		"hard-delete those versions, and restore the registry. " + ifRebuilt
+}

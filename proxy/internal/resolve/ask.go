@@ -152,7 +152,7 @@ func (l *learner) secure(v *View, q query.Query, held *query.Answer) (refusal qu
 	if !isPlain(q) && held.ID != "" && held.Context != "" {
 		if byID := l.recheck(query.OfID(query.ByID, held.Context, held.ID).For(q)); !byID.agreed && byID.theirs.Outcome == query.Found {
 			return query.Refusal(query.FromUpstream, query.Drift, "The registry lacks %s, and binds its %s to another schema.", q.Sought(), held.NamedID()).
-				Then(mendDrift), true
+				Then("%s", v.api.Remedy(query.Drift)), true
 		}
 		return v.BrokenReference(*held) // that question has looked at the references
 	}

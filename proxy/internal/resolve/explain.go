@@ -18,9 +18,6 @@ import (
 const (
 	tryAgain   = "Try again."
 	mendBundle = "`schemacar status` says which, and why. Mend its source, or deliver it as a file or a ConfigMap."
-	ifRebuilt  = "If it was rebuilt on purpose, release a bundle with --supersede."
-	mendDrift  = "`schemacar bundle restore --dry-run` lists the ids that were taken. Deal with the messages of the versions that took them, " +
-		"hard-delete those versions, and restore the registry. " + ifRebuilt
 )
 
 // A lack says why we hold no answer to a question.
@@ -35,7 +32,7 @@ func (l *Live) explain(v *View, q query.Query, a query.Answer) query.Answer {
 	switch {
 	case l.settings.Terse:
 	case a.Outcome == query.Failed:
-		lacked, next := l.lackOf(v, q), mendRegistry(a)
+		lacked, next := l.lackOf(v, q), v.mendRegistry(a)
 		if lacked.instead != "" {
 			next += " Until then, " + lacked.instead + "."
 		}
@@ -58,10 +55,10 @@ func (l *Live) explain(v *View, q query.Query, a query.Answer) query.Answer {
 	return a
 }
 
-func mendRegistry(failure query.Answer) string {
+func (v *View) mendRegistry(failure query.Answer) string {
 	switch {
 	case failure.Reason == query.DataLost:
-		return "Restore it with `schemacar bundle restore`. " + ifRebuilt
+		return v.api.Remedy(query.DataLost)
 	case failure.Reason == query.Limit:
 		return "Raise that flag."
 	case failure.Throttled:

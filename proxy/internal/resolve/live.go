@@ -118,7 +118,7 @@ func (l *Live) unfit(v *View, q query.Query, held query.Answer) (refusal query.A
 	}
 	if v.suspect(q, held) && !v.Ambiguous(held.Place) && !l.confirmed.sinceRebind(v, q, held) {
 		return query.Refusal(held.Source, query.Drift, "%s is in doubt: the registry was seen to bind an id to another schema, and cannot confirm this one now.", q.Sought()).
-			Then("Bring the registry back, or restore it if it has lost data. " + ifRebuilt), true
+			Then("Bring the registry back. It has probably lost data. %s", v.api.Remedy(query.DataLost)), true
 	}
 	return v.BrokenReference(held)
 }

@@ -33,7 +33,7 @@ type loss struct {
 }
 
 func dataLost() query.Answer {
-	a := query.Refusal(query.FromUpstream, query.DataLost, "The registry has lost data: it lacks schemas that were released, and a new one would take an id that is in use.")
+	a := query.Refusal(query.FromUpstream, query.DataLost, "The registry has lost data: it lacks schemas that were released, and no delete explains it.")
 	a.Outcome = query.Failed
 	return a
 }

@@ -202,7 +202,8 @@ func (t task) forbids(q query.Query, a query.Answer) (query.Answer, bool) {
 		return a, false
 	}
 	if t.view.Ambiguous(a.Place) {
-		return query.Refusal(query.FromBundle, query.Drift, "%s is ambiguous: the bundle and the registry bind it to different schemas.", a.NamedID()).Then(mendDrift), true
+		return query.Refusal(query.FromBundle, query.Drift, "%s is ambiguous: the bundle and the registry bind it to different schemas.", a.NamedID()).
+			Then("%s", t.view.api.Remedy(query.Drift)), true
 	}
 	state := t.view.state(a.Place)
 	if state == "" || !q.Chooses() || q.Kind == query.Latest {

@@ -31,6 +31,8 @@ type API interface {
 	WithText(a query.Answer, text string) query.Answer
 	// MayWithhold reports whether some registries of this kind give less to a caller who is not tolerant.
 	MayWithhold() bool
+	// Remedy says what to do about a registry for query.DataLost, and else for query.Drift.
+	Remedy(query.Reason) string
 }
 
 // A Store keeps the registry's answers, and may forget any of them.
