@@ -100,9 +100,11 @@ func (s search) trees(v Version) (asked, held canon.Tree, err error) {
 		asked, err = ours.Tree(s.Normalize, bothText)
 		held, heldErr = theirs.Tree(s.Normalize, bothText)
 		return asked, held, cmp.Or(err, heldErr)
-	default:
+	case JSON:
 		asked, err = canon.JSONTree(s.Asked.Text)
 		held, heldErr = canon.JSONTree(v.Text)
+	default:
+		asked, held = canon.TextTree(s.Asked.Text), canon.TextTree(v.Text)
 	}
 	return asked, held, cmp.Or(err, heldErr)
 }

@@ -60,7 +60,8 @@ var differenceCases = []struct {
 	{"a field left out", orderRecord(noteField), orderRecord(idField + "," + noteField), "lacks fields[id]", "lacks fields[0]"},
 	{"the order of fields", orderRecord(noteField + "," + idField), orderRecord(idField + "," + noteField), "reorders fields", "reorders fields"},
 	{"Avro respelled", schema.Definition{Text: `{"fields":[{"type":{"type":"string"},"name":"id","order":"ascending"}], "name":"shop.Order","type":"record"}`}, orderRecord(idField), "", ""},
-	{"a primitive", schema.Definition{Text: `"int"`}, schema.Definition{Text: `"long"`}, "changes the whole schema", "changes the whole schema"},
+	{"a primitive", schema.Definition{Text: `"int"`}, schema.Definition{Text: `"long"`}, "changes the text", "changes the text"},
+	{"any other text", schema.Definition{Type: schema.Custom, Text: "abd"}, schema.Definition{Type: schema.Custom, Text: "abc"}, "changes the text", "changes the text"},
 	{"a default's keys are data", orderRecord(`{"name":"m","type":"int","default":{"pin":1}}`), orderRecord(`{"name":"m","type":"int","default":{"pin":2}}`), "changes fields[m].default", "changes fields[0].default"},
 	{"a property of one's own", orderRecord(`{"name":"id","type":"string","x\n\u001b":1}`), orderRecord(idField), `adds fields[id]."x\n\x1b"`, "adds fields[0].*"},
 	{

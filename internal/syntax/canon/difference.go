@@ -60,7 +60,7 @@ func (d *Differences) note(change Change, at []step, size int) {
 		return
 	}
 	if len(at) == 0 {
-		at = []step{{"the whole schema", "the whole schema"}}
+		at = []step{{"the text", "the text"}}
 	}
 	const shownSteps = 12
 	found := Difference{Change: change, Depth: len(at)}

@@ -36,6 +36,9 @@ func JSONTree(text string) (Tree, error) {
 	return Tree{v}, err
 }
 
+// TextTree returns the form of a text in a language that we do not know.
+func TextTree(text string) Tree { return Tree{&jsontree.Value{Shape: jsontree.String, Text: text}} }
+
 // Trees returns the forms of the metadata and the rule set.
 func (c Contract) Trees() (metadata, rules Tree) {
 	present := func(part value) Tree {
