@@ -1,6 +1,7 @@
 package pull
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,8 +88,9 @@ func (p *Puller) describe(ctx context.Context, name string, thorough bool) (live
 		p.enqueue("the context "+prefix, func(ctx context.Context) error {
 			p.keepMode(ctx, prefix, false)
 			p.keepMode(ctx, prefix, true)
-			_, err := p.keepConfig(ctx, prefix, false)
-			return err
+			_, ownErr := p.keepConfig(ctx, prefix, false)
+			_, err := p.keepConfig(ctx, prefix, true)
+			return cmp.Or(ownErr, err)
 		})
 	}
 	p.mu.Lock()

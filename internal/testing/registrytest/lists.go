@@ -40,10 +40,14 @@ func (c call) prefixed(everyContextByDefault bool) []string {
 
 func (c call) listSubjects() ([]byte, error) {
 	deleted, only := c.flag("deleted"), c.flag("deletedOnly")
-	return page(c, slices.DeleteFunc(c.prefixed(true), func(subject string) bool {
+	names := slices.DeleteFunc(c.prefixed(true), func(subject string) bool {
 		live := c.subjects[subject].newest(false) != nil
 		return live && only || !live && !only && !deleted
-	}), 0)
+	})
+	for i, subject := range names {
+		names[i] = c.named(&version{subject: subject})
+	}
+	return page(c, names, 0)
 }
 
 // A lazyEntity is built only if it is on the page.
@@ -101,7 +105,7 @@ func (c call) listVersions() ([]byte, error) {
 			numbers = append(numbers, v.number)
 		}
 	}
-	if numbers == nil {
+	if numbers == nil && (!c.flag("deletedOnly") || len(c.subjects[c.subject()]) == 0) {
 		return nil, noSubject(c.subject())
 	}
 	if c.listedVersions > 0 {

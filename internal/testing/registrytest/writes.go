@@ -133,7 +133,7 @@ func (c call) scope() string {
 
 func (s setting) get(c call) ([]byte, error) {
 	all := s.of(c.store)
-	if c.flag("defaultToGlobal") || len(c.args) == 0 || c.configsFallBack && c.subjects[c.scope()] != nil {
+	if c.flag("defaultToGlobal") || c.scope() == "" || c.configsFallBack && c.subjects[c.scope()] != nil {
 		return encode(c.effective(all, c.scope())), nil
 	}
 	if all[c.scope()] == nil {

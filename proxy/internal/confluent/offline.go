@@ -68,7 +68,7 @@ func (w whole) answer(q query.Query) query.Answer {
 	case q.Kind == query.Other:
 		return w.other(q)
 	}
-	return lists{w}.answer(q)
+	return lists{whole: w}.answer(q)
 }
 
 func (w whole) schema(q query.Query) query.Answer {

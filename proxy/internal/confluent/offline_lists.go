@@ -2,7 +2,9 @@ package confluent
 
 import (
 	"context"
-	"encoding/json"
+	"iter"
+	"math"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,11 +13,55 @@ import (
 	"github.com/schemacar/schemacar/internal/registry"
 	"github.com/schemacar/schemacar/internal/registry/registryjson"
 	"github.com/schemacar/schemacar/proxy/internal/query"
+	"github.com/schemacar/schemacar/proxy/internal/resolve"
 	"github.com/schemacar/schemacar/schema"
 )
 
 // lists computes the lists of a registry that has just what the bundles have.
-type lists struct{ whole }
+type lists struct {
+	whole
+	// covering is set if there is a registry, and this bundle has all of its list. What only earlier bundles have is gone.
+	covering *bundle.Bundle
+}
+
+// maxCovered is the longest list of schemas that is made in an outage. The memory for long answers is sized for that.
+const maxCovered = 16 << 20
+
+// covered makes room first, since any list may be as long as the bundle.
+func (l lists) covered(q query.Query) query.Answer {
+	if err := q.Caller.MakeRoom(context.Background()); err != nil {
+		return failure(err)
+	}
+	if q.Kind == query.Holders {
+		if held := l.Holder(q); held == nil || query.Of(q.Kind, held.Subject).Context != q.Context {
+			return query.Answer{Outcome: query.Missing}
+		}
+	}
+	return l.answer(q)
+}
+
+func (l lists) has(held *bundle.Version, includeDeleted bool) bool {
+	return l.Visible(held, includeDeleted) && (l.covering == nil || !held.Observed.Before(l.covering.Observed))
+}
+
+func (l lists) versions(subject string, includeDeleted bool) []*bundle.Version {
+	return slices.DeleteFunc(l.Set.Versions(subject), func(held *bundle.Version) bool { return !l.has(held, includeDeleted) })
+}
+
+// listsApart reports whether each of the registry's lists stays within one context.
+func listsApart(set *bundle.Set) bool {
+	return slices.ContainsFunc(set.Bundles(), func(b *bundle.Bundle) bool { return b.Traits.Coverage.Apart })
+}
+
+func (l lists) apart() bool { return l.covering != nil && listsApart(l.Set) }
+
+// spell returns a subject as the registry lists it.
+func (l lists) spell(subject string) string {
+	if l.apart() {
+		_, subject = schema.SplitSubject(subject)
+	}
+	return subject
+}
 
 func (l lists) answer(q query.Query) query.Answer {
 	switch {
@@ -32,9 +78,11 @@ func (l lists) answer(q query.Query) query.Answer {
 	case q.Resource == contexts:
 		return l.contexts(q)
 	case q.Resource == subjects:
-		return page(q, slices.DeleteFunc(l.subjectsUnder(q), func(subject string) bool {
-			return len(l.listed(q, subject)) == 0 || q.Options.Has("deletedOnly") && len(l.versions(subject, false)) > 0
-		}))
+		names := l.names(q, scopeOf(q, l.apart()))
+		for i := range names {
+			names[i] = l.spell(names[i])
+		}
+		return page(q, names)
 	case q.Resource == schemas:
 		return l.schemas(q)
 	case q.Resource == referrers:
@@ -58,7 +106,7 @@ func (l lists) numbers(q query.Query) query.Answer {
 			numbers = append(numbers, held.Version)
 		}
 	}
-	if len(numbers) == 0 {
+	if len(l.versions(l.Target(q.Subject), q.Deleted || q.Options.Has("deletedOnly"))) == 0 {
 		return l.NotBundled(q)
 	}
 	return page(q, numbers)
@@ -70,48 +118,86 @@ func (l lists) contexts(q query.Query) query.Answer {
 		context, _ := schema.SplitSubject(subject)
 		names = append(names, context)
 	}
+	return contextsAmong(q, names)
+}
+
+func contextsAmong(q query.Query, names []string) query.Answer {
 	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, q.Options.Get("contextPrefix")) })
 	slices.Sort(names)
 	return page(q, slices.Compact(names))
 }
 
-// subjectsUnder applies subjectPrefix, whose context may be the wildcard ":*:".
-func (l lists) subjectsUnder(q query.Query) []string {
+// scopeOf applies subjectPrefix, whose context may be the wildcard ":*:", or only the start of one.
+func scopeOf(q query.Query, apart bool) resolve.Scope {
 	prefix, everywhere := strings.CutPrefix(q.Options.Get("subjectPrefix"), ":*:")
-	everywhere = everywhere || !q.Options.Has("subjectPrefix") && q.Context == schema.DefaultContext && q.Resource == subjects
-	wanted, start := schema.SplitSubject(schema.Qualify(q.Context, prefix))
+	switch {
+	case everywhere, !apart && !q.Options.Has("subjectPrefix") && q.Context == schema.DefaultContext && q.Resource == subjects:
+		return resolve.Scope{Name: prefix}
+	case len(prefix) > len(":.") && strings.HasPrefix(prefix, ":.") && strings.Count(prefix, ":") == 1:
+		return resolve.Scope{Prefix: prefix}
+	}
+	return resolve.Scope{Prefix: bundle.FullName(schema.Qualify(q.Context, prefix))}
+}
+
+// names returns the subjects of a scope that a list's parameters let through.
+func (l lists) names(q query.Query, scope resolve.Scope) []string {
 	return slices.DeleteFunc(l.Set.Subjects(), func(subject string) bool {
-		context, name := schema.SplitSubject(subject)
-		return !everywhere && context != wanted || !strings.HasPrefix(name, start)
+		return !scope.Has(subject) || len(l.listed(q, subject)) == 0 || q.Options.Has("deletedOnly") && len(l.versions(subject, false)) > 0
 	})
 }
 
-func (l lists) schemas(q query.Query) (a query.Answer) {
-	// The list may be as long as the bundles.
+// schemasOf returns a page of the list of schemas, and holds only one subject's versions at a time.
+func (l lists) schemasOf(q query.Query) iter.Seq[*bundle.Version] {
+	return func(yield func(*bundle.Version) bool) {
+		skip, left := paging(q)
+		scope := scopeOf(q, l.apart())
+		for _, subject := range slices.DeleteFunc(l.Set.Subjects(), func(subject string) bool { return !scope.Has(subject) }) {
+			versions := l.listed(q, subject)
+			if q.Options.Has("latestOnly") {
+				versions = versions[max(0, len(versions)-1):]
+			}
+			for _, held := range versions[min(skip, len(versions)):] {
+				if left--; left < 0 || !yield(held) {
+					return
+				}
+			}
+			skip = max(0, skip-len(versions))
+		}
+	}
+}
+
+func (l lists) schemas(q query.Query) query.Answer {
 	if err := q.Caller.MakeRoom(context.Background()); err != nil {
 		return failure(err)
 	}
-	var all []*bundle.Version
-	for _, subject := range l.subjectsUnder(q) {
-		versions := l.listed(q, subject)
-		if q.Options.Has("latestOnly") {
-			versions = versions[max(0, len(versions)-1):]
-		}
-		all = append(all, versions...)
-	}
-	answers := []json.RawMessage{}
-	for _, held := range paged(q, all) {
+	var items []string
+	size := 0
+	for held := range l.schemasOf(q) {
 		bundled, ok := API{}.Bundled(held, query.ByNumber, "")
 		if !ok {
 			return failure(l.Set.Err())
 		}
-		answer := bodyOf(bundled).whole()
+		item := bodyOf(bundled).whole()
 		if l.Abridges(q) {
-			answer = registryjson.Abridged(answer, false)
+			item = registryjson.Abridged(item, false)
 		}
-		answers = append(answers, json.RawMessage(answer))
+		if l.covering != nil && held.Dangling {
+			return query.Refusal(query.FromBundle, query.Drift, "The list has %s, which is not given: it refers to a number that now means another schema.",
+				query.Version(held.Subject, held.Version, "", true).Sought()).Then("Ask without deleted=true, or bring the registry back.")
+		}
+		if items, size = append(items, item), size+len(item); l.covering != nil && size > maxCovered {
+			return query.Refusal(query.FromBundle, query.Limit, "The registry does not answer, and from a bundle the list of schemas is past the limit of %d bytes.", maxCovered).
+				Then("Ask for a part of it, with subjectPrefix, latestOnly, or offset and limit.")
+		}
 	}
-	return computed(q, answers)
+	if items == nil {
+		return page(q, items)
+	}
+	items[0] = "[" + items[0]
+	items[len(items)-1] += "]"
+	a := API{}.Decode(q, http.StatusOK, strings.Join(items, ","), false)
+	a.Source = query.FromBundle
+	return a
 }
 
 func (l lists) holders(q query.Query) query.Answer {
@@ -124,8 +210,8 @@ func (l lists) holders(q query.Query) query.Answer {
 		var versions []query.Place
 		var names []string
 		for holder := range l.Holders(query.Place{Context: query.Of(q.Kind, held.Subject).Context, ID: q.ID}) {
-			if l.Visible(&holder, q.Deleted) {
-				versions, names = append(versions, query.Place{Subject: holder.Subject, Version: holder.Version}), append(names, holder.Subject)
+			if name := l.spell(holder.Subject); l.has(&holder, q.Deleted) {
+				versions, names = append(versions, query.Place{Subject: name, Version: holder.Version}), append(names, name)
 			}
 		}
 		if q.Resource == subjectsOfID {
@@ -157,16 +243,19 @@ func (l lists) referrers(q query.Query) query.Answer {
 		number = live[len(live)-1].Version
 	}
 	referred := l.Set.Version(target, number)
-	if referred == nil {
+	if referred == nil || l.covering != nil && !l.has(referred, true) {
 		return l.NotBundled(q)
 	}
 	var ids []int
 	for held := range l.Set.Referring() {
+		if !l.Set.IsReferenced(target, number) { // which spares reading them all
+			break
+		}
 		whole, err := held.Load()
 		if err != nil {
 			return failure(err)
 		}
-		if l.Visible(whole, q.Deleted) && whole.RefersTo(referred) {
+		if l.has(&held, q.Deleted) && whole.RefersTo(referred) {
 			ids = append(ids, held.ID)
 		}
 	}
@@ -175,15 +264,15 @@ func (l lists) referrers(q query.Query) query.Answer {
 }
 
 func page[T any](q query.Query, items []T) query.Answer {
-	return computed(q, append([]T{}, paged(q, items)...))
+	offset, limit := paging(q)
+	items = items[min(offset, len(items)):]
+	return computed(q, append([]T{}, items[:min(limit, len(items))]...))
 }
 
-// paged applies offset and limit.
-func paged[T any](q query.Query, items []T) []T {
-	offset, _ := strconv.Atoi(q.Options.Get("offset"))
-	items = items[min(max(offset, 0), len(items)):]
-	if limit, _ := strconv.Atoi(q.Options.Get("limit")); limit > 0 {
-		items = items[:min(limit, len(items))]
+func paging(q query.Query) (offset, limit int) {
+	offset, _ = strconv.Atoi(q.Options.Get("offset"))
+	if limit, _ = strconv.Atoi(q.Options.Get("limit")); limit <= 0 {
+		limit = math.MaxInt
 	}
-	return items
+	return max(0, offset), limit
 }

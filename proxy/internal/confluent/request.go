@@ -39,7 +39,7 @@ func spellingOf(q query.Query) *spelling {
 func Parse(method, uri, body string) (q query.Query, refusal query.Answer, ok bool) {
 	q, err := parse(&spelling{method: method, uri: uri, body: body})
 	if err != nil {
-		return query.Query{Kind: query.Other}, Refuse(query.FromMemory, query.BadRequest, http.StatusBadRequest, "The request's URL cannot be read: %v.", err), false
+		return query.Query{Kind: query.Other}, Refuse(query.FromMemory, query.BadRequest, http.StatusBadRequest, "The request's URL cannot be read: %v.", err).Then("Correct the URL."), false
 	}
 	if q.Kind == query.ByNumber && q.Version == 0 {
 		return q, invalidVersion(spellingOf(q).path.at[3]), false

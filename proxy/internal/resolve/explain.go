@@ -76,6 +76,11 @@ func either(step, other string) string {
 }
 
 func (l *Live) lackOf(v *View, q query.Query) lack {
+	if page, ok := v.page(q); ok {
+		if _, held := v.Find(q); !held {
+			return l.unmade(v, q, page)
+		}
+	}
 	switch {
 	case q.Caller != nil && q.Caller.Foreign != "":
 		return lack{query.Say("The request is for %s, which no bundle or cache serves.", foreign(q)), "set --target-sr-cluster if that is this one"}

@@ -12,6 +12,7 @@ import (
 // learn caches the registry's answer, unless that is known already, and records what it
 // contradicts. It returns the answer, or a refusal if its schema cannot be squared with a bundle.
 func (l *learner) learn(v *View, q query.Query, a query.Answer, known bool) query.Answer {
+	v.sawUnlisted(q, a)
 	if a.Outcome == query.Found && q.Kind.GivesSchema() {
 		return l.learnSchema(v, q, a, known)
 	}

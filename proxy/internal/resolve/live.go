@@ -31,6 +31,8 @@ type Live struct {
 	confirmed *confirmations
 	recent    recent
 	refusal   refusal
+
+	turnedAway turnedAway
 }
 
 // NewLive returns a source whose calls end with ctx.
@@ -43,7 +45,7 @@ func NewLive(ctx context.Context, holdings *Holdings, registry Registry, setting
 
 // Answer is that of a Source.
 func (l *Live) Answer(v *View, q query.Query, patience *time.Duration) query.Answer {
-	return l.explain(v, q, l.answer(v, q, patience))
+	return l.explain(v, q, l.browse(v, q, patience))
 }
 
 // answer is the table of rules in docs/serving.md.
