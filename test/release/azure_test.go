@@ -3,6 +3,7 @@ package release_test
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -115,6 +116,31 @@ func TestAzurePullTakesNamesOrWhatWasUsed(t *testing.T) {
 	n.Delete("xml/An order")
 	again := n.Register("xml/An order", azuretest.Custom, "<other/>")
 	n.verify().Exits(t, 1, "missing: json/Order version 1 (id "+all[1].ID, "drift: xml/An order version 1", again.ID)
+}
+
+func TestAzurePullKeepsASpellingThatOnlyTheRegistryMatches(t *testing.T) {
+	t.Parallel()
+	n := newNamespace(t)
+	v := n.Register(azureOrder, azuretest.Avro, orderWith())
+	n.Intercept(func(w http.ResponseWriter, req *http.Request, model http.Handler) {
+		req.Body = io.NopCloser(strings.NewReader(v.Text))
+		model.ServeHTTP(w, req)
+	})
+	lookUp := func(sidecar *harness.Sidecar) string {
+		asked := strings.Replace(v.Text, "{", `{"doc":"Ignored by this registry.",`, 1)
+		return sidecar.Post("/$schemaGroups/orders/schemas/shop.Order:get-id?api-version=2023-07-01", asked, "Content-Type", string(azuretest.Avro)).Header.Get("Schema-Id")
+	}
+	first := harness.Serve(t, "--api", "azure", "--upstream", n.URL, "--registry", "shop")
+	harness.Expect(t, "the registry's id", lookUp(first), v.ID)
+	n.write("pull", "--used-by", first.Admin).Exits(t, 0)
+	harness.Expect(t, "the bundle's id", lookUp(harness.Serve(t, "--api", "azure", "--bundle", n.out, "--trust", n.keys.Public)), v.ID)
+}
+
+func TestCompatOfAFolderPassesACustomSchema(t *testing.T) {
+	t.Parallel()
+	dir := azureProject(t, "", "  xml/Order: {type: custom, versions: [{version: 1, file: order.xsd}]}\n", orderWith())
+	harness.With{Dir: dir}.Script(t, `git init -q . && git add . && git -c user.name=a -c user.email=a@example.com commit -qm first
+		echo '<other/>' > order.xsd && schemacar compat . --against git:HEAD`).Exits(t, 0, "a custom schema has no rules")
 }
 
 func TestAzureRefusalsSayWhy(t *testing.T) {
@@ -267,6 +293,7 @@ func TestCommandsReadAzureAndItsBundles(t *testing.T) {
 	n, dir := newNamespace(t), azureProject(t, "", "", orderWith(optional("a"), optional("b")), orderWith(`{"name":"b","type":"int"}`))
 	first, second := n.Register(azureOrder, azuretest.Avro, orderWith()), n.Register(azureOrder, azuretest.Avro, orderWith(optional("a")))
 	custom := n.Register("xml/Order", azuretest.Custom, azureXML)
+	n.Register("xml/Order", azuretest.Custom, "<second/>")
 	raw := n.Register("orders/Raw", azuretest.Avro, `"bytes"`)
 	n.write("pull", "--subject", azureOrder, "--subject", "xml/Order", "--subject", raw.Subject).Exits(t, 0)
 	admin := n.usedBy("$schemas/" + second.ID)

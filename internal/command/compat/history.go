@@ -91,6 +91,10 @@ func changedImports(now, then schema.Source) (files []string) {
 // judge fills in the verdict. An older state that is no valid schema is left
 // out with a warning, or else no change that mends it could ever pass.
 func (h history) judge(e *Entry, options compat.Options, gate Gate) {
+	if h.now.file.Type == schema.Custom && h.now.err == nil {
+		e.pass("not checked: a custom schema has no rules")
+		return
+	}
 	change := Change{Candidate: h.now.source, Options: options, listed: h.subject != ""}
 	for _, old := range h.older {
 		if old.err == nil {

@@ -19,7 +19,7 @@ var (
 // CheckSubject refuses a subject that cannot be a group and a schema's name.
 func CheckSubject(subject string) error {
 	if !subjectForm.MatchString(subject) {
-		return fmt.Errorf(`%q is not GROUP/NAME, such as orders/com.example.Order; each starts with a letter or a digit, and has none of / \ $ :`, subject)
+		return fmt.Errorf(`%q is not GROUP/NAME, such as orders/com.example.Order; each starts with a letter or a digit, and has no slash, backslash, colon or $`, subject)
 	}
 	return nil
 }
