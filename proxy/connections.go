@@ -48,6 +48,7 @@ type meteredConn struct {
 	all *connections
 
 	bytes, lines int // of the request that is being read
+	first        byte
 	handled      bool
 	timed        bool
 	hasTurn      atomic.Bool
@@ -59,6 +60,9 @@ func (c *meteredConn) Read(p []byte) (int, error) {
 		return c.Conn.Read(p)
 	}
 	n, err := c.Conn.Read(p[:min(len(p), short+1-c.bytes)])
+	if c.bytes == 0 && n > 0 {
+		c.first = p[0]
+	}
 	c.bytes, c.lines = c.bytes+n, c.lines+bytes.Count(p[:n], []byte("\n"))
 	if c.bytes <= short && c.lines <= shortLines {
 		return n, err

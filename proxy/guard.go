@@ -65,6 +65,9 @@ func (g *guard) handleUnreadable(ctx *fasthttp.RequestCtx, err error) {
 	if _, long := errors.AsType[*fasthttp.ErrSmallBuffer](err); long {
 		a = query.Rejection(http.StatusRequestHeaderFieldsTooLarge, query.Limit, "The request's headers are past the limit of %d bytes.", g.maxHeaders).
 			Then("Send fewer, or raise --max-headers.")
+	} else if conn, ok := ctx.Conn().(*meteredConn); ok && conn.first == handshakeRecord {
+		a = query.Rejection(http.StatusBadRequest, query.BadRequest, "The caller speaks TLS, and this port is plain HTTP.").
+			Then("Start schemacar with --listen-self-signed or --listen-cert.")
 	}
 	g.api.refuse(ctx, a)
 }

@@ -70,6 +70,9 @@ const maxUnread = 20 << 10
 
 var errUnread = fmt.Errorf("the caller sent over %d bytes that are no request", maxUnread)
 
+// handshakeRecord is the first byte that a caller with TLS sends.
+const handshakeRecord = 22
+
 // A wire is the connection below TLS.
 type wire struct {
 	net.Conn
@@ -112,7 +115,6 @@ func (c *secureConn) Read(p []byte) (int, error) {
 }
 
 func (c *secureConn) begin() bool {
-	const handshakeRecord = 22
 	first := make([]byte, 1)
 	if _, err := io.ReadFull(c.wire.Conn, first); err != nil {
 		return false

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -107,6 +108,14 @@ func TestASelfSignedListener(t *testing.T) {
 		t.Errorf("after a restart: %v", err)
 	}
 	harness.Expect(t, "the file after a restart", string(harness.Must(os.ReadFile(public))), trusted)
+}
+
+func TestTheLogExplainsTLSToAPlainListener(t *testing.T) {
+	sidecar := front(t, startOrders(t))
+	conn := harness.Must(net.Dial("tcp", strings.TrimPrefix(sidecar.URL, "http://")))
+	defer conn.Close()
+	harness.Must(conn.Write([]byte("\x16\x03\x01\x00\x08hello\r\n\r\n")))
+	sidecar.AwaitLog("Start schemacar with --listen-self-signed")
 }
 
 func TestMistakesInTheListenersTLS(t *testing.T) {
