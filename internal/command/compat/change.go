@@ -132,7 +132,7 @@ func (c *Change) AddSubject(ctx context.Context, versions *catalog.Catalog, subj
 	}
 	c.Options = settings.Fill(c.Options)
 	if versions.API() != schema.Confluent {
-		c.note("this registry tells neither its mode nor what it would accept, so give --mode; the registry's verdict is by Confluent's rules")
+		c.note("this registry does not tell its mode, so see that --mode is the group's; its verdict is predicted by Confluent's rules")
 	}
 	return nil
 }

@@ -1,5 +1,5 @@
 // Package publish keeps a signed mirror of a registry current. Each round starts from what was
-// last published, compares a few lists with it, reads what differs, and publishes if anything did.
+// last published, finds the subjects that differ, reads those, and publishes if anything did.
 package publish
 
 import (
