@@ -38,7 +38,9 @@ func azurePath(subject string) string {
 	return "/" + strings.NewReplacer("/", "/schemas/", " ", "%20").Replace(subject)
 }
 
-func azureByID(id string) azureCall { return azureCall{method: http.MethodGet, path: "/$schemas/" + id} }
+func azureByID(id string) azureCall {
+	return azureCall{method: http.MethodGet, path: "/$schemas/" + id}
+}
 
 func azureByNumber(subject string, number int) azureCall {
 	return azureCall{method: http.MethodGet, path: azurePath(subject) + "/versions/" + strconv.Itoa(number)}
@@ -149,7 +151,9 @@ func TestAzureIsAnsweredFromABundle(t *testing.T) {
 	t.Run("the registry is up", func(t *testing.T) {
 		check(t, serveAzure(t, registry, append(bundled, "--ttl", "1h")...), http.StatusNotFound, "ItemNotFound")
 		harness.Expect(t, "the registrations sent", registry.Count("PUT"), 0)
-		harness.Expect(t, "the calls to other routes", registry.Count("GET /")-registry.Count("GET /$schemaGroups"), 0)
+		for _, request := range registry.Requests() { // none is of Confluent's API
+			harness.Contains(t, request, " /$schemaGroups")
+		}
 	})
 	t.Run("the registry is down", func(t *testing.T) {
 		registry.Stop()

@@ -27,12 +27,12 @@ type Response struct {
 }
 
 // Relayed reports whether a header, in canonical case, goes through the sidecar.
-// Those that describe one connection or one encoding of the body do not.
+// Those that describe one connection, one host or one encoding of the body do not.
 func Relayed(name string) bool {
 	switch name {
 	case "Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection", "Te", "Trailer",
 		"Transfer-Encoding", "Upgrade", "Host", "Expect", "Content-Length", "Accept-Encoding", "Date", "Schemacar-Source",
-		"If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since", "If-Range", "Range":
+		"If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since", "If-Range", "Range", "Strict-Transport-Security":
 		return false
 	}
 	return true
