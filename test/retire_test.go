@@ -59,7 +59,7 @@ func TestUnusedVersionsAreRetiredInBulk(t *testing.T) {
 	list := usage("--unused").Exits(t, 0, "8 versions can be retired",
 		"shop/orders version 5: it is newer than the active version", "shop/orders version 6: it is a candidate",
 		"shop/carts version 3: it is the version that latest means", "part version 2: box version 3 refers to it",
-		"quiet: no sidecar reports any use").Stdout
+		"2 versions of quiet: no sidecar reports any use").Stdout
 	harness.Expect(t, "the list", list, fmt.Sprintf("\"#tag:1\"\n%q\nbox:1\np*:1\npair:2\npart:1\nshop/carts:1\nshop/orders:2\n", story.Hostile+":1"))
 
 	harness.Expect(t, "one owner's list", usage("--unused", "--owner", "shop").Exits(t, 0).Stdout, "shop/carts:1\nshop/orders:2\n")

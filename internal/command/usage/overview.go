@@ -131,35 +131,3 @@ func (r *Report) busiest(p *terminal.Page) {
 		p.Line("  No sidecar reports any use of %s.", Count(silent, "subject"))
 	}
 }
-
-// Remarks says what Unused has found and what it has kept, for a person. It is safe to print.
-func (r Retirements) Remarks() string {
-	var kept, unknown []string
-	for _, verdict := range r.Verdicts {
-		if !verdict.Allowed {
-			kept = append(kept, fmt.Sprintf("%s: %s.", verdict.Ref, verdict.Reason))
-		}
-	}
-	var readers []string
-	allowed := r.Allowed()
-	for _, ref := range allowed {
-		readers = append(readers, r.all[ref.Subject].UndeclaredReaders()...)
-	}
-	for _, s := range r.Subjects {
-		if at := slices.IndexFunc(s.Versions, func(v *Version) bool { return v.Status == Unknown && !v.isOver() }); at >= 0 && r.doubt == "" {
-			unknown = append(unknown, fmt.Sprintf("%s: %s.", s.Name, s.Versions[at].Reason))
-		}
-	}
-	var p terminal.Page
-	section(&p, "Unused, but kept:", shortened(kept, "--json"))
-	section(&p, "Not listed, since their use is not known:", shortened(unknown, "--json"))
-	if len(allowed) == 0 {
-		p.Line("No version can be retired.")
-	} else {
-		p.Line("%s can be retired. Give the list to: schemacar bundle reissue --retire-from FILE", Count(len(allowed), "version"))
-	}
-	if len(readers) > 0 {
-		p.Line("The own version of %s is not declared, and may be in the list.", List(sortedSet(readers)))
-	}
-	return r.end(&p)
-}

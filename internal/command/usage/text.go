@@ -3,6 +3,8 @@ package usage
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -108,4 +110,44 @@ func (r Retirements) Text() string {
 		p.Line("%d of these %d versions can be retired.", len(r.Allowed()), len(r.Verdicts))
 	}
 	return r.end(&p)
+}
+
+// Remarks says what Unused has found and what it has kept, for a person. It is safe to print.
+func (r Retirements) Remarks() string {
+	var kept, readers []string
+	for _, verdict := range r.Verdicts {
+		if verdict.Allowed {
+			readers = append(readers, r.all[verdict.Subject].UndeclaredReaders()...)
+		} else {
+			kept = append(kept, fmt.Sprintf("%s: %s.", verdict.Ref, verdict.Reason))
+		}
+	}
+	var p terminal.Page
+	section(&p, "Unused, but kept:", shortened(kept, "--json"))
+	section(&p, "Kept, since their use is not known:", shortened(r.unknowns(), "--json"))
+	if allowed := len(r.Allowed()); allowed == 0 {
+		p.Line("No version can be retired.")
+	} else {
+		p.Line("%s can be retired. Give the list to: schemacar bundle reissue --retire-from FILE", Count(allowed, "version"))
+	}
+	if len(readers) > 0 {
+		p.Line("The own version of %s is not declared, and may be in the list.", List(sortedSet(readers)))
+	}
+	return r.end(&p)
+}
+
+// unknowns returns a line for each reason why versions are unknown, but for one that the warnings give.
+func (r *Report) unknowns() (lines []string) {
+	names := map[string][]string{}
+	for _, s := range r.Subjects {
+		for _, v := range s.Versions {
+			if v.Status == Unknown && !v.isOver() && v.Reason != r.doubt {
+				names[v.Reason] = append(names[v.Reason], s.Name)
+			}
+		}
+	}
+	for _, reason := range slices.Sorted(maps.Keys(names)) {
+		lines = append(lines, fmt.Sprintf("%s of %s: %s.", Count(len(names[reason]), "version"), List(sortedSet(names[reason])), reason))
+	}
+	return lines
 }
