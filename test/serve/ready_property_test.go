@@ -47,7 +47,8 @@ func coldStarts(s *incident) (clients, others [][]recorded.Request) {
 	}
 	s.encrypt()
 	s.makeKeys(harness.NewClient(s.t, s.URL), `"shared":false`, wrapped)
-	s.add("grown", "A", "B")
+	s.add("grown", "A")
+	grown := s.Register("grown", schema.Definition{Text: enumOf("B")})
 	s.add(":.eu:local", "C")
 	s.SetConfig("shortcut", `{"alias":"grown"}`)
 	s.Associate("bound", "value", "grown")
@@ -72,6 +73,10 @@ func coldStarts(s *incident) (clients, others [][]recorded.Request) {
 	start("", "", "/subjects/major/metadata?key=major&value=1")
 	start("", "", strings.Replace(association, "orders", "bound", 1), "/config/grown?defaultToGlobal=true")
 	start("", lookupOf("B"), "/compatibility/subjects/grown/versions/latest")
+	start("", "", fmt.Sprint("/schemas/ids/", grown.ID, "?subject=shortcut"), fmt.Sprint("/schemas/ids/", grown.ID, "?subject=grown-dlq"))
+	start("", "", "/schemas/ids/1?subject=local", "/subjects/local/versions/1?deleted=true")
+	start("", lookupOf("A"), "/subjects/shortcut", "/subjects/shortcut/versions")
+	start("", "", "/config", "/mode", "/schemas/types", "/contexts", "/")
 	start(beyondPull, "", "/subjects")
 	start(beyondPull, "", "/subjects/grown/versions/1?findTags=PII")
 	return clients, others

@@ -69,7 +69,7 @@ func TestSecretsStayOutOfTheRecord(t *testing.T) {
 	pod := s.serve("--cache-dir", folder, "--confirm-wait", "1m")
 	s.expect(pod.Post("/subjects/s", harness.Body(secret)), "A")
 	harness.Expect(t, "the verdict", verdictOf(pod), "ready")
-	s.expect(pod.Do(http.MethodPut, "/config/other?token=hunter2", registryjson.With(`{"compatibility":"NONE"}`, "note", `"hunter2"`)), "200")
+	s.expect(pod.Do(http.MethodPut, "/config/other;session=hunter2?token=hunter2", registryjson.With(`{"compatibility":"NONE"}`, "note", `"hunter2"`)), "200")
 	pod.Stop()
 
 	pod = s.serve("--cache-dir", folder)

@@ -179,6 +179,9 @@ func (p *Puller) listMatches(ctx context.Context, s Selection, census *Census) (
 func (p *Puller) demand(used status.Demand) {
 	for _, subject := range used.Subjects {
 		p.selected(subject)
+		if _, name := schema.SplitSubject(subject); name != subject && slices.Contains(used.Subjects, name) && !p.excludes(subject) {
+			p.namesakes(subject, name)
+		}
 	}
 	for _, topic := range used.Topics {
 		p.Topic(topic)
@@ -198,6 +201,17 @@ func (p *Puller) demand(used status.Demand) {
 			return err
 		})
 	}
+}
+
+// namesakes is for a subject of another context that the application may have reached by its bare name.
+func (p *Puller) namesakes(subject, name string) {
+	p.enqueue(fmt.Sprintf("subject %q by its bare name", subject), func(ctx context.Context) error {
+		numbers, _, err := p.reader.Numbers(ctx, subject, true)
+		for _, number := range numbers {
+			p.bareName(name, number)
+		}
+		return err
+	})
 }
 
 func (p *Puller) id(id status.ID) {

@@ -68,7 +68,7 @@ var gaps = [causes]status.Gap{
 		"Serve a mirror, or a bundle pulled with no --subject, --exclude or --used-by."),
 	unpredicted: failing("compatibility_check", "The sidecar predicts only a check against one version, and only that it passes.",
 		"Check compatibility in the release pipeline, and not when the application starts."),
-	registryOnly: failing("registry_only", "Only the registry can answer the request in this form, such as with this parameter or format, or with a reference to latest.",
+	registryOnly: failing("registry_only", "Only the registry can answer the request in this form, such as with this parameter or format, with a reference to latest, or without the subject's context.",
 		"Change the client's settings, so that it asks in a plainer way."),
 	passesThrough: failing("passes_through", "These are writes, or routes that the sidecar only passes on to the registry.",
 		"Move them to the release pipeline. If the application does not repeat them at each start, replace this pod and check the new one."),

@@ -36,12 +36,21 @@ var seed = maphash.MakeSeed()
 
 func (r Request) key() uint64 { return maphash.Comparable(seed, r) }
 
+// path leaves out all parameters, which may hold a secret.
+func (r Request) path() string {
+	if end := strings.IndexAny(r.URI, "?;#"); end >= 0 {
+		return r.URI[:end]
+	}
+	return r.URI
+}
+
 // A need is a request that a new pod would repeat. What is stored of it never changes: a later answer makes a new need.
 type need struct {
 	Request
 	Kind query.Kind `json:"kind"`
 	// Place is the schema that the pod was given, or else what the question names.
 	query.Place
+	Named    string           `json:"named,omitempty"` // the subject in the request, if that is another, such as an alias
 	GUID     string           `json:"guid,omitempty"`
 	Answered bool             `json:"answered,omitempty"`
 	Spelling *bundle.Spelling `json:"spelling,omitempty"`
@@ -66,7 +75,7 @@ func (r *Record) remember(v *resolve.View, request Request, q query.Query, a que
 		request.Sum = hex.EncodeToString(q.Posted.Sum[:])
 	}
 	if q.Kind == query.Write || q.Kind == query.Other { // we do not know what their parameters hold
-		request.URI, _, _ = strings.Cut(request.URI, "?")
+		request.URI = request.path()
 	}
 	r.mu.Lock()
 	known := r.needs.all[request.key()]
@@ -82,6 +91,9 @@ func (r *Record) remember(v *resolve.View, request Request, q query.Query, a que
 	n.Answered = isAnswer(a) || a.Outcome == query.Relayed || a.Outcome == query.Missing && a.Source != query.FromBundle
 	if n.Version = max(0, n.Version); a.Outcome == query.Found && q.Kind.GivesSchema() {
 		n.Place = query.Place{Context: cmp.Or(a.Context, q.Context), ID: a.ID, Subject: a.Subject, Version: a.Version}
+	}
+	if n.Subject != q.Subject {
+		n.Named = q.Subject
 	}
 	if known != nil && (!n.Answered || known.Answered && known.Place == n.Place && (known.Spelling != nil || q.Posted == nil)) {
 		return
@@ -140,7 +152,7 @@ func (s *needs) add(n need) bool {
 		return false
 	}
 	// A name is a slice of a bundle or a request, which it must not keep alive.
-	for _, name := range []*string{&n.Method, &n.URI, &n.Variant, &n.Context, (*string)(&n.ID), &n.Subject, &n.GUID} {
+	for _, name := range []*string{&n.Method, &n.URI, &n.Variant, &n.Context, (*string)(&n.ID), &n.Subject, &n.Named, &n.GUID} {
 		*name = strings.Clone(*name)
 	}
 	if n.Spelling != nil {

@@ -93,10 +93,8 @@ func (r *Rehearsal) notes(sources bundle.Afresh) []string {
 	return notes
 }
 
-// String leaves out the query, which may hold a secret.
 func (n *need) String() string {
-	path, _, _ := strings.Cut(n.URI, "?")
-	request := strings.ToValidUTF8(strings.TrimSpace(n.Method+" "+path), "\uFFFD")
+	request := strings.ToValidUTF8(strings.TrimSpace(n.Method+" "+n.path()), "\uFFFD")
 	if n.Answered && n.Version != 0 && n.Kind != query.ByNumber && n.Kind.GivesSchema() && !n.Kind.Identifies() {
 		return fmt.Sprintf("%s (version %d)", request, n.Version)
 	}
@@ -132,17 +130,25 @@ func (r *Result) demand(totals []Total, needs []*need) status.Demand {
 			d.Subjects = append(d.Subjects, t.Subject)
 		}
 	}
+	addSubject := func(subject string) {
+		if _, name := schema.SplitSubject(subject); name != "" {
+			d.Subjects = append(d.Subjects, subject)
+		}
+	}
 	for _, n := range needs {
-		switch _, name := schema.SplitSubject(n.Subject); {
-		case n.Foreign != "" || n.Kind == query.Write || n.Kind == query.Other:
+		if n.Foreign != "" || n.Kind == query.Write || n.Kind == query.Other {
+			continue
+		}
+		addSubject(n.Named)
+		switch {
 		case n.Kind == query.Associations:
 			d.Topics = append(d.Topics, n.Subject)
 		case n.GUID != "":
 			d.GUIDs = append(d.GUIDs, n.GUID)
 		case n.Kind == query.ByID || n.Kind == query.Holders:
 			ids = append(ids, query.Place{Context: n.Context, ID: n.ID})
-		case name != "":
-			d.Subjects = append(d.Subjects, n.Subject)
+		default:
+			addSubject(n.Subject)
 		}
 	}
 	for _, names := range []*[]string{&d.Subjects, &d.GUIDs, &d.Topics} {

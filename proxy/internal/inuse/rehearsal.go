@@ -13,6 +13,7 @@ import (
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 	"github.com/schemacar/schemacar/proxy/internal/resolve"
+	"github.com/schemacar/schemacar/schema"
 )
 
 // A Rehearsal puts the pod's requests to the resolver of a new pod whose registry is down.
@@ -153,6 +154,8 @@ func (p *newPod) holds(n *need) bool {
 
 // causeOf only chooses the words: the resolver has decided already.
 func (p *newPod) causeOf(n *need, q query.Query, refusal query.Answer) cause {
+	unformatted := q
+	unformatted.Format = ""
 	switch {
 	case refusal.Reason == query.Candidate || refusal.Reason == query.Retired:
 		return forbidden
@@ -166,12 +169,12 @@ func (p *newPod) causeOf(n *need, q query.Query, refusal query.Answer) cause {
 		return partialList
 	case q.Kind == query.Write || q.Kind == query.Other:
 		return passesThrough
+	case isOnlyForRegistry(n, q), q.Format != "" && isAnswer(p.unending.Resolve(p.view, unformatted)):
+		return registryOnly
 	case q.Posted != nil && p.holds(n):
 		return p.causeOfPosted(n, q)
 	case q.Kind == query.Key:
 		return missingKey
-	case isOnlyForRegistry(q), q.Format != "" && n.Answered && p.holds(n):
-		return registryOnly
 	}
 	return missing
 }
@@ -192,7 +195,10 @@ func (p *newPod) causeOfPosted(n *need, q query.Query) cause {
 }
 
 // isOnlyForRegistry reports whether no bundle has the answer to a question in this form.
-func isOnlyForRegistry(q query.Query) bool {
+func isOnlyForRegistry(n *need, q query.Query) bool {
+	if context, name := schema.SplitSubject(n.Subject); name != "" && name == n.Named && context != q.Context {
+		return q.Kind != query.ByID && q.Kind != query.ByNumber // a bundle records no other search through the contexts
+	}
 	ofOneSubject := q.Kind.GivesSchema() && q.Kind != query.ByMetadata || q.Kind == query.Versions || q.Kind == query.Holders
 	return ofOneSubject && len(q.Options) > 0 || q.Kind == query.GUIDIDs || q.Kind == query.Holders && q.Deleted
 }
