@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/schemacar/schemacar/internal/registry/registryjson"
+	"github.com/schemacar/schemacar/internal/testing/azuretest"
 	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
 )
@@ -153,4 +154,23 @@ func TestSharedKeyLeavesReadinessUnknown(t *testing.T) {
 	pod := s.serve()
 	harness.Contains(t, pod.Get(keyReads[1]).Body, registryjson.PlainKey)
 	harness.Expect(t, "the verdict", verdictOf(pod), "unknown plain_key")
+}
+
+func TestReadinessWithAzure(t *testing.T) {
+	t.Parallel()
+	registry := azuretest.Start(t, azuretest.Options{})
+	registry.Register("g/Other", azuretest.Avro, azureOrder2)
+	v, flags := registry.Register("g/Order", azuretest.Avro, azureOrder), azureBundle(t, registry, "--subject", "g/Other")
+	pod := serveAzure(t, registry, flags...)
+	for _, call := range azureCalls(v, azureOrder) {
+		call.gives(t, pod, v)
+	}
+	harness.Run(t, "status", pod.Admin, "--check").Exits(t, 1, "No bundle has the answer", v.ID)
+	flags = azureBundle(t, registry, "--used-by", pod.Admin)
+	registry.Stop()
+	fresh := serveAzure(t, registry, flags...)
+	for _, call := range azureCalls(v, azureOrder) {
+		call.gives(t, fresh, v)
+	}
+	harness.Expect(t, "the verdict", verdictOf(fresh), "ready")
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"hash/maphash"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -44,6 +45,16 @@ func (r Request) path() string {
 	return r.URI
 }
 
+var onlySwitches = regexp.MustCompile(`(?i)^\?(\w+=(true|false)(&|$))*$`)
+
+// redacted is for a route whose parameters we do not know. Any but switches give way to one that no route knows either.
+func (r Request) redacted() string {
+	if rest := r.URI[len(r.path()):]; rest != "" && !onlySwitches.MatchString(rest) {
+		return r.path() + "?withheld"
+	}
+	return r.URI
+}
+
 // A need is a request that a new pod would repeat. What is stored of it never changes: a later answer makes a new need.
 type need struct {
 	Request
@@ -74,8 +85,8 @@ func (r *Record) remember(v *resolve.View, request Request, q query.Query, a que
 	if q.Posted != nil {
 		request.Sum = hex.EncodeToString(q.Posted.Sum[:])
 	}
-	if q.Kind == query.Write || q.Kind == query.Other { // we do not know what their parameters hold
-		request.URI = request.path()
+	if q.Kind == query.Write || q.Kind == query.Other {
+		request.URI = request.redacted()
 	}
 	r.mu.Lock()
 	known := r.needs.all[request.key()]
