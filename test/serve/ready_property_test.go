@@ -76,8 +76,9 @@ func coldStarts(s *incident) (clients, others [][]recorded.Request) {
 	start("", "", fmt.Sprint("/schemas/ids/", grown.ID, "?subject=shortcut"), fmt.Sprint("/schemas/ids/", grown.ID, "?subject=grown-dlq"))
 	start("", "", "/schemas/ids/1?subject=local", "/subjects/local/versions/1?deleted=true")
 	start("", lookupOf("A"), "/subjects/shortcut", "/subjects/shortcut/versions")
-	start("", "", "/config", "/mode", "/schemas/types", "/contexts", "/")
-	start(beyondPull, "", "/subjects")
+	start("", "", "/config", "/mode", "/schemas/types", "/contexts", "/", "/mode/grown?defaultToGlobal=true")
+	start(beyondPull, "", "/subjects", "/schemas?subjectPrefix=gr", "/subjects/money-avro/versions/1/referencedby")
+	start(beyondPull, "", "/config?other=1")
 	start(beyondPull, "", "/subjects/grown/versions/1?findTags=PII")
 	return clients, others
 }

@@ -70,8 +70,11 @@ func TestSecretsStayOutOfTheRecord(t *testing.T) {
 	pod := s.serve("--cache-dir", folder, "--confirm-wait", "1m")
 	s.expect(pod.Post("/subjects/s", harness.Body(secret)), "A")
 	harness.Expect(t, "the verdict", verdictOf(pod), "ready")
-	s.expect(pod.Do(http.MethodPut, "/config/other;session=hunter2?token=hunter2", registryjson.With(`{"compatibility":"NONE"}`, "note", `"hunter2"`)), "200")
+	s.expect(pod.Do(http.MethodPut, "/config/other?token=hunter2", registryjson.With(`{"compatibility":"NONE"}`, "note", `"hunter2"`)), "200")
+	s.Stop()
+	s.expect(pod.Get("/unknown;session=hunter2"), "503")
 	pod.Stop()
+	s.Resume()
 
 	pod = s.serve("--cache-dir", folder)
 	harness.Expect(t, "the verdict after a restart", verdictOf(pod), "not_ready passes_through not_kept")

@@ -65,7 +65,7 @@ var gaps = [causes]status.Gap{
 	forbidden: failing("forbidden", "The release does not let this version be written with.",
 		"Deploy the application with the active version, or allow this one with `schemacar bundle reissue`."),
 	partialList: failing("list", "Only a bundle of all that a list covers can answer it.",
-		"Serve a mirror, or a bundle pulled with no --subject, --exclude or --used-by."),
+		"Serve a mirror, or pull with --subject '*'. For a list under a prefix, --subject 'PREFIX*' will do."),
 	unpredicted: failing("compatibility_check", "The sidecar predicts only a check against one version, and only that it passes.",
 		"Check compatibility in the release pipeline, and not when the application starts."),
 	registryOnly: failing("registry_only", "Only the registry can answer the request in this form, such as with this parameter or format, with a reference to latest, or without the subject's context.",

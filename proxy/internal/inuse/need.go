@@ -86,7 +86,8 @@ func (r *Record) remember(v *resolve.View, request Request, q query.Query, a que
 		request.Sum = hex.EncodeToString(q.Posted.Sum[:])
 	}
 	if q.Kind == query.Write || q.Kind == query.Other {
-		request.URI = request.redacted()
+		page, _ := v.AsPage(q) // which names the subject of a setting, such as its mode
+		request.URI, q.Place = request.redacted(), page.Like.Place
 	}
 	r.mu.Lock()
 	known := r.needs.all[request.key()]

@@ -136,7 +136,7 @@ func (r *Result) demand(totals []Total, needs []*need) status.Demand {
 		}
 	}
 	for _, n := range needs {
-		if n.Foreign != "" || n.Kind == query.Write || n.Kind == query.Other {
+		if n.Foreign != "" {
 			continue
 		}
 		addSubject(n.Named)

@@ -156,6 +156,7 @@ func (p *newPod) holds(n *need) bool {
 func (p *newPod) causeOf(n *need, q query.Query, refusal query.Answer) cause {
 	unformatted := q
 	unformatted.Format = ""
+	page, isPage := p.view.AsPage(q)
 	switch {
 	case refusal.Reason == query.Candidate || refusal.Reason == query.Retired:
 		return forbidden
@@ -165,8 +166,12 @@ func (p *newPod) causeOf(n *need, q query.Query, refusal query.Answer) cause {
 		return otherCluster
 	case isAnswer(p.unending.Resolve(p.view, q)):
 		return tooOld
-	case q.Kind == query.List:
+	case page.Unknown:
+		return registryOnly
+	case page.List != nil:
 		return partialList
+	case isPage:
+		return missing
 	case q.Kind == query.Write || q.Kind == query.Other:
 		return passesThrough
 	case isOnlyForRegistry(n, q), q.Format != "" && isAnswer(p.unending.Resolve(p.view, unformatted)):
@@ -199,6 +204,5 @@ func isOnlyForRegistry(n *need, q query.Query) bool {
 	if context, name := schema.SplitSubject(n.Subject); name != "" && name == n.Named && context != q.Context {
 		return q.Kind != query.ByID && q.Kind != query.ByNumber // a bundle records no other search through the contexts
 	}
-	ofOneSubject := q.Kind.GivesSchema() && q.Kind != query.ByMetadata || q.Kind == query.Versions || q.Kind == query.Holders
-	return ofOneSubject && len(q.Options) > 0 || q.Kind == query.GUIDIDs || q.Kind == query.Holders && q.Deleted
+	return q.Kind.GivesSchema() && q.Kind != query.ByMetadata && len(q.Options) > 0 || q.Kind == query.GUIDIDs
 }

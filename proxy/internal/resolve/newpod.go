@@ -25,6 +25,14 @@ func InOutage(holdings *Holdings, settings Settings) *Live {
 	return NewLive(context.Background(), holdings, down{}, settings)
 }
 
+// AsPage reports whether bundles can answer a question as a page, whether or not these do.
+func (v *View) AsPage(q query.Query) (Page, bool) {
+	if browser, ok := v.api.(Browser); ok {
+		return browser.Page(v, q)
+	}
+	return Page{}, false
+}
+
 // down is a Registry that never answers.
 type down struct{}
 
