@@ -24,18 +24,16 @@ func badInput(err error) error {
 	return inputError{err}
 }
 
-// interruption returns what to say of an error that came after a signal. Input
-// that the signal cut short is not bad input. What the command adds to the bare
-// fact, such as that nothing was written, is kept.
+// interruption replaces an error that came after a signal, unless the command has
+// said so itself: it would blame a server or an input for what the signal cut short.
 func interruption(err error) error {
-	if errors.Is(err, errCheckFailed) {
+	switch {
+	case errors.Is(err, errCheckFailed):
 		return errCheckFailed
+	case strings.HasPrefix(err.Error(), "interrupted"):
+		return err
 	}
-	message := err.Error()
-	if !strings.Contains(message, "interrupted") {
-		message = "interrupted: " + message
-	}
-	return errors.New(message)
+	return errors.New("interrupted")
 }
 
 // withoutPasswords hides the credentials of any URL in a message. The flag
