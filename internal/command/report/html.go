@@ -32,6 +32,10 @@ var pageFiles embed.FS
 // indents would be a third of a large report. A browser hashes a script with LF line ends, whatever the checkout had.
 var indents = regexp.MustCompile(`(?m)^ +|\r`)
 
+// markup is all that needs an escape between tags. The template would spell each quote as
+// an entity too, which makes a schema half as long again, and slow for a browser to read.
+var markup = strings.NewReplacer("&", "&amp;", "<", "&lt;")
+
 func pageFile(name string) string {
 	text, _ := pageFiles.ReadFile(name) // it is built in
 	return indents.ReplaceAllString(string(text), "")
@@ -41,6 +45,7 @@ func pageFile(name string) string {
 func (r *Report) WriteHTML(ctx context.Context, w io.Writer) error {
 	page, err := template.New("page").Funcs(template.FuncMap{
 		"text": terminal.Line, "witness": witness, "names": names, "anchor": anchor, "keywords": keywords, "count": usage.Count,
+		"source": func(text string) template.HTML { return template.HTML(markup.Replace(text)) },
 		"dotted": func(name string) []string { return strings.SplitAfter(terminal.Line(name), ".") },
 		"listed": func(subject string) bool { return r.Subject(subject) != nil },
 	}).Parse(pageFile("subject.html") + pageFile("page.html"))
