@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/schemacar/schemacar/internal/testing/azuretest"
 	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
@@ -54,6 +55,17 @@ func TestReportShowsSchemasAndChanges(t *testing.T) {
 	harness.Contains(t, fmt.Sprint(avro[2].Change), "{2 1 0 ", "\n"+`+    {"name": "currency",`)
 	harness.Expect(t, "a change of metadata alone", fmt.Sprint(avro[3].Change), "{3 0 0 }")
 	harness.Contains(t, outer[1].Change.Diff, "-(refers to avro v1)\n+(refers to avro v2)")
+}
+
+func TestReportShowsAzuresIDsAndCustomSchemas(t *testing.T) {
+	t.Parallel()
+	azure, keys := azuretest.Start(t, azuretest.Options{}), harness.Keys(t)
+	azure.Register("forms/order", azuretest.Custom, "<order>\r\n</order>\r\n")
+	newest := azure.Register("forms/order", azuretest.Custom, "<order>\r\n\t<note/>\r\n</order>\r\n")
+	flags := []string{"report", "--bundle", harness.Pull(t, azure.URL, keys, "--api", "azure", "--subject", "forms/order"), "--trust", keys.Public}
+	story.Expect(t, 0, flags, "id "+newest.ID, "CUSTOM", "<ins> &lt;note/></ins>", "not proved", "type CUSTOM cannot be checked")
+	story.Expect(t, 0, append(flags, "--markdown"), "<order> + <note/> </order>")
+	story.Expect(t, 0, append(flags, "--json"), `"id": "`+newest.ID+`"`, `"schema": "<order>\r\n</order>\r\n"`)
 }
 
 func TestPageSaysWhatItLeavesOut(t *testing.T) {

@@ -134,7 +134,8 @@ func TestReportInBrowser(t *testing.T) {
 	t.Parallel()
 	browser := startBrowser(t)
 	large, small := mixed(t, 500), mixed(t, 4)
-	const focused, subjects = `document.activeElement`, `all(".subject h3").map((e) => e.innerText)`
+	// A closed subject has no innerText until it has been drawn.
+	const focused, subjects = `document.activeElement`, `all(".subject h3").map((e) => e.textContent)`
 
 	t.Run("500 subjects by keyboard alone", func(t *testing.T) {
 		p := open(t, browser, large, true)
@@ -176,8 +177,10 @@ func TestReportInBrowser(t *testing.T) {
 		p.want(`[...document.querySelectorAll("td.bad")].filter((td) => document.getElementById(td.querySelector("a").hash.slice(1)).querySelector("pre")).length`, "1500")
 		p.want(`document.querySelectorAll("td.bad").length`, "1500")
 		// A link opens a subject that the filters have hidden.
-		p.MustElement(`#w-producer-07 summary`).MustClick()
-		p.MustElement(`#w-producer-07 a[href="#s-topic-067-value"]`).MustClick()
+		p.MustElement(`#w-producer-07 summary`).MustFocus()
+		p.press(input.Enter)
+		p.MustElement(`#w-producer-07 a[href="#s-topic-067-value"]`).MustFocus()
+		p.press(input.Enter)
 		p.want(`all(".subject[open] h3").map((e) => e.innerText)`, "topic-067-value")
 
 		p = open(t, browser, small+"#s-topic-002-value_v3", true)
@@ -188,7 +191,7 @@ func TestReportInBrowser(t *testing.T) {
 		p := open(t, browser, small+"#s-topic-003-value", false)
 		p.MustSetViewport(360, 700, 1, false)
 		p.want(`all("input, button").length`, "0")
-		p.want(`all(".subject > summary .badge").map((e) => e.innerText)`,
+		p.want(`all(".subject > summary .badge").map((e) => e.textContent)`,
 			"✓ sound,✓ either order,✓ safe,✓ sound,→ consumers first,✗ unsafe,✓ sound,→ producers first,✓ safe,✗ broken,✗ new subject,✗ unsafe")
 		p.want(`all(".matrix tbody tr:first-child td").map((e) => e.innerText.split("\n")[0])`, "same,✓ safe,✓ safe,✗ breaks")
 		p.MustEval(`() => document.querySelectorAll("details").forEach((e) => { e.open = true })`)
@@ -220,7 +223,7 @@ func TestReportInBrowser(t *testing.T) {
 		p.want(`document.scripts.length + " " + document.images.length`, "1 0")
 		p.press(input.Slash)
 		p.MustInsertText(`"} or up{`)
-		p.want(`all(".subject h3").map((e) => e.innerText)`, shown+",outer")
+		p.want(subjects, shown+",outer")
 		p.press(input.ArrowDown, input.ArrowDown, input.Enter, input.Tab, input.Tab, input.Tab, input.Enter)
 		p.want(focused+`.closest(".subject").querySelector("h3").innerText`, shown)
 		p.want(`all(".note")[0].innerText`, text)

@@ -171,7 +171,7 @@ func anchor(name string) string {
 func keywords(c *Contract) string {
 	words := []string{c.Name, c.Owner}
 	for _, v := range c.Versions {
-		words = append(words, v.Note, string(v.Type))
+		words = append(words, v.Note, string(v.Type), string(v.ID))
 		for _, u := range v.Users {
 			words = append(words, u.Workload)
 		}
