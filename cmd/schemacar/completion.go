@@ -135,6 +135,7 @@ func valuesOf(value *kong.Value, placeholder string) offer {
 	}
 	// These take other spellings too, so the parser has no list of them.
 	return offer{"words", strings.Fields(map[string]string{
+		"api":       "confluent azure",
 		"mode":      "NONE BACKWARD BACKWARD_TRANSITIVE FORWARD FORWARD_TRANSITIVE FULL FULL_TRANSITIVE",
 		"level":     "wire wire-json package file",
 		"type":      "avro protobuf json",
