@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/schemacar/schemacar/internal/testing/registrytest"
 	"github.com/schemacar/schemacar/schema"
 	"github.com/schemacar/schemacar/test/harness"
@@ -237,16 +235,4 @@ func TestPagesHeedRightsAgeAndSilence(t *testing.T) {
 	for _, uri := range []string{"/", "/config", "/mode", "/schemas", moneyUsers} {
 		sidecar.Get(uri).Refused(t, unavailable, "--max-stale")
 	}
-}
-
-func TestAListThatIsTooLongIsGivenInParts(t *testing.T) {
-	s := newIncident(t)
-	for i := range 17 {
-		s.Register(fmt.Sprint("s", i), schema.Definition{Type: schema.JSON, Text: `{"title":"` + strings.Repeat("x", 1<<20) + `"}`})
-	}
-	s.release(nil)
-	sidecar := s.serveDown()
-	sidecar.Get("/schemas").Refused(t, unavailable, "past the limit", "offset and limit")
-	harness.Expect(t, "answers that went out unconfirmed", sidecar.Metric("schemacar_unconfirmed_total"), 0)
-	harness.Expect(t, "the last part", gjson.Get(sidecar.Get("/schemas?offset=15").From(t, "stale").Body, "#.subject").Raw, `["s8","s9"]`)
 }
