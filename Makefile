@@ -24,6 +24,11 @@ lint:
 test-signing:
 	go test -tags external -count=1 -run TestSigningPage ./test/release
 
+.PHONY: test-shells
+# Needs bash, zsh, fish and util-linux's script.
+test-shells:
+	go test -tags external -count=1 ./test/shells
+
 .PHONY: test-buf
 # Needs buf. BENCH=1 also times the two programs side by side.
 test-buf:
