@@ -68,6 +68,10 @@ var differenceCases = []struct {
 		"many places, the outermost first", schema.Definition{Text: `{"type":"record","name":"New","fields":[{"name":"id","type":"int"},{"name":"a","type":"int"},{"name":"b","type":"int"}]}`}, orderRecord(idField),
 		"changes name, adds fields[a], adds fields[b], and differs in 1 more place", "changes name, adds fields[1], adds fields[2], and differs in 1 more place",
 	},
+	{
+		"a deep place", orderObject(strings.Repeat(`"abcdefghij":{`, 20) + `"type":1` + strings.Repeat("}", 20)), orderObject(strings.Repeat(`"abcdefghij":{`, 20) + strings.Repeat("}", 20)),
+		"adds …" + strings.Repeat(".abcdefghij", 9) + ".type", "adds …" + strings.Repeat(".*", 9) + ".type",
+	},
 	{"a reference", withMoney(orderRecord(moneyField), 2), withMoney(orderRecord(moneyField), 1), "changes references[shop.Money].version", "changes references[0].version"},
 	{
 		"a reference written out", orderRecord(`{"name":"total","type":` + strings.Replace(moneyType, "long", "int", 1) + `}`), withMoney(orderRecord(moneyField), 1),
@@ -110,7 +114,7 @@ func FuzzDifferences(f *testing.F) {
 		}
 		other := schema.Definition{Type: lookup.Asked.Type, Text: held}
 		got, _ := lookup.Differences(schema.Version{Definition: other})
-		if strings.ContainsAny(got.Named(), "\n\x1b") || strings.ContainsAny(got.Unnamed(), `"`) || len(got.Named()) > 32<<10 {
+		if strings.ContainsAny(got.Named(), "\n\x1b") || strings.ContainsAny(got.Unnamed(), `"`) || len(got.Named()) > 2500 {
 			t.Errorf("unsafe words: %q and %q", got.Named(), got.Unnamed())
 		}
 		if distance := other.Words().Distance(other.Words()); distance != 0 {

@@ -52,7 +52,8 @@ func (n *night) follow(more ...string) harness.Result {
 	return harness.Run(n.t, slices.Concat(command, []string{n.bundle, "--trust", n.keys.Public}, more)...)
 }
 
-func (n *night) pin() {
+// reissue follows a step that is such a command, and releases what it makes.
+func (n *night) reissue() {
 	n.t.Helper()
 	next := filepath.Join(n.t.TempDir(), "next.tar.gz")
 	n.follow("--key", n.keys.Private, "--out", next).Exits(n.t, 0)
@@ -79,11 +80,6 @@ func (n *night) ends(method, uri, body, symbol string) {
 	if symbol != "" {
 		n.expect(answer, symbol)
 	}
-}
-
-func (n *night) restore() {
-	n.t.Helper()
-	harness.MustRun(n.t, "bundle", "restore", n.bundle, "--trust", n.keys.Public, "--upstream", n.URL)
 }
 
 const get, post, latestOfS = http.MethodGet, http.MethodPost, "/subjects/s/versions/latest"
@@ -127,7 +123,7 @@ var nights = map[string]func(*night){
 		n.start("--max-stale", "1ms")
 		n.refused(n.sidecar.Get(latestOfS), `The latest version of subject "s" was last seen`, "(1ms)", "--active s:2`, or raise --max-stale")
 		n.expect(n.serve("--max-stale", "1h").Get(latestOfS), "B")
-		n.pin()
+		n.reissue()
 		n.ends(get, latestOfS, "", "B")
 	},
 	"has changed since it was last read": func(n *night) {
@@ -136,7 +132,7 @@ var nights = map[string]func(*night){
 		n.expect(n.sidecar.Get("/subjects/s/versions/3"), "C")
 		n.Stop()
 		n.refused(n.sidecar.Get(latestOfS), `subject "s"`)
-		n.pin()
+		n.reissue()
 		n.ends(get, latestOfS, "", "B")
 	},
 	"was deleted": func(n *night) {
@@ -157,6 +153,15 @@ var nights = map[string]func(*night){
 		n.refused(n.sidecar.Get("/schemas/ids/1?subject=t"), "Id 1", `"t"`, "release a bundle that has this subject")
 		n.deliver(newer)
 		n.ends(get, "/schemas/ids/1?subject=t", "", "Other")
+	},
+	"may have more than any bundle holds": func(n *night) {
+		n.release(nil, "--subject", "s")
+		whole := n.outdate()
+		n.Stop()
+		n.start()
+		n.refused(n.sidecar.Get("/schemas"), "release a pull or a mirror of all")
+		n.deliver(whole)
+		n.ends(get, "/schemas", "", "")
 	},
 	"A bundle is not loaded": func(n *night) {
 		var mended atomic.Bool
@@ -218,7 +223,7 @@ var nights = map[string]func(*night){
 		n.follow("--upstream", n.URL).Exits(n.t, 1, "conflict", "id 2")
 		taker := gjson.Get(harness.NewClient(n.t, n.URL).Get("/schemas/ids/2/versions").Body, "0")
 		n.Delete(taker.Get("subject").Str, int(taker.Get("version").Int()), true)
-		n.restore()
+		harness.MustRun(n.t, "bundle", "restore", n.bundle, "--trust", n.keys.Public, "--upstream", n.URL)
 		n.ends(get, "/schemas/ids/2", "", "B")
 	},
 }
@@ -250,7 +255,7 @@ func TestRefusalOfAVersionInAStateSaysHowToAllowIt(t *testing.T) {
 		t.Errorf("a retired version is offered: %s", nearMiss.Body)
 	}
 	n.message = n.sidecar.Post("/subjects/s", lookupOf("A")).Refused(t, schema.CodeNotPermitted, "Version 1", "retired").Body
-	n.pin()
+	n.reissue()
 	n.ends(post, "/subjects/s", lookupOf("A"), "A")
 }
 
@@ -292,7 +297,7 @@ func TestRefusalsKeepSecretsAndSchemasFromTheLogAndTheAdminPort(t *testing.T) {
 			{get, "/schemas/ids/9?token=hush", "", "9"},
 			{get, "/schemas/ids/1?fetchMaxId=true&token=hush", "", "d 1"},
 			{get, "/subjects/j/metadata?key=hush&value=hush", "", "this metadata"},
-			{get, "/unknown?session=hush", "", "registry"},
+			{get, "/unknown;session=hush", "", "registry"},
 			{get, "/subjects?hush=%zz", "", "URL"},
 			{get, "/subjects/%1b%5B31m%0a" + strings.Repeat("x", 20_000) + "/versions/1", "", `\\x1b[31m\\nxxx`},
 		} {
@@ -331,4 +336,27 @@ func TestRefusalOfAReplacedReferenceSaysWhatEndsIt(t *testing.T) {
 	n.Delete("part", 1, true)
 	n.follow("--upstream", n.URL).Exits(t, 0, "Restored")
 	n.ends(get, "/schemas/ids/2", "", "")
+}
+
+func TestAStaleLatestIsNotSteppedDownToAnotherSchema(t *testing.T) {
+	n := &night{incident: newIncident(t)}
+	n.add("s", "A", "B")
+	n.release(nil)
+	n.message = "`schemacar bundle reissue --candidate s:2`"
+	n.reissue()
+	n.Delete("s", 1, true)
+	n.Import(schema.Version{Subject: "s", Version: 1, Definition: schema.Definition{Text: enumOf("Other")}})
+	n.Intercept(only(latestOfS, registrytest.Refuse(50001)))
+	n.serve().Get(latestOfS).Refused(t, unavailable, "may have changed while a version of it was being chosen", "Try again")
+}
+
+func TestAContextsConfigIsRefusedInAnOutageOnceItWasWritten(t *testing.T) {
+	s := newIncident(t)
+	const config = "/config/:.eu:"
+	s.SetConfig(":.eu:", `{"compatibilityLevel":"FULL"}`)
+	sidecar := s.serve()
+	sidecar.Get(config).From(t, "upstream")
+	sidecar.Do(http.MethodPut, config, `{"compatibility":"NONE"}`).From(t, "upstream")
+	s.Stop()
+	sidecar.Get(config).Refused(t, unavailable, "has changed since")
 }

@@ -29,8 +29,10 @@ type Difference struct {
 	Depth    int
 }
 
-// maxListed bounds the differences that are spelled out.
-const maxListed = 64
+const (
+	maxListed   = 64  // the differences that are spelled out
+	longestPath = 100 // beyond which a path loses its start
+)
 
 // Differences are those between some pairs of trees.
 type Differences struct {
@@ -62,13 +64,13 @@ func (d *Differences) note(change Change, at []step, size int) {
 	if len(at) == 0 {
 		at = []step{{"the text", "the text"}}
 	}
-	const shownSteps = 12
 	found := Difference{Change: change, Depth: len(at)}
-	if len(at) > shownSteps {
-		at = append([]step{{"…", "…"}}, at[len(at)-shownSteps:]...)
-	}
-	for _, s := range at {
-		found.Path, found.Position = found.Path+s.path, found.Position+s.position
+	for _, s := range slices.Backward(at) {
+		if len(found.Path) > longestPath {
+			found.Path, found.Position = "…"+found.Path, "…"+found.Position
+			break
+		}
+		found.Path, found.Position = s.path+found.Path, s.position+found.Position
 	}
 	found.Path, found.Position = strings.TrimPrefix(found.Path, "."), strings.TrimPrefix(found.Position, ".")
 	d.Listed = append(d.Listed, found)

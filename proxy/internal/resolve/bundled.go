@@ -25,11 +25,11 @@ type Bundled struct {
 	facts  *facts.Book
 	loaded map[int64]int64 // from a bundle's time of observation, which identifies it, to our time of first serving it
 
-	nearMisses *nearMisses
+	nearMisses *nearMisses // nil in a rehearsal, whose refusals nobody reads
 }
 
 func newBundled(set *bundle.Set, api API, book *facts.Book, parser *Parser) *Bundled {
-	return &Bundled{Set: set, Parser: parser, api: api, facts: book, loaded: map[int64]int64{}, nearMisses: newNearMisses()}
+	return &Bundled{Set: set, Parser: parser, api: api, facts: book, loaded: map[int64]int64{}}
 }
 
 func placeOf(held *bundle.Version) query.Place {

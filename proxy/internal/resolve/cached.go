@@ -87,7 +87,8 @@ func changedAt(book *facts.Book, q query.Query, a query.Answer) int64 {
 		}
 		return max(book.At(facts.KeyAltered, keyName(q)), book.At(facts.KeyAdded, keyName(q)))
 	case query.Config:
-		if !q.Inherited {
+		// A change of a context's config is recorded as one of the global config.
+		if _, name := schema.SplitSubject(q.Subject); !q.Inherited && name != "" {
 			return book.At(facts.ConfigChanged, q.Subject)
 		}
 		return max(book.At(facts.ConfigChanged, q.Subject), book.At(facts.ConfigChanged, ""))

@@ -30,7 +30,6 @@ type lack struct {
 // explain gives words to what the registry has failed or refused to answer. Its own answers go out as they came, so there only the log has them.
 func (l *Live) explain(v *View, q query.Query, a query.Answer) query.Answer {
 	switch {
-	case l.settings.Terse:
 	case a.Outcome == query.Failed:
 		lacked, next := l.lackOf(v, q), v.mendRegistry(a)
 		if lacked.instead != "" {

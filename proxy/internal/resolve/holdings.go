@@ -22,6 +22,7 @@ type Holdings struct {
 	facts    *facts.Book
 	parser   *Parser
 	onChange func()
+	searches bool // for near misses
 
 	lackingSince int64 // when Release began to lack a bundle, or 0
 
@@ -33,7 +34,7 @@ type Holdings struct {
 // NewHoldings reads the facts about a registry from a folder. Release must be
 // called before View. onChange hears whenever an earlier answer may no longer hold.
 func NewHoldings(api API, store Store, folder *cache.Cache, registry string, onChange func(), log *slog.Logger) *Holdings {
-	h := &Holdings{api: api, store: store, parser: &Parser{prints: schema.NewPrints()}, onChange: onChange}
+	h := &Holdings{api: api, store: store, parser: &Parser{prints: schema.NewPrints()}, onChange: onChange, searches: true}
 	h.facts = facts.Open(folder, registry, h.tick, h.changed, log)
 	return h
 }
@@ -55,6 +56,9 @@ func (h *Holdings) changed() {
 // when this folder first served it: whatever we see after that overrules it.
 func (h *Holdings) Release(set *bundle.Set, incomplete bool) {
 	bundled := newBundled(set, h.api, h.facts, h.parser)
+	if h.searches {
+		bundled.nearMisses = newNearMisses()
+	}
 	isFirst := h.View() == nil
 	var news, deleted []facts.Fact
 	for _, b := range set.Bundles() {

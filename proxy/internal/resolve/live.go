@@ -14,8 +14,7 @@ type Settings struct {
 	TTL, MaxStale, NegativeTTL, ConfirmWait time.Duration
 	ReadOnly                                bool
 	Log                                     *slog.Logger
-	// Terse leaves the registry's failures unexplained, for those who do not read the words.
-	Terse bool
+	Terse                                   bool // unused
 	// OnRebound hears that an ID has come to mean another schema.
 	OnRebound func()
 }

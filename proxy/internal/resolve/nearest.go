@@ -70,7 +70,7 @@ func newNearMisses() *nearMisses {
 
 // nearest finds none unless the question posts a schema to one of our subjects.
 func (v *View) nearest(q query.Query) near {
-	if q.Posted == nil || q.Posted.Unreadable != nil || q.Kind == query.Check || q.Caller != nil && q.Caller.Foreign != "" {
+	if v.nearMisses == nil || q.Posted == nil || q.Posted.Unreadable != nil || q.Kind == query.Check || q.Caller != nil && q.Caller.Foreign != "" {
 		return near{}
 	}
 	subject := v.Target(q.Subject)

@@ -1,7 +1,6 @@
 package resolve_test
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
@@ -30,17 +29,20 @@ func evolved(version, fields int, doc string) schema.Definition {
 }
 
 // longSubject returns a function that starts a release of one subject in an outage, and returns its lookups.
-func longSubject(versions, fields int) func(terse bool) func(schema.Definition) string {
+func longSubject(versions, fields int) func(searches bool) func(schema.Definition) string {
 	var content bundle.Content
 	for number := 1; number <= versions; number++ { // the outline stands for one that no lookup has
 		content.Versions = append(content.Versions, bundle.Version{Subject: "s", Version: number, ID: number, Answer: "{}", ByID: "{}", Schema: strconv.Quote(evolved(number, fields, "held").Text), Outline: 1})
 	}
 	set, _ := bundle.NewSet(&bundle.Bundle{Content: content})
-	return func(terse bool) func(schema.Definition) string {
+	return func(searches bool) func(schema.Definition) string {
 		log := slog.New(slog.DiscardHandler)
 		holdings := resolve.NewHoldings(confluent.API{}, stored.None{}, new(cache.Cache), "r", func() {}, log)
 		holdings.Release(set, false)
-		live := resolve.NewLive(context.Background(), holdings, &script{}, resolve.Settings{Log: log, Terse: terse})
+		if !searches {
+			holdings = holdings.OfNewPod(set, false, stored.None{})
+		}
+		live := resolve.InOutage(holdings, resolve.Settings{})
 		return func(d schema.Definition) string {
 			q := query.Of(query.Lookup, "s")
 			q.Caller, q.Posted = &query.Caller{Room: roomy{}}, &query.Posted{Version: schema.Version{Definition: d}, Sum: sha256.Sum256([]byte(d.Text))}
@@ -51,7 +53,7 @@ func longSubject(versions, fields int) func(terse bool) func(schema.Definition) 
 
 func TestNearestVersionIsFoundWithinABudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		lookUp := longSubject(2000, 2)(false)
+		lookUp := longSubject(2000, 2)(true)
 		const found, cutShort = `version 7 of subject "s" (the nearest held): it changes doc.`, `(the nearest of the newest 3)`
 		expect := func(doc, want string) {
 			t.Helper()
@@ -83,13 +85,13 @@ func BenchmarkNearMiss(b *testing.B) {
 		})
 	}
 	same := func(int) string { return "asked" }
-	repeated, flooded := start(false), start(false)
+	repeated, flooded := start(true), start(true)
 	repeated(evolved(7, fields, same(0)))
 	for i := range 3 {
 		flooded(evolved(7, fields, fmt.Sprint("before ", i)))
 	}
-	run("unexplained", start(true), same)
+	run("with no search", start(false), same)
 	run("repeated", repeated, same)
 	run("ever new", flooded, strconv.Itoa)
-	run("first", func(d schema.Definition) string { return start(false)(d) }, same)
+	run("first", func(d schema.Definition) string { return start(true)(d) }, same)
 }
