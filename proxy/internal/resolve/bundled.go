@@ -265,14 +265,6 @@ func (b *Bundled) snapshot(q query.Query) (a query.Answer, ok bool) {
 // Associations returns the questions that clients ask about a topic.
 func (b *Bundled) Associations(topic string) []query.Query { return b.api.Associations(topic) }
 
-// HasTopic reports whether the bundles know a topic's associations.
-func (b *Bundled) HasTopic(topic string) bool {
-	return b.Set.Traits().NoAssociations || slices.ContainsFunc(b.Associations(topic), func(q query.Query) bool {
-		_, ok := b.snapshot(q)
-		return ok
-	})
-}
-
 // needs reports whether a fact may overrule something in this release, or says when it was loaded.
 func (b *Bundled) needs(f facts.Fact) bool {
 	switch f.Kind {
