@@ -81,7 +81,7 @@ func TestPageSaysWhatItLeavesOut(t *testing.T) {
 	}
 	flags := []string{"report", "--upstream", registry.URL, "--versions", "2"}
 	page := harness.MustRun(t, flags...).Stdout
-	harness.Contains(t, page, "… and 501 more lines, which --json has", "x… (cut)", "6 older versions", "no room for this schema")
+	harness.Contains(t, page, "… and 501 more lines, which --json has", "x… (cut)", "6 older versions", "no room for this schema", "leaves out some schemas")
 	if len(page) > 2<<20 {
 		t.Errorf("the page has %d bytes", len(page))
 	}

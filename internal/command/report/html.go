@@ -36,6 +36,9 @@ var indents = regexp.MustCompile(`(?m)^ +|\r`)
 // an entity too, which makes a schema half as long again, and slow for a browser to read.
 var markup = strings.NewReplacer("&", "&amp;", "<", "&lt;")
 
+// namePart ends where a long name may wrap.
+var namePart = regexp.MustCompile(`[^./]*[./]?`)
+
 func pageFile(name string) string {
 	text, _ := pageFiles.ReadFile(name) // it is built in
 	return indents.ReplaceAllString(string(text), "")
@@ -46,13 +49,13 @@ func (r *Report) WriteHTML(ctx context.Context, w io.Writer) error {
 	page, err := template.New("page").Funcs(template.FuncMap{
 		"text": terminal.Line, "witness": witness, "names": names, "anchor": anchor, "keywords": keywords, "count": usage.Count,
 		"source": func(text string) template.HTML { return template.HTML(markup.Replace(text)) },
-		"dotted": func(name string) []string { return strings.SplitAfter(terminal.Line(name), ".") },
+		"parts":  func(name string) []string { return namePart.FindAllString(terminal.Line(name), -1) },
 		"listed": func(subject string) bool { return r.Subject(subject) != nil },
 	}).Parse(pageFile("subject.html") + pageFile("page.html"))
 	if err != nil {
 		return err
 	}
-	details, err := r.details(ctx, page)
+	opened, err := r.details(ctx, page)
 	if err != nil {
 		return err
 	}
@@ -63,11 +66,11 @@ func (r *Report) WriteHTML(ctx context.Context, w io.Writer) error {
 		Style     template.CSS
 		Script    template.JS
 		Leading   []Break
-		Details   map[string]template.HTML
+		Details   details
 		Workloads []*workload
 	}{
 		r, fmt.Sprintf("default-src 'none'; base-uri 'none'; img-src data:; style-src %s; script-src %s", hash(style), hash(script)),
-		template.CSS(style), template.JS(script), r.Breaks[:min(len(r.Breaks), maxPageBreaks)], details, r.workloads(),
+		template.CSS(style), template.JS(script), r.Breaks[:min(len(r.Breaks), maxPageBreaks)], opened, r.workloads(),
 	})
 }
 
@@ -75,6 +78,7 @@ func (r *Report) WriteHTML(ctx context.Context, w io.Writer) error {
 type sheet struct {
 	*Contract
 	Recent, Older []panel // newest first
+	lacksTexts    bool
 }
 
 // A panel is one version on a sheet.
@@ -90,9 +94,14 @@ type panel struct {
 	NoRoom  bool
 }
 
-// details returns the HTML under each subject's row, for as many as the page has room for.
-func (r *Report) details(ctx context.Context, page *template.Template) (map[string]template.HTML, error) {
-	details, room, textRoom := map[string]template.HTML{}, maxPageDetails, maxPageTexts
+// details is the HTML under each subject's row, for as many as the page has room for.
+type details struct {
+	HTML       map[string]template.HTML
+	LacksTexts bool
+}
+
+func (r *Report) details(ctx context.Context, page *template.Template) (details, error) {
+	d, room, textRoom := details{HTML: map[string]template.HTML{}}, maxPageDetails, maxPageTexts
 	for _, c := range r.mostUrgentFirst() {
 		if room <= 0 || ctx.Err() != nil {
 			break
@@ -100,11 +109,12 @@ func (r *Report) details(ctx context.Context, page *template.Template) (map[stri
 		s, used := r.sheet(ctx, c, min(textRoom, maxSubjectTexts))
 		var html strings.Builder
 		if err := page.ExecuteTemplate(&html, "sheet", s); err != nil {
-			return nil, err
+			return d, err
 		}
-		details[c.Name], room, textRoom = template.HTML(html.String()), room-html.Len(), textRoom-used
+		d.LacksTexts = d.LacksTexts || s.lacksTexts
+		d.HTML[c.Name], room, textRoom = template.HTML(html.String()), room-html.Len(), textRoom-used
 	}
-	return details, ctx.Err()
+	return d, ctx.Err()
 }
 
 // sheet adds schemas until they fill the room, and returns their size.
@@ -124,7 +134,9 @@ func (r *Report) sheet(ctx context.Context, c *Contract, room int) (s sheet, use
 	}
 	for _, panels := range [][]panel{s.Recent, s.Older} {
 		for i := range panels {
-			if panels[i].NoRoom = used >= room; !panels[i].NoRoom {
+			if used >= room {
+				panels[i].NoRoom, s.lacksTexts = true, true
+			} else {
 				used += panels[i].show(r.text(ctx, c, panels[i].Version))
 			}
 		}

@@ -231,14 +231,14 @@ func (r *Report) count(test func(*Contract) bool) int {
 
 func (r *Report) having(h Health) int { return r.count(func(c *Contract) bool { return c.Now == h }) }
 
-// Now is the health of the subject that is worst off. It is sound if any subject is, and none has a break.
+// Now is the health of the subject that is worst off.
 func (r *Report) Now() Health {
-	for _, h := range []Health{Broken, AtRisk, Sound} {
+	for _, h := range []Health{Broken, AtRisk, NotKnown} {
 		if r.having(h) > 0 {
 			return h
 		}
 	}
-	return NotKnown
+	return Sound
 }
 
 // Headline says what is broken now, in a few words.
