@@ -79,18 +79,30 @@ fuzz:
 test-usage:
 	cd test/usage && go test -tags external -count=1 .
 
-.PHONY: test-clients
+.PHONY: test-clients client-packages
 # Needs a C compiler, Node.js, a JDK, Maven, and a PYTHON (default python3) with the packages in test/clients/python/conda.txt.
 # URL runs the cold starts against a scratch registry. JAVA_CLASSPATH adds Confluent's serializers. CLIENTS=java,go runs some.
-test-clients: test/clients/js/node_modules test/clients/java/jars
+test-clients: client-packages
 	cd test/clients && go test -tags external -count=1 -timeout 1h . -java-classpath '$(JAVA_CLASSPATH)' -clients '$(CLIENTS)' \
 		$(if $(findstring command line,$(origin URL)),-v -run '^TestColdStarts(WithFeatures|FromAMirror)?$$' -url "$${URL:?}")
 
-test/clients/java/jars: test/clients/java/pom.xml
-	cd test/clients/java && rm -rf jars && mvn -B -q dependency:copy-dependencies
+client-packages: test/clients/js/node_modules test/clients/java/jars
 
-test/clients/js/node_modules: test/clients/js/package-lock.json
-	cd test/clients/js && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error && touch node_modules
+.PHONY: test-azure azure-sdks
+# Needs Node.js, a JDK, Maven, and a PYTHON (default python3) with pip. azure-sdks only installs.
+test-azure: azure-sdks
+	go test -tags external -count=1 -parallel 3 ./test/azure
+
+azure-sdks: test/azure/js/node_modules test/azure/python/packages test/azure/java/jars
+
+test/azure/python/packages: test/azure/python/requirements.txt
+	rm -rf $@ && $(or $(PYTHON),python3) -m pip install -q --no-deps --no-compile --target $@ -r $<
+
+test/%/java/jars: test/%/java/pom.xml
+	cd $(@D) && rm -rf jars && mvn -B -q dependency:copy-dependencies
+
+test/%/js/node_modules: test/%/js/package-lock.json
+	cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error && touch node_modules
 
 .PHONY: test-faults
 # Needs Linux. The full size is REQUESTS=1000000 FAULTS=1000. With any of the three, only the simulation runs.
