@@ -79,21 +79,17 @@ fuzz:
 test-usage:
 	cd test/usage && go test -tags external -count=1 .
 
-.PHONY: test-clients client-packages
+.PHONY: test-clients
 # Needs a C compiler, Node.js, a JDK, Maven, and a PYTHON (default python3) with the packages in test/clients/python/conda.txt.
 # URL runs the cold starts against a scratch registry. JAVA_CLASSPATH adds Confluent's serializers. CLIENTS=java,go runs some.
-test-clients: client-packages
+test-clients: test/clients/js/node_modules test/clients/java/jars
 	cd test/clients && go test -tags external -count=1 -timeout 1h . -java-classpath '$(JAVA_CLASSPATH)' -clients '$(CLIENTS)' \
 		$(if $(findstring command line,$(origin URL)),-v -run '^TestColdStarts(WithFeatures|FromAMirror)?$$' -url "$${URL:?}")
 
-client-packages: test/clients/js/node_modules test/clients/java/jars
-
-.PHONY: test-azure azure-sdks
-# Needs Node.js, a JDK, Maven, and a PYTHON (default python3) with pip. azure-sdks only installs.
-test-azure: azure-sdks
+.PHONY: test-azure
+# Needs Node.js, a JDK, Maven, and a PYTHON (default python3) with pip.
+test-azure: test/azure/js/node_modules test/azure/python/packages test/azure/java/jars
 	go test -tags external -count=1 -parallel 3 ./test/azure
-
-azure-sdks: test/azure/js/node_modules test/azure/python/packages test/azure/java/jars
 
 test/azure/python/packages: test/azure/python/requirements.txt
 	rm -rf $@ && $(or $(PYTHON),python3) -m pip install -q --no-deps --no-compile --target $@ -r $<
