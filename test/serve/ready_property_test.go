@@ -22,7 +22,7 @@ import (
 	"github.com/schemacar/schemacar/test/internal/recorded"
 )
 
-var readySeeds = flag.Uint64("ready-seeds", 6, "how many applications the test of readiness tries")
+var readySeeds = flag.Uint64("ready-seeds", 9, "how many applications the test of readiness tries")
 
 // respelled is the schema of lookupOf("A") with a doc, which the sidecar takes for another schema.
 const respelled = `{"schema":"{\"type\":\"enum\",\"name\":\"E\",\"doc\":\"private words\",\"symbols\":[\"A\"]}"}`

@@ -72,8 +72,13 @@ func TestFleet(t *testing.T) {
 	t.Run("the alerts read series that exist", func(t *testing.T) {
 		p := prometheus{t, p.url}
 		selectors := regexp.MustCompile(`(schemacar|process)_\w+(\{reason=[^}]*\}|\{source=[^}]*\})?`)
+		withTLS := harness.Serve(t, story.Args(bundle, "--cache-dir", t.TempDir(), "--listen-self-signed", t.TempDir()+"/cert.pem")...)
 		for _, selector := range selectors.FindAllString(harness.ReadFile(t, deployed("prometheus/alerts.yaml")), -1) {
-			p.await(selector)
+			if strings.HasPrefix(selector, "schemacar_listener_") { // the fleet speaks plain HTTP
+				harness.Contains(t, withTLS.Metrics(), "\n"+selector+" ")
+			} else {
+				p.await(selector)
+			}
 		}
 		p.await(`ALERTS{alertname="SchemacarUnknownSchemaRequested", workload="canary", reason="unknown_version"}`)
 	})
@@ -136,13 +141,16 @@ func checkFleet(t *testing.T, bundle []string, address string) {
 	})
 }
 
-// stagingSidecar has what the others lack: an upstream, a bundle that expires, and a version that is not bundled.
+// stagingSidecar has what the others lack: an upstream, a bundle that expires, a version that is not bundled, and a pin that lags.
 func stagingSidecar(t *testing.T) *harness.Sidecar {
 	registry, keys, orders := registrytest.Start(t, registrytest.Options{}), harness.Keys(t), story.Orders()
 	registry.Register("orders-value", schema.Definition{Text: orders[0].Text})
-	bundle := harness.Pull(t, registry.URL, keys, "--expires", "24h")
+	registry.Register("pinned-value", harness.Record("A"))
+	bundle := harness.Pull(t, registry.URL, keys, "--expires", "24h", "--pin")
+	registry.Import(schema.Version{Subject: "pinned-value", ID: 76, Definition: harness.Record("B")})
 	registry.Import(schema.Version{Subject: "orders-value", ID: 77, Definition: schema.Definition{Text: orders[1].Text}})
-	sidecar := harness.Serve(t, "--upstream", registry.URL, "--bundle", bundle, "--trust", keys.Public)
+	sidecar := harness.Serve(t, "--upstream", registry.URL, "--bundle", bundle, "--trust", keys.Public, "--revalidate", "2s")
+	sidecar.Get("/subjects/pinned-value/versions/latest")
 	story.Produce(t, sidecar, "orders-value", orders[1].Text)
 	sidecar.Get("/subjects/orders-value/versions/9")
 	return sidecar

@@ -176,7 +176,9 @@ func (p *newPod) causeOf(n *need, q query.Query, refusal query.Answer) cause {
 		return passesThrough
 	case isOnlyForRegistry(n, q), q.Format != "" && isAnswer(p.unending.Resolve(p.view, unformatted)):
 		return registryOnly
-	case q.Posted != nil && p.holds(n):
+	case q.Kind == query.Check && !isAnswer(p.unending.Resolve(p.view, query.Of(query.Versions, q.Subject).For(q))) && q.Subject != "":
+		return missing
+	case q.Posted != nil && p.holds(n), q.Kind == query.Check:
 		return p.causeOfPosted(n, q)
 	case q.Kind == query.Key:
 		return missingKey

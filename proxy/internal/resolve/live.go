@@ -14,7 +14,6 @@ type Settings struct {
 	TTL, MaxStale, NegativeTTL, ConfirmWait time.Duration
 	ReadOnly                                bool
 	Log                                     *slog.Logger
-	Terse                                   bool // unused
 	// OnRebound hears that an ID has come to mean another schema.
 	OnRebound func()
 }

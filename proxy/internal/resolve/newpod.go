@@ -21,7 +21,7 @@ func (h *Holdings) OfNewPod(set *bundle.Set, incomplete bool, empty Store) *Hold
 
 // InOutage returns the Source of a sidecar whose registry is down. It calls nobody.
 func InOutage(holdings *Holdings, settings Settings) *Live {
-	settings.Log, settings.OnRebound, settings.Terse = slog.New(slog.DiscardHandler), func() {}, true
+	settings.Log, settings.OnRebound = slog.New(slog.DiscardHandler), func() {}
 	return NewLive(context.Background(), holdings, down{}, settings)
 }
 
