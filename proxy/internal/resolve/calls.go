@@ -25,8 +25,6 @@ type verdict struct {
 	theirs query.Answer
 	agreed bool        // the held answer stands
 	doubt  query.Doubt // why there is no word
-	// unawaited says that the caller has waited for no call, so what we hold is as it was.
-	unawaited bool
 }
 
 // upholds reports whether the held answer goes out. Where it is only a stand-in for the registry's own, that one does.

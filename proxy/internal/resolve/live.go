@@ -60,7 +60,13 @@ func (l *Live) answer(v *View, q query.Query, patience *time.Duration) query.Ans
 	}
 	_, unfit := l.unfit(v, q, held)
 	// A client that gets a key without its plain part may never be able to use it, so it waits for a registry that is up.
-	word := l.confirm(v, q, held, !unfit && (!held.Plain || !l.registry.Up()), patience)
+	fit := !unfit && (!held.Plain || !l.registry.Up())
+	if fit {
+		if doubt := l.reasonNotToWait(v, q, held); doubt != "" {
+			return l.unconfirmed(held, doubt)
+		}
+	}
+	word := l.confirm(v, q, held, fit, patience)
 	switch {
 	case held.Plain && word.doubt == query.TurnedAway:
 		return word.theirs
@@ -71,8 +77,6 @@ func (l *Live) answer(v *View, q query.Query, patience *time.Duration) query.Ans
 		return l.register(v, q)
 	case word.doubt == "":
 		return l.unovertaken(v, q, word.theirs)
-	case word.unawaited:
-		return l.unconfirmed(held, word.doubt)
 	}
 	// The registry has given no word. On the way, it may still have taught us something.
 	if still, ok := v.Find(q); !ok {
@@ -123,26 +127,28 @@ func (l *Live) unfit(v *View, q query.Query, held query.Answer) (refusal query.A
 	return v.BrokenReference(held)
 }
 
-// confirm puts the caller's question to the registry. If the held answer can do
-// without, the caller waits only while its patience lasts, and not at all where that is known to be in vain.
-func (l *Live) confirm(v *View, q query.Query, held query.Answer, fit bool, patience *time.Duration) verdict {
-	if !fit {
-		return l.start(v, q, &held, false).result()
-	}
+// reasonNotToWait returns one if waiting for the registry is known to be in vain, or is not wanted. A call may then go on behind the answer.
+func (l *Live) reasonNotToWait(v *View, q query.Query, held query.Answer) (doubt query.Doubt) {
 	switch {
 	case l.calls.pause() > 0:
-		return verdict{doubt: query.Throttled, unawaited: true}
+		return query.Throttled
 	case !l.registry.Up():
-		l.startBehind(v, q, held) // where a gateway lets no probe through, only such a call finds the recovery
-		return verdict{doubt: query.Down, unawaited: true}
-	case l.settings.ConfirmWait == 0 && held.Keeping != query.Firm:
+		doubt = query.Down // where a gateway lets no probe through, only a call finds the recovery
+	case l.settings.ConfirmWait == 0 && held.Keeping == query.Firm:
+		doubt = query.NotAwaited
+	case l.settings.ConfirmWait != 0 && l.calls.slow():
+		doubt = query.Slow
+	default:
+		return ""
+	}
+	l.startBehind(v, q, held)
+	return doubt
+}
+
+// confirm puts the caller's question to the registry. If the held answer can do without, the caller waits only while its patience lasts.
+func (l *Live) confirm(v *View, q query.Query, held query.Answer, fit bool, patience *time.Duration) verdict {
+	if !fit || l.settings.ConfirmWait == 0 {
 		return l.start(v, q, &held, false).result()
-	case l.settings.ConfirmWait == 0:
-		l.startBehind(v, q, held)
-		return verdict{doubt: query.NotAwaited, unawaited: true}
-	case l.calls.slow():
-		l.startBehind(v, q, held)
-		return verdict{doubt: query.Slow, unawaited: true}
 	}
 	return l.calls.await(l.start(v, q, &held, true), patience)
 }
