@@ -28,11 +28,14 @@ func (d Definition) Size() int {
 	return size
 }
 
-// Differences says where an asked schema is unlike a held one. It explains, and never decides: Match does that.
+// Differences says where an asked schema is unlike a held one. It never makes a match: Match does that.
 type Differences struct{ found canon.Differences }
 
 // Size is how many values differ. It is 0 if the two differ at most in spelling.
 func (d Differences) Size() int { return d.found.Size }
+
+// Material reports whether a message that is written with one of the two may be misread with the other.
+func (d Differences) Material() bool { return d.found.Material }
 
 // Named completes "it …" with the places, as in "changes fields[note].doc". It gives names, and never a value.
 func (d Differences) Named() string {

@@ -103,6 +103,36 @@ func TestDifferencesNameThePlace(t *testing.T) {
 	}
 }
 
+func TestOnlyRemarksAreImmaterial(t *testing.T) {
+	id := func(more string) schema.Definition { return orderRecord(`{"name":"id",` + more + `}`) }
+	decimal := func(scale string) schema.Definition {
+		return id(`"type":{"type":"bytes","logicalType":"decimal","precision":9,"scale":` + scale + `}`)
+	}
+	for name, c := range map[string]struct {
+		asked, held schema.Definition
+		material    bool
+	}{
+		"what AxonOps ignores":   {id(`"type":"string","doc":"x","aliases":["key"],"order":"descending","mine":{"type":1}`), orderRecord(idField), false},
+		"metadata":               {described(orderRecord(idField), `{"properties":{"a":"b"}}`), orderRecord(idField), false},
+		"a description":          {orderObject(`"a":{"description":"b"}`), orderObject(`"a":{}`), false},
+		"numbered fields":        {orderMessage("int32 a = 1; int32 b = 2 [deprecated = true];"), orderMessage("int32 b = 2; int32 a = 1;"), false},
+		"a type beside a doc":    {id(`"type":"int","doc":"x"`), orderRecord(idField), true},
+		"a field named doc":      {orderRecord(idField + `,{"name":"doc","type":"int"}`), orderRecord(idField), true},
+		"the order of fields":    {orderRecord(noteField + "," + idField), orderRecord(idField + "," + noteField), true},
+		"a scale":                {decimal("2"), decimal("3"), true},
+		"a reference":            {withMoney(orderRecord(moneyField), 2), withMoney(orderRecord(moneyField), 1), true},
+		"a property named title": {orderObject(`"title":{"type":"string"}`), orderObject(`"title":{"type":"null"}`), true},
+		"a field's number":       {orderMessage("int32 a = 1;"), orderMessage("int32 a = 2;"), true},
+		"the order of messages":  {orderMessage("message A {} message B {}"), orderMessage("message B {} message A {}"), true},
+		"the language":           {orderObject(""), orderRecord(""), true},
+	} {
+		got, err := schema.Lookup{Subject: "s", Asked: c.asked, Find: findMoney}.Differences(schema.Version{Subject: "s", Definition: c.held})
+		if err != nil || got.Size() == 0 || got.Material() != c.material {
+			t.Errorf("%s: it %s, which is material: %t, with error %v", name, got.Named(), got.Material(), err)
+		}
+	}
+}
+
 func FuzzDifferences(f *testing.F) {
 	for _, c := range differenceCases {
 		f.Add(string(c.asked.Type), c.asked.Text, c.held.Text)

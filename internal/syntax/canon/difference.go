@@ -39,6 +39,8 @@ type Differences struct {
 	Listed []Difference // the first ones
 	Count  int
 	Size   int // how many values are involved
+	// Material says that one of them may change what a message's bytes mean.
+	Material bool
 }
 
 // A step leads from a value to one of its items.
@@ -57,7 +59,7 @@ func (d *Differences) Compare(part string, tree, other Tree) {
 }
 
 func (d *Differences) note(change Change, at []step, size int) {
-	d.Count, d.Size = d.Count+1, d.Size+size
+	d.Count, d.Size, d.Material = d.Count+1, d.Size+size, d.Material || isMaterial(change, at)
 	if len(d.Listed) == maxListed {
 		return
 	}
@@ -74,6 +76,16 @@ func (d *Differences) note(change Change, at []step, size int) {
 	}
 	found.Path, found.Position = strings.TrimPrefix(found.Path, "."), strings.TrimPrefix(found.Position, ".")
 	d.Listed = append(d.Listed, found)
+}
+
+// isMaterial is false within a remark or an attribute of the user's own, and for the order of what Protobuf numbers.
+func isMaterial(change Change, at []step) bool {
+	for i, s := range at {
+		if endsIn(at[:i+1], remarks) || s.position == ".*" && !endsIn(at[:i], mapKeywords) {
+			return false
+		}
+	}
+	return change != Reorders || !endsIn(at, []string{"field", "value"})
 }
 
 func (d *Differences) compare(at []step, v, other value) {
@@ -189,6 +201,10 @@ func endsIn(at []step, keywords []string) bool {
 }
 
 var (
+	// remarks play no part in how data is encoded.
+	remarks = strings.Fields(`
+		doc aliases order default avro.java.string connect.name connect.version connect.default connect.parameters confluent:tags
+		$comment title description examples options json_name dependency metadata ruleSet`)
 	// dataKeywords hold a user's data or a plain list, into which no path leads.
 	dataKeywords = strings.Fields("default const enum examples symbols aliases required dependency uninterpreted_option sensitive")
 	// Under mapKeywords the keys are the user's own, even where they look like keywords.

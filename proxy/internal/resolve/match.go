@@ -49,17 +49,21 @@ func (m matcher) match(q query.Query) (query.Answer, bool) {
 	return a, ok
 }
 
+func (v *View) lookupOf(q query.Query, subject string, config query.Answer) schema.Lookup {
+	return schema.Lookup{
+		Subject: subject, Asked: q.Posted.Definition, Normalize: q.Normalize, Config: config.Config, Find: v.Definition, Prints: v.Parser.prints,
+	}
+}
+
 // matching returns the held version, deleted or not, that is the posted schema.
 func (m matcher) matching(q query.Query, config query.Answer, withRules bool) (found schema.Version, ok bool) {
 	if q.Posted.Unreadable != nil || len(q.Options) > 0 {
 		return found, false
 	}
 	subject := m.Target(q.Subject)
+	lookup := m.lookupOf(q, subject, config)
+	lookup.Register = withRules
 	m.Parser.Run(func() {
-		lookup := schema.Lookup{
-			Subject: subject, Asked: q.Posted.Definition, Normalize: q.Normalize, Register: withRules,
-			Config: config.Config, Find: m.Definition, Prints: m.Parser.prints,
-		}
 		// Deleted versions take part, so that one of them is never taken for its live lookalike.
 		newest := m.latestNumber(subject)
 		held := m.heldVersions(lookup, newest)

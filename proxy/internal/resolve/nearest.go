@@ -107,9 +107,7 @@ func (v *View) search(q query.Query, subject string) near {
 		return near{unparsed: errTooLong}
 	}
 	config, _ := v.ConfigOf(subject)
-	lookup := schema.Lookup{
-		Subject: subject, Asked: q.Posted.Definition, Normalize: q.Normalize, Config: config.Config, Find: v.Definition, Prints: v.Parser.prints,
-	}
+	lookup := v.lookupOf(q, subject, config)
 	if latest, ok := v.given(subject, matcher{v}.latestNumber(subject)); ok && latest.Body.Size() <= schema.MaxCompared {
 		lookup.Latest = new(latest.Body.Definition())
 	}
