@@ -40,6 +40,7 @@ type handler struct {
 	refusals       refusals
 	refusalLog     *rate.Limiter
 	foreignWarning sync.Once
+	apiWarning     sync.Once
 }
 
 func newHandler(config Config, behind backend, counts *metrics.Metrics, memos *memos) *handler {
@@ -109,6 +110,7 @@ func (h *handler) answer(ctx *fasthttp.RequestCtx, asked httpapi.Request, foreig
 	// The memo comes before the view: if either changes meanwhile, the answer goes into a memo that nobody reads.
 	memo, view := h.memos.current(), h.holdings.View()
 	asked.Method, asked.URI, asked.Variant = strings.Clone(asked.Method), strings.Clone(asked.URI), strings.Clone(asked.Variant)
+	h.warnOfOtherAPI(asked.URI)
 	q, a, ok := h.protocol.Parse(asked, caller)
 	if ok {
 		a = h.resolver.Resolve(view, q)

@@ -15,9 +15,10 @@ import (
 	"github.com/schemacar/schemacar/schema"
 )
 
-// A puller reads a registry into a bundle's content, and compares a release with it.
+// A puller reads a registry into a bundle's content, adds to that what --keep does, and compares a release with the registry.
 type puller interface {
 	Pull(context.Context, pull.Selection) (bundle.Content, error)
+	Keep(ctx context.Context, before *release.Release, fresh bundle.Content) (bundle.Content, error)
 	Compare(context.Context, *release.Release) ([]pull.Difference, error)
 }
 

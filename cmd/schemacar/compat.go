@@ -127,7 +127,10 @@ func (k compatCmd) addOlder(ctx context.Context, candidate *command.Change, open
 		if err != nil {
 			return err
 		}
-		return candidate.AddSubject(ctx, versions, k.Subject)
+		if err = candidate.AddSubject(ctx, versions, k.Subject); errors.Is(err, command.ErrNoMode) {
+			return badInput(err)
+		}
+		return err
 	case len(k.Bundle) > 0, len(k.Upstream) > 0 && !files: // beside files, an upstream is just the environment's
 		return badInput(errors.New("say which subject to compare with: --subject"))
 	case len(k.Against) == 0:

@@ -6,13 +6,12 @@ import (
 	"time"
 
 	"github.com/schemacar/schemacar/bundle"
-	"github.com/schemacar/schemacar/internal/release"
 )
 
 type pullCmd struct {
 	selectionFlags
 	Name string `default:"default" help:"The bundle's name. A sidecar serves one bundle of each name."`
-	Keep string `placeholder:"BUNDLE" help:"Keep the pins and states of this release, such as a rollback: a file, oci://REF or https://URL. Needs --trust."`
+	Keep string `placeholder:"BUNDLE" help:"Keep the pins and states of this release, such as a rollback: a file, oci://REF or https://URL. With Azure, keep its deleted ids too. Needs --trust."`
 	sensitiveFlag
 	trustFlags
 	releaseFlags
@@ -48,7 +47,8 @@ func (p *pullCmd) Run(ctx context.Context, c console) error {
 	observed := time.Now()
 	options, finish := p.pullOptions(c)
 	options.AllowSensitive = p.AllowSensitive
-	content, err := apis[p.API].puller(client, options).Pull(ctx, selection)
+	source := apis[p.API].puller(client, options)
+	content, err := source.Pull(ctx, selection)
 	if finish(); err != nil {
 		return fmt.Errorf("nothing was written: %w", err)
 	}
@@ -61,7 +61,8 @@ func (p *pullCmd) Run(ctx context.Context, c console) error {
 		if err := before.CheckAPI(p.API); err != nil {
 			return badInput(err)
 		}
-		if content, err = release.Keep(before.Content, content).Apply(content); err != nil {
+		content, err = source.Keep(ctx, before, content)
+		if finish(); err != nil {
 			return fmt.Errorf("nothing was written, since the pins and states of %s cannot be kept: %w", before.Name, err)
 		}
 	}

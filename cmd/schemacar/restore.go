@@ -32,7 +32,7 @@ Example:
 }
 
 var errNoRestore = badInput(errors.New("a restore writes versions under their old ids, and Azure's registry chooses every id itself; " +
-	"keep serving the bundle, which still reads the old ids, and register the schemas again with `schemacar bundle build --api azure --register --supersede`"))
+	"register the schemas again, and give this bundle to `schemacar bundle pull --api azure --keep`, whose bundle has both the old ids and the new"))
 
 func (r *restoreCmd) Run(ctx context.Context, c console) error {
 	// An ID is a 32-bit number, and half of its range is left for new schemas.

@@ -43,8 +43,8 @@ func readConfluentRefusal(_ int, body []byte) (refusal schema.Error, shaped, nam
 	return refusal, refusal.Code != 0, refusal.Code != http.StatusNotFound
 }
 
-// AzureNotFound is Azure's code for any group, schema, version or ID that it lacks.
-const AzureNotFound = "ItemNotFound"
+// azureNotFound is Azure's code for any group, schema, version or ID that it lacks.
+const azureNotFound = "ItemNotFound"
 
 // An AzureError is a refusal in Azure's shape.
 type AzureError struct {
@@ -57,7 +57,7 @@ type AzureError struct {
 // NewAzureError returns a refusal with the code that Azure gives with a status.
 func NewAzureError(status int, message string) (e AzureError) {
 	codes := map[int]string{
-		http.StatusUnauthorized: "Unauthorized", http.StatusForbidden: "Forbidden", http.StatusNotFound: AzureNotFound,
+		http.StatusUnauthorized: "Unauthorized", http.StatusForbidden: "Forbidden", http.StatusNotFound: azureNotFound,
 		http.StatusInternalServerError: "InternalServerError", http.StatusNotImplemented: "NotImplemented", http.StatusServiceUnavailable: "ServiceUnavailable",
 	}
 	e.Error.Code, e.Error.Message = cmp.Or(codes[status], "InvalidRequest"), message
@@ -72,5 +72,5 @@ func azureRefusal(status int, message string) []byte {
 func readAzureRefusal(status int, body []byte) (_ schema.Error, shaped, names bool) {
 	var written AzureError
 	shaped = json.Unmarshal(body, &written) == nil && written.Error.Code != ""
-	return schema.Error{Code: status, Message: written.Error.Message}, shaped, written.Error.Code == AzureNotFound
+	return schema.Error{Code: status, Message: written.Error.Message}, shaped, written.Error.Code == azureNotFound
 }

@@ -92,7 +92,7 @@ func (r *Response) judge(request Request) error {
 	case shaped:
 		return nil
 	case r.Status == http.StatusNotFound:
-		return errForeign404
+		return fmt.Errorf("%w%s", errForeign404, r.otherAPI())
 	case r.Status >= http.StatusBadRequest:
 		r.reshape()
 		return nil
@@ -123,7 +123,17 @@ func (r *Response) judge(request Request) error {
 }
 
 func (r *Response) reshape() {
-	r.rewrite(fmt.Sprintf("The registry answered %d %s.", r.Status, http.StatusText(r.Status)))
+	r.rewrite(fmt.Sprintf("The registry answered %d %s%s.", r.Status, http.StatusText(r.Status), r.otherAPI()))
+}
+
+// otherAPI returns the end of a sentence, if an error that is not in our API's shape is in that of another.
+func (r *Response) otherAPI() string {
+	for api, other := range dialects {
+		if _, shaped, _ := other.read(r.Status, r.Body); shaped {
+			return fmt.Sprintf("; the answer looks like one of --api %s", api)
+		}
+	}
+	return ""
 }
 
 func (r *Response) rewrite(message string) {

@@ -136,6 +136,67 @@ func TestAzurePullKeepsASpellingThatOnlyTheRegistryMatches(t *testing.T) {
 	harness.Expect(t, "the bundle's id", lookUp(harness.Serve(t, "--api", "azure", "--bundle", n.out, "--trust", n.keys.Public)), v.ID)
 }
 
+func TestAzurePullCoversANameInOtherLetterCase(t *testing.T) {
+	t.Parallel()
+	n := newNamespace(t)
+	v := n.Register("orders/order", azuretest.Avro, orderWith())
+	n.Intercept(func(w http.ResponseWriter, req *http.Request, model http.Handler) {
+		req.URL.Path = strings.ToLower(req.URL.Path)
+		model.ServeHTTP(w, req)
+	})
+	lookUp := func(sidecar *harness.Sidecar) string {
+		return sidecar.Post("/$schemaGroups/Orders/schemas/order:get-id?api-version=2023-07-01", v.Text, "Content-Type", string(azuretest.Avro)).Header.Get("Schema-Id")
+	}
+	first := harness.Serve(t, "--api", "azure", "--upstream", n.URL, "--registry", "shop")
+	harness.Expect(t, "the registry's id", lookUp(first), v.ID)
+	n.write("pull", "--subject", "Orders/order").Exits(t, 1, "spell a name as the registry does")
+	n.write("pull", "--used-by", first.Admin).Exits(t, 0)
+	n.holds(v)
+	harness.Expect(t, "the bundle's id", lookUp(harness.Serve(t, "--api", "azure", "--bundle", n.out, "--trust", n.keys.Public)), v.ID)
+}
+
+func TestAzurePullKeepsTheIDsOfARecreatedGroup(t *testing.T) {
+	t.Parallel()
+	n, second, old := newNamespace(t), orderWith(optional("a")), filepath.Join(t.TempDir(), "old.tar.gz")
+	all := []azuretest.Version{
+		n.Register(azureOrder, azuretest.Avro, orderWith()), n.Register(azureOrder, azuretest.Avro, second),
+		n.Register(azureOrder, azuretest.Avro, orderWith(optional("b"))), n.Register("orders/Gone", azuretest.Avro, `"int"`),
+		n.Register("xml/Order", azuretest.Custom, azureXML),
+	}
+	n.Register("xml/Dropped", azuretest.Custom, azureXML)
+	n.write("pull", "--subject", azureOrder, "--subject", "orders/Gone", "--subject", "xml/Order", "--subject", "xml/Dropped").Exits(t, 0)
+	harness.MustRun(t, "bundle", "reissue", n.out, "--retire", azureOrder+":1", "--candidate", "xml/Order:1", "--active", azureOrder+":3",
+		"--trust", n.keys.Public, "--key", n.keys.Private, "--out", old)
+	n.Delete(azureOrder)
+	n.Delete("orders/Gone")
+	all = append(all, n.Register(azureOrder, azuretest.Avro, second), n.Register(azureOrder, azuretest.Avro, orderWith()))
+	for _, kept := range []string{old, n.out} { // the next refresh keeps them too
+		n.write("pull", "--name", "next", "--subject", azureOrder, "--subject", "xml/Order", "--keep", kept, "--trust", n.keys.Public).Exits(t, 0)
+		set := n.holds(all...)
+		states := fmt.Sprintf("%q", []bundle.State{set.Version(azureOrder, 1).State, set.Version(azureOrder, 2).State, set.Version("xml/Order", 1).State})
+		harness.Expect(t, "the states, which follow the schemas", states, `["" "retired" "candidate"]`)
+	}
+	n.verify().Exits(t, 0)
+	sidecar := harness.Serve(t, "--api", "azure", "--bundle", n.out, "--trust", n.keys.Public)
+	for _, v := range all {
+		harness.Expect(t, "the text of "+v.ID, sidecar.Get("/$schemaGroups/$schemas/"+v.ID+"?api-version=2022-10").Body, v.Text)
+	}
+	found := sidecar.Post("/$schemaGroups/orders/schemas/shop.Order:get-id?api-version=2022-10", second, "Content-Type", string(azuretest.Avro))
+	harness.Expect(t, "a producer's id", found.Header.Get("Schema-Id"), all[5].ID)
+}
+
+func TestAzureBuildTakesACustomSchemaAsTheRegistryHasIt(t *testing.T) {
+	t.Parallel()
+	n, dir := newNamespace(t), t.TempDir()
+	v := n.Register("xml/Order", azuretest.Custom, "\ufeff"+azureXML)
+	harness.WriteFile(t, filepath.Join(dir, "schemacar.yaml"), "name: shop\nsubjects:\n  xml/Order: {type: custom, versions: [{version: 1, file: order.xsd}]}\n")
+	harness.WriteFile(t, filepath.Join(dir, "order.xsd"), " "+azureXML)
+	n.write("build", dir).Exits(t, 1, "another schema under that number")
+	harness.WriteFile(t, filepath.Join(dir, "order.xsd"), v.Text)
+	n.write("build", dir).Exits(t, 0)
+	n.holds(v)
+}
+
 func TestCompatOfAFolderPassesACustomSchema(t *testing.T) {
 	t.Parallel()
 	dir := azureProject(t, "", "  xml/Order: {type: custom, versions: [{version: 1, file: order.xsd}]}\n", orderWith())
@@ -153,6 +214,7 @@ func TestAzureRefusalsSayWhy(t *testing.T) {
 	n.write("pull", "--subject", "orders/../x").Exits(t, 2, "is not GROUP/NAME")
 	n.write("pull", "--subject", azureOrder, "--pin").Exits(t, 2, "cannot ask for latest")
 	n.write("pull", "--subject", azureOrder, "--subject", "orders/Typo").Exits(t, 1, "no subject", "orders/Typo")
+	harness.Run(t, "bundle", "pull", "--upstream", n.URL, "--unsigned", "--out", n.out).Exits(t, 1, "looks like one of --api azure")
 	n.run("init", t.TempDir()).Exits(t, 2, "write schemacar.yaml by hand")
 	n.Intercept(func(w http.ResponseWriter, req *http.Request, model http.Handler) {
 		if strings.HasSuffix(req.URL.Path, "/versions/1") {
@@ -305,8 +367,9 @@ func TestCommandsReadAzureAndItsBundles(t *testing.T) {
 		return harness.Run(t, append(args, "--bundle", n.out, "--trust", n.keys.Public)...)
 	}
 	for _, run := range []func(...string) harness.Result{n.run, fromBundle} {
-		run("compat", filepath.Join(dir, "v1.avsc"), "--subject", azureOrder).Exits(t, 0, "by Confluent's rules")
-		run("compat", filepath.Join(dir, "v2.avsc"), "--subject", azureOrder).Exits(t, 1, "default")
+		run("compat", filepath.Join(dir, "v1.avsc"), "--subject", azureOrder).Exits(t, 2, "give it with --mode")
+		run("compat", filepath.Join(dir, "v1.avsc"), "--subject", azureOrder, "--mode", "BACKWARD").Exits(t, 0, "by Confluent's rules")
+		run("compat", filepath.Join(dir, "v2.avsc"), "--subject", azureOrder, "--mode", "BACKWARD").Exits(t, 1, "default")
 		run("usage", "--sidecar", admin, "--retire", azureOrder+":2").Exits(t, 1, "Do not retire", "it is used by")
 		run("usage", "--sidecar", admin, "--subject", azureOrder).Exits(t, 0, first.ID, second.ID)
 		run("validate", file("bad.json", `{"n":"x"}`), "--subject", azureOrder, "--version", "1").Exits(t, 1, "int")
@@ -318,7 +381,7 @@ func TestCommandsReadAzureAndItsBundles(t *testing.T) {
 	fromBundle("decode", file("message", "\x04hi"), "--id", raw.ID).Exits(t, 0, `"hi"`)
 	fromBundle("decode", file("message", "x"), "--id", custom.ID).Exits(t, 1, "type CUSTOM cannot be decoded")
 	fromBundle("validate", file("any.json", "{}"), "--subject", "xml/Order", "--version", "1").Exits(t, 2, "CUSTOM")
-	fromBundle("compat", filepath.Join(dir, "v1.avsc"), "--subject", "xml/Order").Exits(t, 1, "CUSTOM")
+	fromBundle("compat", filepath.Join(dir, "v1.avsc"), "--subject", "xml/Order", "--mode", "FULL").Exits(t, 1, "CUSTOM")
 	fromBundle("report", "--out", filepath.Join(dir, "report.html")).Exits(t, 0)
 	harness.Contains(t, harness.ReadFile(t, filepath.Join(dir, "report.html")), first.ID, "xml/Order")
 	n.run("usage", "--sidecar", admin).Exits(t, 1, "cannot list")

@@ -370,6 +370,18 @@ func TestABundleOfTheOtherAPIIsRefused(t *testing.T) {
 	harness.Run(t, append(serve, "--api", "azure", "--bundle", harness.Pull(t, confluent.URL, keys), "--trust", keys.Public)...).Exits(t, 1, "--api confluent")
 }
 
+func TestASidecarOfTheOtherAPISaysSo(t *testing.T) {
+	t.Parallel()
+	registry := azuretest.Start(t, azuretest.Options{})
+	v := registry.Register("g/Order", azuretest.Avro, azureOrder)
+	s := harness.Serve(t, "--upstream", registry.URL)
+	for range 2 {
+		azureByID(v.ID).gives(t, s, v)
+	}
+	s.Stop()
+	harness.Expect(t, "the warnings", strings.Count(s.Log(), "set --api azure"), 1)
+}
+
 // While the registry is up a sidecar answers as it does, but that a deleted id may stay readable.
 // Without its word the sidecar refuses, or gives a version that the question has once led to.
 func TestAzureAgreesWithItsRegistryThroughRandomChanges(t *testing.T) {

@@ -111,6 +111,9 @@ func (c *Change) AddCommit(ctx context.Context, ref string, paths []string, refs
 	return nil
 }
 
+// ErrNoMode refuses to guess: a check in the wrong direction would pass what the registry refuses.
+var ErrNoMode = errors.New("this registry's API does not tell a group's compatibility, so give it with --mode")
+
 // AddSubject adds a subject's live versions, and takes from it each option that is not set.
 func (c *Change) AddSubject(ctx context.Context, versions *catalog.Catalog, subject string) error {
 	entries, err := versions.Versions(ctx, subject)
@@ -131,9 +134,13 @@ func (c *Change) AddSubject(ctx context.Context, versions *catalog.Catalog, subj
 		return err
 	}
 	c.Options = settings.Fill(c.Options)
-	if versions.API() != schema.Confluent {
-		c.note("this registry does not tell its mode, so see that --mode is the group's; its verdict is predicted by Confluent's rules")
+	if versions.API() == schema.Confluent {
+		return nil
 	}
+	if c.Options.Mode == "" {
+		return ErrNoMode
+	}
+	c.note("this registry's own rules are not published, so its verdict is predicted by Confluent's rules")
 	return nil
 }
 

@@ -47,7 +47,7 @@ func merge(contracts []Subject, hasCatalog bool, seen Observation, wanted func(s
 		}
 	}
 	if len(foreign) > 0 {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("%s has more than one id: the metrics may come from several registries; see --label.", slices.Min(foreign)))
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%s has more than one id, and all their users are shown under one. It was deleted and registered again, or the metrics come from several registries; see --label.", slices.Min(foreign)))
 	}
 	if r.doubt != "" {
 		r.Warnings = append(r.Warnings, "No version is called unused, because "+r.doubt+".")

@@ -30,6 +30,9 @@ const maxPages = 10_000
 // ErrNoList is why subjects must be named.
 var ErrNoList = errors.New("the API of Azure's registry cannot list a group's schemas")
 
+// ErrOtherName reports an answer about another version than the one asked for, as from a registry that ignores letter case.
+var ErrOtherName = errors.New("spell a name as the registry does")
+
 // A Client calls one namespace. It is safe for concurrent use.
 type Client struct{ transport registry.Transport }
 
@@ -68,7 +71,7 @@ func (c *Client) Version(ctx context.Context, subject string, number int) (schem
 	}
 	v, err := c.read(ctx, path+"/versions/"+strconv.Itoa(number))
 	if err == nil && (v.Subject != subject || v.Version != number) {
-		return schema.Version{}, fmt.Errorf("the registry answered with version %d of %q; spell a name as the registry does", v.Version, v.Subject)
+		return schema.Version{}, fmt.Errorf("the registry answered with version %d of %q; %w", v.Version, v.Subject, ErrOtherName)
 	}
 	return v, err
 }

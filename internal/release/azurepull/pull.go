@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -82,13 +83,41 @@ func (p *Puller) used(ctx context.Context, set *bundle.Set, s pull.Selection) (s
 	holders, err := each(ctx, p, ids, func(ctx context.Context, id schema.ID) (string, error) {
 		v, err := p.Client.ByID(ctx, id)
 		if azure.IsMissing(err) {
-			p.warn("id %s was asked for, but the registry does not have it", id)
+			p.warn("id %s was asked for, but the registry does not have it; if a bundle does, give that to `bundle pull --keep`", id)
 		} else if err != nil {
 			return "", fmt.Errorf("id %s: %w", id, err)
 		}
 		return v.Subject, nil
 	})
-	return slices.DeleteFunc(append(subjects, holders...), func(subject string) bool { return azure.CheckSubject(subject) != nil || s.Excludes(subject) }), err
+	if err != nil {
+		return nil, err
+	}
+	subjects, err = p.ownSpellings(ctx, slices.DeleteFunc(append(subjects, holders...), func(subject string) bool { return azure.CheckSubject(subject) != nil }))
+	return slices.DeleteFunc(subjects, s.Excludes), err
+}
+
+// ownSpellings leaves out the names that the registry takes for one in other letter case. A sidecar lists both.
+func (p *Puller) ownSpellings(ctx context.Context, subjects []string) (own []string, _ error) {
+	subjects = slices.Compact(slices.Sorted(slices.Values(subjects)))
+	spellings := map[string]int{}
+	for _, subject := range subjects {
+		spellings[strings.ToLower(subject)]++
+	}
+	for _, subject := range subjects {
+		if spellings[strings.ToLower(subject)] > 1 {
+			numbers, err := p.Client.Numbers(ctx, subject)
+			if len(numbers) > 0 {
+				_, err = p.Client.Version(ctx, subject, numbers[0])
+			}
+			if errors.Is(err, azure.ErrOtherName) {
+				continue
+			} else if err != nil {
+				return nil, fmt.Errorf("subject %q: %w", subject, err)
+			}
+		}
+		own = append(own, subject)
+	}
+	return own, nil
 }
 
 // Record returns a version as a bundle has it. Azure says nothing of one but its place, type and text.

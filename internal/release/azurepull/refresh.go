@@ -45,7 +45,7 @@ func (p *Puller) Refresh(ctx context.Context, before *release.Release, s pull.Se
 	if err != nil {
 		return content, nil, err
 	}
-	versions, err := merge(before, numbers, read)
+	versions, err := merge(before.Set, before.Versions, numbers, read)
 	content = Content(before.Subjects, versions)
 	content.Traits, content.Snapshots = before.Traits, withSpellings(before.Snapshots, s.Spellings, versions)
 	for i := range content.Subjects {
@@ -90,16 +90,18 @@ func (p *Puller) list(ctx context.Context, set *bundle.Set, subject string, thor
 	return l, nil
 }
 
-// merge returns the versions that were read, and all the earlier ones. Of those, one that its subject no longer lists stays as purged.
-func merge(before *release.Release, numbers map[string][]int, read []bundle.Version) (kept []bundle.Version, err error) {
+// merge returns the versions that were read, and the earlier ones, which are of the set. Of those, one that its subject no longer lists stays as purged.
+func merge(set *bundle.Set, earlier []bundle.Version, numbers map[string][]int, read []bundle.Version) (kept []bundle.Version, err error) {
 	fresh := map[catalog.Ref]*bundle.Version{}
 	for i, v := range read {
-		if old := before.Set.FirstHolder(schema.DefaultContext, v.ID); old != nil && !old.SameSchema(&v) {
+		if old := set.FirstHolder(schema.DefaultContext, v.ID); old == nil {
+			read[i].State = stateOf(set, &v)
+		} else if !old.SameSchema(&v) {
 			return nil, fmt.Errorf("%w: id %s was version %d of subject %q", pull.ErrRebound, v.SchemaID(), old.Version, old.Subject)
 		}
 		fresh[catalog.Ref{Subject: v.Subject, Version: v.Version}] = &read[i]
 	}
-	for _, old := range before.Versions {
+	for _, old := range earlier {
 		now := fresh[catalog.Ref{Subject: old.Subject, Version: old.Version}]
 		switch live, listed := numbers[old.Subject]; {
 		case now != nil && now.ID == old.ID:
@@ -113,6 +115,16 @@ func merge(before *release.Release, numbers map[string][]int, read []bundle.Vers
 		kept = append(kept, old)
 	}
 	return append(kept, read...), nil
+}
+
+// stateOf returns the state that a schema had before its subject was deleted, so that registering it again lifts no limit.
+func stateOf(set *bundle.Set, again *bundle.Version) (state bundle.State) {
+	for old := range set.Each(again.Subject) {
+		if old.State != "" && old.SameSchema(again) {
+			state = old.State
+		}
+	}
+	return state
 }
 
 // withSpellings adds to some snapshots each spelling whose version is still the one that its sidecar saw.

@@ -15,6 +15,7 @@ import (
 	"github.com/schemacar/schemacar/internal/registry/azure"
 	"github.com/schemacar/schemacar/internal/release/azurepull"
 	"github.com/schemacar/schemacar/internal/release/pull"
+	"github.com/schemacar/schemacar/internal/text/textfile"
 	"github.com/schemacar/schemacar/schema"
 )
 
@@ -99,7 +100,11 @@ func (b *namespace) match(ctx context.Context, v *version) (theirs, found schema
 	case id != "" && id != theirs.SchemaID():
 		return theirs, found, pull.Difference{Message: fmt.Sprintf("the registry has id %s under this number, not id %s", theirs.SchemaID(), id)}
 	}
-	if _, same := (schema.Lookup{Asked: v.definition()}).Match([]schema.Version{theirs}); !same {
+	asRead := theirs // a custom schema matches by its bytes, and reading the file has dropped any BOM and CRLF
+	if asRead.Text, err = textfile.ReadFrom("the registry's schema", strings.NewReader(theirs.Text)); err != nil {
+		return theirs, found, err
+	}
+	if _, same := (schema.Lookup{Asked: v.definition()}).Match([]schema.Version{asRead}); !same {
 		if found, err = b.lookUp(ctx, v); found.ID != theirs.ID {
 			return theirs, found, cmp.Or[error](err, pull.Difference{Message: "the registry has another schema under that number"})
 		}

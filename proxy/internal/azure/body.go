@@ -84,7 +84,7 @@ func (API) MayWithhold() bool { return false }
 // Remedy says what to do about lost data or drift. Azure chooses every ID itself, and never gives one out again.
 func (API) Remedy(reason query.Reason) string {
 	if reason == query.DataLost {
-		return "Create its groups and register its schemas again, and keep the bundles, which alone have the old ids."
+		return "Create its groups and register its schemas again. Only the bundles have the old ids, so make the next with `schemacar bundle pull --api azure --keep OLD_BUNDLE`."
 	}
 	return "Check what stands between the sidecar and Azure, and compare the bundle with `schemacar bundle verify --api azure`."
 }

@@ -25,6 +25,11 @@ type API struct{}
 // Headers returns the request's header that is its Variant. No Content-Type is the usual one.
 func (API) Headers() (variant, contentType string) { return "Content-Type", "" }
 
+// Owns knows the spellings of the SDKs.
+func (API) Owns(uri string) bool {
+	return strings.HasPrefix(uri, client.Root) || strings.HasPrefix(uri, "/%24schemaGroups")
+}
+
 // typesOf has the queries that we know, each with the types that may be sent with it.
 var typesOf = map[string][]schema.Type{
 	"api-version=2021-10":    {schema.Avro},

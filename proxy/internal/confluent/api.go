@@ -12,6 +12,11 @@ import (
 // Headers returns the request's header that is its Variant, and the usual Content-Type of an answer.
 func (API) Headers() (variant, contentType string) { return registry.AcceptUnknown, ContentType }
 
+// Owns knows the routes that serializers call.
+func (API) Owns(uri string) bool {
+	return strings.HasPrefix(uri, "/subjects/") || strings.HasPrefix(uri, "/schemas/")
+}
+
 // Parse reads a caller's request, and notes whether that caller is tolerant.
 func (API) Parse(r httpapi.Request, caller *query.Caller) (q query.Query, refusal query.Answer, ok bool) {
 	q, refusal, ok = Parse(r.Method, r.URI, r.Body)

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"crypto/sha256"
+	"strings"
 
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/proxy/internal/facts"
@@ -20,11 +21,16 @@ func (v *View) spelledAs(q query.Query) (request string, ok bool) {
 	return bundle.TextDigest(v.api.Key(q)), true
 }
 
+// leadsTo reports whether a subject may be the one that a question names. A registry may ignore letter case.
+func (v *View) leadsTo(q query.Query, subject string) bool {
+	return strings.EqualFold(subject, v.Target(q.Subject))
+}
+
 // Spelling returns what would let a bundle repeat the registry's answer to a posted schema, or nil.
 // An unconfirmed answer only passes on the Spelling that it came from.
 func (v *View) Spelling(q query.Query, a query.Answer) *bundle.Spelling {
 	request, ok := v.spelledAs(q)
-	if !ok || a.Outcome != query.Found || a.Doubt != "" && v.Set.Spelled(request) == nil || q.Floats() || a.Subject != v.Target(q.Subject) {
+	if !ok || a.Outcome != query.Found || a.Doubt != "" && v.Set.Spelled(request) == nil || q.Floats() || !v.leadsTo(q, a.Subject) {
 		return nil
 	}
 	held, ok := v.heldVersion(a.Subject, a.Version)
@@ -41,7 +47,7 @@ func (v *View) spelled(q query.Query) (query.Answer, bool) {
 		return query.Answer{}, false
 	}
 	held := v.Set.Spelled(request)
-	if held == nil || held.Subject != v.Target(q.Subject) || q.Kind == query.Register && (matcher{v}).mayAddRules(held.Subject) {
+	if held == nil || !v.leadsTo(q, held.Subject) || q.Kind == query.Register && (matcher{v}).mayAddRules(held.Subject) {
 		return query.Answer{}, false
 	}
 	a, ok := v.read(query.Version(held.Subject, held.Version, q.Format, q.Deleted && q.Kind == query.Lookup).For(q))
