@@ -69,9 +69,15 @@ type VersionSummary struct {
 // Summarize describes a bundle.
 func Summarize(b *Release) (Summary, error) {
 	s := Summary{Identity: Identify(b.Bundle), Subjects: []SubjectSummary{}, Snapshots: []string{}}
+	replaced := map[string][]*bundle.Version{} // which have no number now, but still answer for their IDs
+	for i, v := range b.Versions {
+		if v.Replaced {
+			replaced[v.Subject] = append(replaced[v.Subject], &b.Versions[i])
+		}
+	}
 	for _, record := range b.Subjects {
 		subject := SubjectSummary{Subject: record, Versions: []VersionSummary{}}
-		for _, v := range b.Set.Versions(record.Name) {
+		for _, v := range append(b.Set.Versions(record.Name), replaced[record.Name]...) {
 			decoded, err := v.Decode()
 			if err != nil {
 				return Summary{}, err
@@ -118,7 +124,7 @@ func (s Summary) Text() string {
 
 func stateOf(v *bundle.Version, active int) string {
 	state := string(v.State)
-	if v.Version == active {
+	if v.Version == active && !v.Replaced {
 		state += " active"
 	}
 	if v.Purged {

@@ -178,7 +178,9 @@ func TestAzurePullKeepsTheIDsOfARecreatedGroup(t *testing.T) {
 	}
 	n.verify().Exits(t, 0)
 	sidecar := harness.Serve(t, "--api", "azure", "--bundle", n.out, "--trust", n.keys.Public)
+	inspected := harness.MustRun(t, "bundle", "inspect", n.out).Stdout
 	for _, v := range all {
+		harness.Contains(t, inspected, v.ID)
 		harness.Expect(t, "the text of "+v.ID, sidecar.Get("/$schemaGroups/$schemas/"+v.ID+"?api-version=2022-10").Body, v.Text)
 	}
 	found := sidecar.Post("/$schemaGroups/orders/schemas/shop.Order:get-id?api-version=2022-10", second, "Content-Type", string(azuretest.Avro))
@@ -277,6 +279,12 @@ func TestAzureMirrorNeverLosesAnID(t *testing.T) {
 	harness.Expect(t, "the deletes", set.Version(azureOrder, 2).Purged && set.Version("xml/Order", 1).Purged, true)
 	harness.Run(t, "bundle", "diff", before, n.out).Exits(t, 0, "its id stays, and its number now has id "+all[3].ID)
 	n.verify().Exits(t, 0)
+
+	harness.MustRun(t, "bundle", "reissue", n.out, "--retire", azureOrder+":1", "--trust", n.keys.Public, "--key", n.keys.Private, "--out", n.out)
+	n.Delete(azureOrder)
+	all = append(all, n.Register(azureOrder, azuretest.Avro, `"string"`))
+	publish().Exits(t, 0, "Published")
+	harness.Expect(t, "the state under a new id", n.holds(all...).Version(azureOrder, 1).State, bundle.Retired)
 
 	published := harness.ReadFile(t, n.out)
 	n.Reset()

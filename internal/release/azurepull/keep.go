@@ -40,6 +40,9 @@ func (p *Puller) Keep(ctx context.Context, before *release.Release, fresh bundle
 		}
 		v.Deleted, v.Purged = true, true
 		gone = append(gone, v)
+		if !slices.ContainsFunc(fresh.Subjects, func(s bundle.Subject) bool { return s.Name == v.Subject }) {
+			fresh.Subjects = append(fresh.Subjects, bundle.Subject{Name: v.Subject})
+		}
 		if at := slices.IndexFunc(standing.Subjects, func(s bundle.Subject) bool { return s.Name == v.Subject && s.Active == v.Version }); at >= 0 && !v.Replaced {
 			standing.Subjects[at].Active = 0
 		}
