@@ -136,8 +136,14 @@ func (p *page) registry(s Status) {
 		p.wrapped("  ", fmt.Sprintf("It has given bundled ids to other schemas: %s. This pod refuses them, and a new pod in an outage would not know.",
 			english.OxfordWordSeries(first(ids, len(ids), shown), "and")))
 	}
-	p.Line("In use: %s, %s, %s and %s", english.Plural(len(s.Used.Subjects), "subject", ""), english.Plural(len(s.Used.IDs), "id", ""),
-		english.Plural(len(s.Used.GUIDs), "GUID", ""), english.Plural(len(s.Used.Topics), "topic", ""))
+	used := []string{english.Plural(len(s.Used.Subjects), "subject", ""), english.Plural(len(s.Used.IDs), "id", "")}
+	if n := len(s.Used.GUIDs); n > 0 {
+		used = append(used, english.Plural(n, "GUID", ""))
+	}
+	if n := len(s.Used.Topics); n > 0 {
+		used = append(used, english.Plural(n, "topic", ""))
+	}
+	p.Line("In use: %s", english.WordSeries(used, "and"))
 }
 
 func (p *page) bundles(s Status) {

@@ -185,6 +185,7 @@ func TestAzurePullKeepsTheIDsOfARecreatedGroup(t *testing.T) {
 	}
 	found := sidecar.Post("/$schemaGroups/orders/schemas/shop.Order:get-id?api-version=2022-10", second, "Content-Type", string(azuretest.Avro))
 	harness.Expect(t, "a producer's id", found.Header.Get("Schema-Id"), all[5].ID)
+	harness.Run(t, "status", sidecar.Admin).Exits(t, 0, "subjects and 7 ids\n")
 }
 
 func TestAzureBuildTakesACustomSchemaAsTheRegistryHasIt(t *testing.T) {
@@ -225,7 +226,7 @@ func TestAzureRefusalsSayWhy(t *testing.T) {
 			model.ServeHTTP(w, req)
 		}
 	})
-	n.write("pull", "--subject", azureOrder).Exits(t, 1, "nothing was written", "403")
+	n.write("pull", "--subject", azureOrder).Exits(t, 1, "nothing was written", "the registry answered 403: Refused")
 	if _, err := os.Stat(n.out); err == nil {
 		t.Error("a bundle was written")
 	}

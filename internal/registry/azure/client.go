@@ -3,7 +3,6 @@
 package azure
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,14 +40,24 @@ func New(transport registry.Transport) *Client { return &Client{transport} }
 
 // IsMissing reports whether the registry said that it lacks something. It does not say what: the group, the name or the version.
 func IsMissing(err error) bool {
-	refusal, ok := errors.AsType[*schema.Error](err)
-	return ok && refusal.Status() == http.StatusNotFound
+	theirs, ok := errors.AsType[*schema.Error](err)
+	return ok && theirs.Status() == http.StatusNotFound
 }
 
-// do returns a refusal as a *schema.Error.
+// A refusal is the registry's error, without the words of Confluent's.
+type refusal struct{ theirs *schema.Error }
+
+func (r refusal) Unwrap() error { return r.theirs }
+func (r refusal) Error() string {
+	return fmt.Sprintf("the registry answered %d: %s", r.theirs.Status(), r.theirs.Message)
+}
+
 func (c *Client) do(ctx context.Context, r upstream.Request) (upstream.Response, error) {
 	response, err := c.transport.Do(ctx, r)
-	return response, cmp.Or(err, response.Err())
+	if theirs, refused := errors.AsType[*schema.Error](response.Err()); refused && err == nil {
+		err = refusal{theirs}
+	}
+	return response, err
 }
 
 // ByID reads the version that has an ID.
