@@ -97,7 +97,7 @@ func newSidecar(ctx, lifetime context.Context, config Config) (_ *sidecar, err e
 		return config.CacheMemory - cached
 	}))
 	s.api.holdings, s.api.resolver.Source = s.backend.open(first.Registry, s.cache, s.api.record, s.api.memos)
-	s.usage = inuse.OpenFile(s.api.record, s.cache, first.Registry, registryjson.Sensitive, config.Log)
+	s.usage = inuse.OpenFile(s.api.record, s.cache, first.Registry, config.Log)
 	s.admin.rehearsal = newRehearsal(config, first.Registry, s.api)
 	s.admin.registry, s.admin.api, s.admin.watcher, s.admin.cache = first.Registry, s.api, s.watcher, s.cache
 	s.api.holdings.Release(first.Set, first.Incomplete)

@@ -78,17 +78,71 @@ func TestSecretsStayOutOfTheRecord(t *testing.T) {
 
 	pod = s.serve("--cache-dir", folder)
 	harness.Expect(t, "the verdict after a restart", verdictOf(pod), "not_ready passes_through not_kept")
-	shown := pod.AdminGet("/status").Body + pod.Metrics()
-	harness.Expect(t, "the walk", filepath.WalkDir(folder, func(path string, _ fs.DirEntry, _ error) error {
-		content, _ := os.ReadFile(path) // a folder has none
-		shown += string(content)
-		return nil
-	}), nil)
+	shown := pod.AdminGet("/status").Body + pod.Metrics() + contentsOf(t, folder)
 	harness.Expect(t, "the secret on the admin port or in the folder", strings.Contains(shown, "hunter2"), false)
 
 	harness.Run(t, "bundle", "pull", "--upstream", s.URL, "--used-by", pod.Admin, "--allow-sensitive", "--key", s.keys.Private, "--out", s.bundle).
 		Exits(t, 0, "does not close", "PUT /config/other", "release pipeline")
 	harness.Eventually(t, "the pull has settled the posted schema", func() bool { return verdictOf(pod) == "not_ready passes_through" })
+}
+
+func TestUnmarkedSecretsStayOutOfTheFolder(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "A")
+	s.release(nil)
+	folder := t.TempDir()
+	pod := s.serveDown("--cache-dir", folder)
+	for _, body := range []string{
+		harness.Body(schema.Definition{Text: enumOf("A"), Metadata: []byte(`{"properties":{"password":"hunter2"}}`)}),
+		`{"schema":"\"int\"","Metadata":{"properties":{"password":"hunter2"},"sensitive":["password"]}}`,
+		"password=hunter2", lookupOf("Public"),
+	} {
+		pod.Post("/subjects/s", body).Refused(t, unavailable)
+	}
+	pod.Stop()
+	harness.Contains(t, contentsOf(t, folder), "Public")
+	harness.Expect(t, "the secret in the folder", strings.Contains(contentsOf(t, folder), "hunter2"), false)
+}
+
+func contentsOf(t *testing.T, folder string) (all string) {
+	harness.Expect(t, "the walk", filepath.WalkDir(folder, func(path string, _ fs.DirEntry, _ error) error {
+		content, _ := os.ReadFile(path) // a folder has none
+		all += string(content)
+		return nil
+	}), nil)
+	return all
+}
+
+func TestWhatTheRegistryLacksStopsCountingAfterTheOutage(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "A")
+	s.release(nil)
+	s.add("later", "B")
+	s.add(":.eu:far", "C", "D", "E")
+	pod := s.serveDown("--revalidate", "400ms")
+	lacked := []string{"/schemas/ids/99", "/subjects/typo/versions/latest", "/subjects/s/versions/9", "/subjects/typo/versions"}
+	for _, path := range append(lacked, "/schemas/ids/2", "/contexts/.eu/schemas/ids/3", "/subjects/later/versions/1") {
+		pod.Get(path).Refused(t, unavailable)
+	}
+	harness.Expect(t, "the gaps in the outage", pod.Status().Readiness.Gaps[0].Count, 7)
+	s.Resume()
+	harness.Eventually(t, "only what exists is a gap", func() bool { return pod.Status().Readiness.Gaps[0].Count == 3 })
+	s.release(pod, "--used-by", pod.Admin)
+	harness.Expect(t, "the verdict", verdictOf(pod), "ready")
+	harness.Expect(t, "the requests that count", pod.Status().Readiness.Requests, 3)
+}
+
+func TestThatASubjectHasNoModeCounts(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "A")
+	s.add("other", "B")
+	s.release(nil, "--subject", "s")
+	pod := s.serve()
+	s.expect(pod.Get("/mode/other"), "404")
+	harness.Expect(t, "the verdict", verdictOf(pod), "not_ready missing")
+	s.release(pod, "--used-by", pod.Admin)
+	harness.Expect(t, "the verdict after a pull", verdictOf(pod), "ready")
+	s.expect(s.serveDown().Get("/mode/other"), "404")
 }
 
 func TestNewPodHasNoLastGoodCopy(t *testing.T) {

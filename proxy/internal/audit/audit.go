@@ -42,10 +42,11 @@ type Auditor struct {
 	made map[inuse.Claim]bool // one that the registry could not settle is not asked about again
 }
 
-// A key is a use, a claim, or with neither the release as a whole.
+// A key is a use, a claim, a refused request, or with none the release as a whole.
 type key struct {
-	use   inuse.Use
-	claim inuse.Claim
+	use     inuse.Use
+	claim   inuse.Claim
+	refused inuse.Request
 }
 
 // New returns an auditor that does nothing until Run.
@@ -102,6 +103,13 @@ func (a *Auditor) Run(ctx context.Context) {
 func (a *Auditor) SpotCheck() {
 	a.checkRelease(a.within(soon))
 	a.compareNewest()
+	a.retryRefused(a.within(presently))
+}
+
+func (a *Auditor) retryRefused(span time.Duration) {
+	for _, request := range a.Record.Unanswered() {
+		a.queue.Add(key{refused: request}, span, func() bool { return a.Record.Retry(request, a.Live.Fetch) })
+	}
 }
 
 func (a *Auditor) compareNewest() {
@@ -137,6 +145,7 @@ func (a *Auditor) compareAll(span time.Duration) {
 	for use, questions := range a.Record.Questions(a.View()) {
 		a.add(use, span, questions)
 	}
+	a.retryRefused(span)
 }
 
 func (a *Auditor) add(use inuse.Use, span time.Duration, questions []query.Query) {

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/schemacar/schemacar/cache"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 )
@@ -14,9 +16,19 @@ const maxStoredBodies = 32 << 20
 
 // bodies are those of the requests that post a schema, by their sums. A file moves them into the cache folder.
 type bodies struct {
-	held   map[string]string
+	held   map[string]heldBody
 	size   int
 	folder *cache.Cache // nil without a file
+}
+
+type heldBody struct {
+	text   string
+	secret bool // it stays out of the folder
+}
+
+// mayBeSecret goes by what a body has, and not by what it marks: the subject's config may mark any property as sensitive.
+func mayBeSecret(posted *query.Posted) bool {
+	return posted.Unreadable != nil || len(gjson.GetBytes(posted.Metadata, "properties").Map()) > 0
 }
 
 func bodyKey(sum string) string { return "posted " + sum }
@@ -31,15 +43,15 @@ func (b *bodies) hold(posted *query.Posted) {
 		return
 	}
 	if b.held == nil {
-		b.held = map[string]string{}
+		b.held = map[string]heldBody{}
 	}
-	b.held[sum], b.size = strings.Clone(posted.Body), b.size+len(posted.Body)
+	b.held[sum], b.size = heldBody{strings.Clone(posted.Body), mayBeSecret(posted)}, b.size+len(posted.Body)
 }
 
 // body returns what a request has posted, or the empty string if that is lost.
 func (r *Record) body(sum string) string {
 	r.mu.Lock()
-	body, folder := r.needs.bodies.held[sum], r.needs.bodies.folder
+	body, folder := r.needs.bodies.held[sum].text, r.needs.bodies.folder
 	r.mu.Unlock()
 	if body == "" && sum != "" && folder != nil {
 		body, _ = folder.LoadState(bodyKey(sum)) // a damaged one is lost
@@ -53,8 +65,9 @@ func (f *File) storeBodies() {
 	r.mu.Lock()
 	held := maps.Clone(r.needs.bodies.held)
 	r.mu.Unlock()
-	for sum, body := range held {
-		if f.bodyBytes+len(body) > maxStoredBodies || f.secret(body) {
+	for sum, posted := range held {
+		body := posted.text
+		if f.bodyBytes+len(body) > maxStoredBodies || posted.secret {
 			continue
 		}
 		if stored, _ := f.folder.LoadState(bodyKey(sum)); stored != body {

@@ -22,7 +22,6 @@ type File struct {
 	record *Record
 	folder *cache.Cache
 	key    string
-	secret func(body string) bool
 	log    *slog.Logger
 
 	last      uint64 // a hash of what we last read or wrote
@@ -42,10 +41,10 @@ type saved struct {
 }
 
 // OpenFile fills a record from the folder. Its key has the host's name, which is the pod's, so that a folder which
-// outlives its pod does not pass that pod's usage on to the next. secret names the bodies that must stay out of the folder.
-func OpenFile(record *Record, folder *cache.Cache, registry string, secret func(body string) bool, log *slog.Logger) *File {
+// outlives its pod does not pass that pod's usage on to the next.
+func OpenFile(record *Record, folder *cache.Cache, registry string, log *slog.Logger) *File {
 	host, _ := os.Hostname()
-	f := &File{record: record, folder: folder, key: "usage " + host + " " + registry, secret: secret, log: log}
+	f := &File{record: record, folder: folder, key: "usage " + host + " " + registry, log: log}
 	stored := f.load()
 	for _, total := range stored.Uses {
 		if total.counted() {

@@ -14,6 +14,7 @@ import (
 	"github.com/schemacar/schemacar/bundle"
 	"github.com/schemacar/schemacar/proxy/internal/query"
 	"github.com/schemacar/schemacar/proxy/internal/resolve"
+	"github.com/schemacar/schemacar/schema"
 )
 
 const (
@@ -67,6 +68,22 @@ type need struct {
 	Spelling *bundle.Spelling `json:"spelling,omitempty"`
 
 	finding finding // which only a Rehearsal touches
+	retried bool    // the registry has answered the sidecar's own try; guarded by the record's lock
+}
+
+// plain returns the question without the request's parameters, in the form that finds most.
+func (n *need) plain() query.Query {
+	q := query.Of(n.Kind, cmp.Or(n.Subject, schema.Qualify(cmp.Or(n.Context, schema.DefaultContext), "")))
+	switch q.GUID = n.GUID; n.Kind {
+	case query.ByID:
+		q.ID = n.ID
+	case query.ByNumber:
+		q.Version, q.Deleted = n.Version, true
+	case query.Latest:
+		q.Version = -1
+	default:
+	}
+	return q
 }
 
 // needs is guarded by its record's lock.
@@ -85,18 +102,16 @@ func (r *Record) remember(v *resolve.View, request Request, q query.Query, a que
 	if q.Posted != nil {
 		request.Sum = hex.EncodeToString(q.Posted.Sum[:])
 	}
+	needed := isNeeded(q, a)
 	if q.Kind == query.Write || q.Kind == query.Other {
-		page, _ := v.AsPage(q) // which names the subject of a setting, such as its mode
+		page, isSetting := v.AsPage(q) // which names the subject of a setting, such as its mode
 		request.URI, q.Place = request.redacted(), page.Like.Place
+		needed = needed || isSetting && a.Outcome == query.Missing // that it has none is an answer
 	}
-	r.mu.Lock()
-	known := r.needs.all[request.key()]
-	if a.Outcome == query.Missing && !isNeeded(q, a) && (!r.needs.sawUnknown.Swap(true) || known != nil) {
-		r.needs.drop(request)
-		r.announce()
-	}
-	r.mu.Unlock()
-	if !isNeeded(q, a) {
+	if !needed {
+		if a.Outcome == query.Missing {
+			r.forget(request)
+		}
 		return
 	}
 	n := need{Request: request, Kind: q.Kind, Place: q.Place, GUID: q.GUID}
@@ -107,6 +122,7 @@ func (r *Record) remember(v *resolve.View, request Request, q query.Query, a que
 	if n.Subject != q.Subject {
 		n.Named = q.Subject
 	}
+	known := r.need(request)
 	if known != nil && (!n.Answered || known.Answered && known.Place == n.Place && (known.Spelling != nil || q.Posted == nil)) {
 		return
 	}
@@ -120,6 +136,22 @@ func (r *Record) remember(v *resolve.View, request Request, q query.Query, a que
 	defer r.mu.Unlock()
 	if r.needs.add(n) {
 		r.needs.bodies.hold(q.Posted)
+		r.announce()
+	}
+}
+
+func (r *Record) need(request Request) *need {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.needs.all[request.key()]
+}
+
+// forget is for a request for what the registry does not have.
+func (r *Record) forget(request Request) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.needs.sawUnknown.Swap(true) || r.needs.all[request.key()] != nil {
+		r.needs.drop(request)
 		r.announce()
 	}
 }

@@ -1,6 +1,8 @@
 package inuse
 
 import (
+	"slices"
+
 	"github.com/schemacar/schemacar/proxy/internal/query"
 	"github.com/schemacar/schemacar/proxy/internal/resolve"
 	"github.com/schemacar/schemacar/schema"
@@ -33,4 +35,34 @@ func (r *Record) Questions(v *resolve.View) map[Use][]query.Query {
 		}
 	}
 	return questions
+}
+
+// Unanswered returns the reads that were refused, and that the registry has not answered since. It may not have
+// what they ask for, as after a mistyped id in an outage, and then no bundle could ever close them.
+func (r *Record) Unanswered() (requests []Request) {
+	reads := []query.Kind{query.ByID, query.ByGUID, query.ByNumber, query.Latest, query.Versions}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, n := range r.needs.all {
+		if !n.Answered && !n.retried && n.Foreign == "" && slices.Contains(reads, n.Kind) {
+			requests = append(requests, n.Request)
+		}
+	}
+	return requests
+}
+
+// Retry forgets one of those if the registry has no such thing. It reports whether the registry answered.
+func (r *Record) Retry(request Request, ask func(query.Query) query.Answer) bool {
+	n := r.need(request)
+	if n == nil || n.Answered {
+		return true
+	}
+	a := ask(n.plain())
+	if a.Outcome == query.Missing && r.need(request) == n {
+		r.forget(request)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	n.retried = a.Outcome != query.Failed
+	return n.retried
 }

@@ -72,6 +72,9 @@ func (r *Rehearsal) Run(v *resolve.View, sources bundle.Afresh, within time.Dura
 	if len(sources.Bundles) > 0 && slices.ContainsFunc(now.Gaps, func(gap status.Gap) bool { return gap.Pullable }) {
 		now.Notes = append(now.Notes, "If the present bundle has pins or states, add --keep OLD_BUNDLE to a pull that replaces it.")
 	}
+	if len(result.lacking) > 0 {
+		now.Notes = append(now.Notes, "If a listed request is not the application's, replace this pod and check the new one.")
+	}
 	result.readiness = now
 	return result
 }

@@ -97,11 +97,8 @@ func (r *Rehearsal) question(n *need, v *resolve.View) (q query.Query) {
 		q = r.Parse(n.Request, r.Record.body(n.Sum), caller)
 	case n.Kind == query.Associations:
 		q = v.Associations(n.Subject)[0]
-	case n.Kind == query.ByID:
-		q = query.OfID(n.Kind, n.Context, n.ID)
 	default:
-		q = query.Of(n.Kind, n.Subject)
-		q.Version, q.GUID, q.Deleted = n.Version, n.GUID, n.Kind == query.ByNumber
+		q = n.plain()
 	}
 	if q.Posted != nil {
 		_, _ = hex.AppendDecode(q.Posted.Sum[:0], []byte(n.Sum)) // we have encoded it
