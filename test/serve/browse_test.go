@@ -179,7 +179,7 @@ func TestWhatWasSeenSinceEndsAPage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, folder := browsed(t, registrytest.Confluent8), t.TempDir()
 			s.release(nil)
-			sidecar := s.serve("--cache-dir", folder, "--confirm-wait", "1m")
+			sidecar := s.serve("--cache-dir", folder)
 			c.event(s, sidecar)
 			sidecar.Stop()
 			sidecar = s.serveDown("--cache-dir", folder)
@@ -219,7 +219,7 @@ func TestListsOfSeveralBundles(t *testing.T) {
 func TestPagesHeedRightsAgeAndSilence(t *testing.T) {
 	s := browsed(t, registrytest.Confluent8)
 	s.release(nil)
-	sidecar, refused := s.serve("--confirm-wait", "1m"), []string{"Authorization", "Bearer guest"}
+	sidecar, refused := s.serve(), []string{"Authorization", "Bearer guest"}
 	s.Intercept(registrytest.RefuseIf(http.StatusForbidden, func(r *http.Request) bool { return r.Header.Get("Authorization") == refused[1] }))
 	sidecar.Get("/schemas", refused...).Refused(t, http.StatusForbidden)
 

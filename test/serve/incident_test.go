@@ -38,11 +38,13 @@ func (s *incident) add(subject string, symbols ...string) {
 	}
 }
 
+// serve starts a sidecar that waits for the registry's word however busy the machine is, unless args say otherwise.
 func (s *incident) serve(args ...string) *harness.Sidecar {
 	if s.bundle != "" {
 		args = append(args, "--bundle", s.bundle, "--trust", s.keys.Public)
 	}
-	return harness.Serve(s.t, append(args, "--upstream", s.URL, "--ttl", "0s", "--negative-ttl", "0s", "--timeout", "1m")...)
+	patient := harness.With{Env: []string{"SCHEMACAR_CONFIRM_WAIT=1m"}}
+	return patient.Serve(s.t, append(args, "--upstream", s.URL, "--ttl", "0s", "--negative-ttl", "0s", "--timeout", "1m")...)
 }
 
 // release pulls a bundle, and waits until the sidecar, if there is one yet, serves it.

@@ -105,7 +105,7 @@ func TestChosenVersionNeverMixesTwoRegistries(t *testing.T) {
 				return strings.HasPrefix(req.URL.Path, "/subjects/s/") && req.URL.Path != "/subjects/s/versions/1"
 			}))
 			maxStale := map[string]string{"--candidate": "1h", "--active": "1ns"}[amendment[0]]
-			s.expect(s.serve("--max-stale", maxStale, "--confirm-wait", "1m").Get(uri), "503")
+			s.expect(s.serve("--max-stale", maxStale).Get(uri), "503")
 		})
 	}
 }

@@ -67,7 +67,7 @@ func TestSecretsStayOutOfTheRecord(t *testing.T) {
 	s.Register("s", secret)
 	s.release(nil, "--allow-sensitive")
 	folder := t.TempDir()
-	pod := s.serve("--cache-dir", folder, "--confirm-wait", "1m")
+	pod := s.serve("--cache-dir", folder)
 	s.expect(pod.Post("/subjects/s", harness.Body(secret)), "A")
 	harness.Expect(t, "the verdict", verdictOf(pod), "ready")
 	s.expect(pod.Do(http.MethodPut, "/config/other?token=hunter2", registryjson.With(`{"compatibility":"NONE"}`, "note", `"hunter2"`)), "200")
