@@ -128,6 +128,9 @@ func (p *page) registry(s Status) {
 		state = "it has lost data; restore it with `schemacar bundle restore`"
 	}
 	p.Line("Registry %s: %s", s.Registry, state)
+	if s.Upstream == "down" && slices.ContainsFunc(s.Readiness.Gaps, func(gap Gap) bool { return gap.Pullable }) {
+		p.wrapped("  ", "A pull needs the registry. Until it is back, keep the running pods, and release a mirror or another bundle that has what is listed.")
+	}
 	var ids []string
 	for _, id := range s.Drift {
 		ids = append(ids, strings.TrimSuffix(fmt.Sprintf("%s in %s", id.ID, id.Context), " in ."))

@@ -125,6 +125,7 @@ func TestWhatTheRegistryLacksStopsCountingAfterTheOutage(t *testing.T) {
 		pod.Get(path).Refused(t, unavailable)
 	}
 	harness.Expect(t, "the gaps in the outage", pod.Status().Readiness.Gaps[0].Count, 7)
+	harness.Run(t, "status", pod.Admin).Exits(t, 0, "A pull needs the registry")
 	s.Resume()
 	harness.Eventually(t, "only what exists is a gap", func() bool { return pod.Status().Readiness.Gaps[0].Count == 3 })
 	s.release(pod, "--used-by", pod.Admin)
