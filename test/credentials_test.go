@@ -191,7 +191,7 @@ func TestEachCredentialRotatesUnderLoad(t *testing.T) {
 				t.Errorf("a registration got %+v", got)
 			}
 			acceptOnly(4)
-			refused := sidecar.Get("/mode")
+			refused := sidecar.Get("/subjects/new-value/versions/1")
 			failed := harness.Run(t, append([]string{"bundle", "pull", "--timeout=1s", "--key", keys.Private, "--out", out + "/b.tar.gz"}, flags...)...)
 			if refused.Status == http.StatusOK || failed.Code != 1 {
 				t.Errorf("with revoked credentials: %+v and %+v", refused, failed)

@@ -30,8 +30,11 @@ func (p *Puller) drainWithSettings(ctx context.Context) error {
 	if err := p.drain(ctx); err != nil {
 		return err
 	}
-	p.enqueue("the registry's traits", p.findTraits)
 	p.modes()
+	if err := p.drain(ctx); err != nil {
+		return err
+	}
+	p.enqueue("the registry's traits", p.findTraits)
 	return p.drain(ctx)
 }
 
