@@ -6,6 +6,8 @@ import (
 	"io"
 	"regexp"
 	"strings"
+
+	"github.com/schemacar/schemacar/internal/text/terminal"
 )
 
 // errCheckFailed is exit status 1 for a command that has printed why.
@@ -66,7 +68,7 @@ func (f jsonFlag) show(c console, report interface{ Text() string }, passed bool
 }
 
 func printJSON[T any](w io.Writer, report T) error {
-	encoder := json.NewEncoder(w)
+	encoder := json.NewEncoder(terminal.JSON(w))
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(report)

@@ -6,12 +6,14 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+
+	"github.com/schemacar/schemacar/internal/text/terminal"
 )
 
 // WriteJSON writes the report as one object, a contract at a time.
 func (r *Report) WriteJSON(ctx context.Context, w io.Writer) error {
 	var part bytes.Buffer
-	encoder := json.NewEncoder(&part)
+	encoder := json.NewEncoder(terminal.JSON(&part))
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	if err := encoder.Encode(Report{Breaks: r.Breaks, Origin: r.Origin, Report: r.Report, Contracts: []*Contract{}}); err != nil {
