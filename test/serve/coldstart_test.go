@@ -338,3 +338,17 @@ func TestOwnVersionEndsItsNamesakeInEverySpelling(t *testing.T) {
 	s.Stop()
 	s.expect(sidecar.Get("/subjects/s/versions/1?format=serialized"), "Own", "503")
 }
+
+func TestMetadataThatTheRegistryLacksDoesNotComeBackInAnOutage(t *testing.T) {
+	s := newIncident(t)
+	s.addMajors("1", "2")
+	s.add("other", "Other")
+	s.release(nil, "--pin")
+	s.Delete("s", 1, false)
+	sidecar := s.serve()
+	s.expect(sidecar.Get(byMajor+"1"), "404")
+	s.Stop()
+	harness.Eventually(t, "the 404 has expired", func() bool { return sidecar.Get(byMajor+"1").Status != http.StatusNotFound })
+	s.expect(sidecar.Get(byMajor+"1"), "503")
+	s.expect(sidecar.Get(byMajor+"2"), "V2")
+}

@@ -251,3 +251,17 @@ func TestRefilledRegistryThatIsBehindHasLostData(t *testing.T) {
 		})
 	}
 }
+
+// Asked for a version that it lacks, a registry may give the one of that name in another context.
+func TestNamesakeOfALostVersionIsNoDelete(t *testing.T) {
+	s := newIncident(t)
+	s.add(":.eu:C", "Elsewhere")
+	fillThree(s, 3)
+	s.release(nil)
+	s.Reset()
+	s.add(":.eu:C", "Elsewhere")
+	fillThree(s, 1)
+	sidecar := s.serve()
+	s.expect(sidecar.Get("/subjects/C/versions/1?deleted=true"), "C")
+	sidecar.Post("/subjects/new/versions", lookupOf("New")).Refused(t, unavailable, "lost data")
+}

@@ -13,8 +13,13 @@ func outlives(v *View, q query.Query, held, theirs query.Answer) bool {
 	if q.Kind.Identifies() {
 		return theirs.Outcome == query.Missing
 	}
-	lacks := theirs.Outcome == query.Missing || isNamesake(q.Subject, theirs.Subject) && held.Subject == q.Subject
+	lacks := theirs.Outcome == query.Missing || standsIn(q, held, theirs)
 	return q.Kind == query.ByNumber && lacks && v.isReferenced(q.Subject, q.Version)
+}
+
+// standsIn reports whether the registry has given another context's version for lack of the subject's own, which we hold.
+func standsIn(q query.Query, held, theirs query.Answer) bool {
+	return !q.Kind.Identifies() && isNamesake(q.Subject, theirs.Subject) && held.Subject == q.Subject
 }
 
 // agrees reports whether the registry's answer is ours.

@@ -30,9 +30,10 @@ func (l *learner) learn(v *View, q query.Query, a query.Answer, known bool) quer
 	case tellsLatest(q):
 		l.sawVersion(v, v.Target(q.Subject), sighting{number: highestIn(a), at: a.At, isLatest: true})
 	}
-	// That a subject has no config, or a topic no association, is an answer. Any other 404 only ends the old one.
+	// That a subject has no config, or a topic no association, is an answer. Any other
+	// 404 only ends the old one, which for metadata may also be what a pin would choose.
 	_, answered := v.cached.exact(q)
-	if !known && (a.Outcome == query.Found || q.Kind == query.Config || q.Kind == query.Associations || answered && !q.Fixed()) {
+	if !known && (a.Outcome == query.Found || q.Kind == query.Config || q.Kind == query.Associations || q.Kind == query.ByMetadata || answered && !q.Fixed()) {
 		v.cached.save(q, a, l.holdings.now(), false)
 	}
 	return a

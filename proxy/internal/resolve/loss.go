@@ -40,7 +40,7 @@ func dataLost() query.Answer {
 
 // doubts returns a failure if an answer may lack something only because the registry has lost it.
 func (l *loss) doubts(v *View, q query.Query, held *query.Answer, theirs query.Answer) (failure query.Answer, doubted bool) {
-	missing := theirs.Outcome == query.Missing
+	missing := theirs.Outcome == query.Missing || held != nil && standsIn(q, *held, theirs)
 	if !missing && q.Fixed() {
 		return failure, false
 	}

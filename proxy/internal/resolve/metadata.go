@@ -60,6 +60,9 @@ func (t task) byMetadata(q query.Query) query.Answer {
 	if found.Outcome != query.Failed || pin == nil || !onlyProperties(q) {
 		return t.writable(q, found)
 	}
+	if last, ok := t.view.Cached(q); ok && last.Outcome == query.Missing && last.At > t.view.since(pin.Observed) {
+		return found
+	}
 	listed, _ := t.view.snapshot(versionsFor(q, pin.Subject))
 	for number := pin.Version; number > 0; number-- {
 		held := t.view.Set.Version(pin.Subject, number)
