@@ -166,11 +166,20 @@ func TestCacheOfAnotherRegistryIsNotUsed(t *testing.T) {
 }
 
 func TestLookupInheritsNoRulesPastAVersionThatIsNotHeld(t *testing.T) {
-	s := newIncident(t)
-	s.add("s", "A")
-	s.Register("s", schema.Definition{Text: enumOf("A"), RuleSet: []byte(`{"domainRules":[{"name":"pii","kind":"TRANSFORM","type":"ENCRYPT"}]}`)})
-	sidecar := s.serve()
-	harness.Expect(t, "latest", sidecar.Get("/subjects/s/versions/latest").Version().Version, 2)
-	s.Stop()
-	sidecar.Post("/subjects/s", lookupOf("A")).Refused(t, unavailable)
+	for name, bundled := range map[string]bool{"cached": false, "bundled for another subject's ID": true} {
+		t.Run(name, func(t *testing.T) {
+			s := newIncident(t)
+			s.add("s", "A")
+			ruled := schema.Definition{Text: enumOf("A"), RuleSet: []byte(`{"domainRules":[{"name":"pii","kind":"TRANSFORM","type":"ENCRYPT"}]}`)}
+			s.Register("s", ruled)
+			s.Register("twin", ruled)
+			if bundled {
+				s.release(nil, "--subject", "twin")
+			}
+			sidecar := s.serve()
+			harness.Expect(t, "latest", sidecar.Get("/subjects/s/versions/latest").Version().Version, 2)
+			s.Stop()
+			sidecar.Post("/subjects/s", lookupOf("A")).Refused(t, unavailable)
+		})
+	}
 }

@@ -107,18 +107,21 @@ func (m matcher) forbiddenTwin(q query.Query) (query.Place, bool) {
 	return place, !slices.ContainsFunc(like, func(h schema.Version) bool { return h.Version > found.Version && h.Text == found.Text })
 }
 
-// holdsAllBelow reports whether no version below a number can be unknown to us. A bundle has all that its subject had.
+// holdsAllBelow reports whether no version below a number can be unknown to us. A bundle may have
+// only some versions of a subject, so only its list of them shows that a number is not in use.
 func (m matcher) holdsAllBelow(subject string, number int, held []schema.Version) bool {
-	known := 0
-	for bundled := range m.Set.Each(subject) {
-		known = bundled.Version
+	lacks := func(other int) bool {
+		return other < number && m.Set.Version(subject, other) == nil && !slices.ContainsFunc(held, func(v schema.Version) bool { return v.Version == other })
 	}
-	for _, version := range held {
-		if version.Version == known+1 {
-			known++
+	all := query.Of(query.Versions, subject)
+	all.Deleted = true
+	listed, _ := m.snapshot(all)
+	for other := highestIn(listed) + 1; other < number; other++ {
+		if lacks(other) {
+			return false
 		}
 	}
-	return known >= number
+	return !slices.ContainsFunc(listed.Numbers, lacks)
 }
 
 // heldVersions returns the versions that may match a lookup, and one more by its number. It may parse.
