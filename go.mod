@@ -52,3 +52,10 @@ require (
 	github.com/tidwall/pretty v1.3.1 // indirect
 	github.com/valyala/bytebufferpool v1.0.0 // indirect
 )
+
+// Where the tests install Azure's SDKs.
+ignore (
+	./test/azure/java
+	./test/azure/js
+	./test/azure/python
+)

@@ -33,7 +33,7 @@ func rollouts(t *testing.T, flags ...string) map[string]string {
 			}
 		}
 	}
-	if err := json.Unmarshal([]byte(harness.MustRun(t, story.Args(flags, "report", "--json")...).Stdout), &report); err != nil {
+	if err := json.Unmarshal([]byte(harness.With{Concurrent: true}.MustRun(t, story.Args(flags, "report", "--json")...).Stdout), &report); err != nil {
 		t.Fatal(err)
 	}
 	newest := map[string]string{}

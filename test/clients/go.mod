@@ -54,3 +54,8 @@ require (
 	google.golang.org/genproto v0.0.0-20261202194610-22e8acf14972 // indirect
 	gopkg.in/yaml.v3 v3.0.1 // indirect
 )
+
+ignore (
+	./java
+	./js
+)

@@ -21,8 +21,8 @@ func Binary(t testing.TB) string {
 }
 
 // concurrent are the commands that run under the race detector, if the tests have it.
-// It makes a process several times as costly, and finds nothing in one that does one thing at a time.
-var concurrent = []string{"serve", "init", "report", "usage", "bundle build", "bundle pull", "bundle publish", "bundle restore"}
+// It makes a process several times as costly, so the others get it only in a test that sets Concurrent.
+var concurrent = []string{"serve", "bundle pull", "bundle publish", "bundle restore"}
 
 func (w With) binary(t testing.TB, args []string) string {
 	t.Helper()

@@ -24,7 +24,7 @@ type With struct {
 	// MemoryMiB, if set, makes the process fail when its data grows past this. It
 	// then runs without the race detector, which maps far more than it uses.
 	MemoryMiB int
-	// Concurrent gives the race detector to a command that usually does one thing at a time.
+	// Concurrent gives the race detector to a command that by default runs without it.
 	Concurrent bool
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,7 +35,7 @@ func (p project) editFile(name, old, replacement string) {
 func (p project) edit(old, replacement string) { p.editFile("schemacar.yaml", old, replacement) }
 
 func (p project) build(flags ...string) harness.Result {
-	return harness.Run(p.t, append([]string{"bundle", "build", p.dir, "--key", p.keys.Private, "--out", p.out, "--rate", "10000"}, flags...)...)
+	return harness.With{Concurrent: slices.Contains(flags, "--register")}.Run(p.t, append([]string{"bundle", "build", p.dir, "--key", p.keys.Private, "--out", p.out, "--rate", "10000"}, flags...)...)
 }
 
 func (p project) payload() (payload string) {

@@ -165,7 +165,7 @@ func TestCommandsSeeEveryContext(t *testing.T) {
 		}
 	})
 	sidecar := harness.Serve(t, "--upstream", registry.URL)
-	listed := harness.Run(t, "usage", "--sidecar", sidecar.Admin, "--upstream", registry.URL).Exits(t, 0, "home", ":.eu:abroad")
+	listed := harness.With{Concurrent: true}.Run(t, "usage", "--sidecar", sidecar.Admin, "--upstream", registry.URL).Exits(t, 0, "home", ":.eu:abroad")
 	harness.Expect(t, "a deleted subject is listed", strings.Contains(listed.Stdout, "gone"), false)
 	harness.Run(t, "decode", messageOfID1(t), "--subject", ":.eu:abroad", "--upstream", registry.URL).Exits(t, 0, "from :.eu:abroad version 1")
 }
