@@ -127,6 +127,9 @@ func (l *Live) fresher(v *View, q query.Query, page Page, last query.Answer) que
 			return ours
 		}
 	}
+	if q.Kind == query.Holders { // only a change in one of them ends their list, and changedAt has seen to that
+		return last
+	}
 	subject, changed := v.changedIn(page, last.At, 0)
 	if !changed && b != nil && last.Observed.Equal(b.Observed) {
 		subject, changed = v.contradicted(page, b)
