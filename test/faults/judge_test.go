@@ -202,8 +202,10 @@ func (t *trial) judgeOld(r *release, fresh []period, fits func(period) bool) pro
 	lacks := slices.ContainsFunc(fresh, func(p period) bool { return p.status != http.StatusOK })
 	// The registry cannot parse a schema whose reference it has lost.
 	unparsed := slices.ContainsFunc(fresh, func(p period) bool { return p.status == http.StatusUnprocessableEntity })
+	// For a version that it has lost, it gives that of the same name in another context, if there is one.
+	elsewhere := slices.ContainsFunc(fresh, func(p period) bool { return p.subject != p.target && bareName(p.subject) == p.target })
 	switch {
-	case lacks && (t.q.outlivesDeletes() || t.loss && t.q.kind.fixed()), unparsed:
+	case lacks && (t.q.outlivesDeletes() || t.loss && t.q.kind.fixed()), unparsed, elsewhere && t.loss && t.q.kind.fixed() && t.q.kind != byID:
 		return kept
 	case !t.unheard && (!t.loss || t.q.kind.fixed()):
 		return contradicted
