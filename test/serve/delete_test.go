@@ -189,3 +189,16 @@ func TestSupersededLatestDecidesNoLookup(t *testing.T) {
 	s.Stop()
 	s.expect(sidecar.Post("/subjects/s", lookupOf("D")), "D") // by the metadata that it inherits from the latest
 }
+
+func TestMatchByInheritanceEndsWithTheVersionThatItInheritsFrom(t *testing.T) {
+	s := newIncident(t)
+	s.addMajors("1")
+	s.SetConfig("nickname", `{"alias":"s"}`)
+	const lookup = "/subjects/nickname?deleted=true"
+	sidecar := s.serve()
+	s.expect(sidecar.Post(lookup, lookupOf("V1")), "V1")
+	sidecar.Do(http.MethodDelete, "/subjects/s", "").From(t, "upstream")
+	s.expect(harness.NewClient(t, s.URL).Post(lookup, lookupOf("V1")), "404")
+	s.Stop()
+	s.expect(sidecar.Post(lookup, lookupOf("V1")), "503")
+}

@@ -68,6 +68,10 @@ func (c cached) exact(q query.Query) (query.Answer, bool) {
 	if q.Kind == query.Register && max(book.RulesSet(q.Subject), book.RulesSet(a.Subject)) > a.At {
 		return a, false
 	}
+	// A match by inheritance rests on the latest version, which a delete may have taken.
+	if q.Kind == query.Lookup && a.Outcome == query.Found && book.At(facts.VersionRemoved, a.Subject) > a.At && inherits(q, a.Body.Definition()) {
+		return a, false
+	}
 	return a, a.Live || q.Deleted
 }
 

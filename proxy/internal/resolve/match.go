@@ -80,10 +80,14 @@ func (m matcher) matching(q query.Query, config query.Answer, withRules bool) (f
 			ok = !asked || said.ID == found.SchemaID()
 		}
 		// The registry prefers a version that fits as it was posted to one that fits with what it would inherit.
-		inherits := len(found.Metadata) > 0 && len(q.Posted.Metadata) == 0 || len(found.RuleSet) > 0 && len(q.Posted.RuleSet) == 0
-		ok = ok && (!inherits || withRules || m.holdsAllBelow(subject, found.Version, held))
+		ok = ok && (!inherits(q, found.Definition) || withRules || m.holdsAllBelow(subject, found.Version, held))
 	})
 	return found, ok
+}
+
+// inherits reports whether a version has metadata or rules that a posted schema could only have inherited.
+func inherits(q query.Query, found schema.Definition) bool {
+	return len(found.Metadata) > 0 && len(q.Posted.Metadata) == 0 || len(found.RuleSet) > 0 && len(q.Posted.RuleSet) == 0
 }
 
 // forbiddenTwin returns the candidate or retired version that a registration would
