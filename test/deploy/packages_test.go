@@ -64,7 +64,7 @@ func TestPackages(t *testing.T) {
 		// A module cache of its own keeps this version out of the user's, which serves the dependencies.
 		settings := strings.Fields(checkout.run(t, "go", "env", "GOMODCACHE", "GOPROXY"))
 		shell{Dir: t.TempDir(), Env: []string{
-			"GOBIN=" + bin, "GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw -trimpath", "CGO_ENABLED=0",
+			"GOBIN=" + bin, "GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw -trimpath " + os.Getenv("GOFLAGS"), "CGO_ENABLED=0",
 			"GOPROXY=file://" + settings[0] + "/cache/download," + settings[1], "GONOPROXY=" + module, "GOSUMDB=off", "GIT_ALLOW_PROTOCOL=file",
 			"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + repository + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
 		}}.run(t, "go", "install", module+"/cmd/schemacar@"+version)
