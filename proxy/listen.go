@@ -14,6 +14,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 	"golang.org/x/net/netutil"
+
+	"github.com/schemacar/schemacar/proxy/internal/socket"
 )
 
 const socketPrefix = "unix:"
@@ -31,7 +33,7 @@ func (s *sidecar) serve(ctx context.Context) error {
 	failed := make(chan error, 4)
 	all := newConnections()
 	api, apiAddress, err := s.start(s.apiServer(), s.config.Listen, func(l net.Listener) net.Listener {
-		if certificate != nil {
+		if l = socket.Direct(l); certificate != nil {
 			l = newSecureListener(l, certificate.Config(), s.config.Log)
 		}
 		return meteredListener{l, all}

@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"proxy/internal/query", "cache", "metrics", "internal/rules", "internal/registry/registryjson"},
 	{"schema"},
 	{"internal/syntax"},
-	{"internal/text", "internal/loopback", "internal/kubernetes"},
+	{"internal/text", "internal/loopback", "internal/kubernetes", "proxy/internal/socket"},
 }
 
 // unknownTo lists what a package must not know, by the start of an import's path.
