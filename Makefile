@@ -59,7 +59,7 @@ test-deploy:
 	go test -tags external -count=1 ./test/deploy
 
 .PHONY: bench
-# Needs Linux, nginx, varnishd and wrk, and a quiet machine. ONLY=hits,start runs some
+# Needs Linux, nginx, varnishd and GNU time, and a quiet machine. ONLY=hits,start runs some
 # sections, CHART=docs/bench.svg draws the chart, and `bin/bench -help` lists what FLAGS takes.
 bench: bin/schemacar
 	go build -o bin/bench ./test/bench

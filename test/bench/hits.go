@@ -64,8 +64,8 @@ func measureHits(l *lab) error {
 	r.judgeMemory("Private memory, GETs from a bundle", fromBundle.largest(), maxPrivate)
 	r.judgeMemory("Private memory, lookup POSTs", posts.largest(), maxPrivate)
 	r.judgeMemory("Private memory, GETs from memory", fromMemory.largest(), maxPrivate)
-	r.describeRace(fmt.Sprintf("Hits: %s versions in use, %d connections, medians of %d rounds; nginx %s, Varnish %s, wrk %s",
-		count(hitVersions), connections, l.rounds, l.versionOf("nginx", "-v"), l.versionOf("varnishd", "-V"), l.versionOf("wrk", "-v")), all...)
+	r.describeRace(fmt.Sprintf("Hits: %s versions in use, %d connections, medians of %d rounds; nginx %s, Varnish %s",
+		count(hitVersions), connections, l.rounds, l.versionOf("nginx", "-v"), l.versionOf("varnishd", "-V")), all...)
 	if l.chart != "" {
 		if err := os.WriteFile(l.chart, []byte(chart(all)), 0o644); err != nil {
 			return err

@@ -25,6 +25,7 @@ type lab struct {
 	ctx                  context.Context
 	dir                  string
 	serverCore, loadCore string
+	allCores             string
 	report               *report
 	env                  []string // for the programs that are started now
 
@@ -51,7 +52,7 @@ func newLab(ctx context.Context, o options, chosen []section) (*lab, error) {
 	}
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
-			return nil, fmt.Errorf("%w; on Debian: apt-get install nginx varnish wrk time", err)
+			return nil, fmt.Errorf("%w; on Debian: apt-get install nginx varnish time", err)
 		}
 	}
 	cores, err := allowedCores()
@@ -62,7 +63,8 @@ func newLab(ctx context.Context, o options, chosen []section) (*lab, error) {
 		options: o, ctx: ctx, registry: registrytest.New(registrytest.Options{}), bundles: map[int]string{},
 		// The first and the last are the likeliest pair not to share a physical core.
 		serverCore: strconv.FormatUint(cores[len(cores)-1], 10), loadCore: strconv.FormatUint(cores[0], 10),
-		report: &report{hardware: hardware()},
+		allCores: strings.Trim(strings.ReplaceAll(fmt.Sprint(cores), " ", ","), "[]"),
+		report:   &report{hardware: hardware()},
 	}
 	if l.dir, err = os.MkdirTemp("", "schemacar-bench-"); err != nil {
 		return nil, err

@@ -2,7 +2,7 @@
 // fasthttp handler, nginx and Varnish. `make bench` runs it.
 //
 // It prints Markdown, and exits with 1 if a target is missed or with 2 if it
-// could not measure. It needs Linux, two cores, nginx, varnishd and wrk.
+// could not measure. It needs Linux, two cores, nginx, varnishd and GNU time.
 package main
 
 import (
@@ -31,7 +31,7 @@ type section struct {
 }
 
 var sections = []section{
-	{"hits", []string{"wrk", "nginx", "varnishd"}, measureHits},
+	{"hits", []string{"nginx", "varnishd"}, measureHits},
 	{"start", []string{"tar", "sha256sum"}, measureStart},
 	{"rest", nil, measureRest},
 	{"reload", nil, measureReload},
@@ -55,7 +55,7 @@ func main() {
 	}
 	flag.StringVar(&o.only, "only", "", "run only these `sections`, with commas between: "+strings.Join(names, ", "))
 	flag.StringVar(&o.chart, "chart", "", "write the rates of the hits section to this SVG `file`")
-	flag.IntVar(&o.rounds, "rounds", 80, "how often each rate is measured; the median counts")
+	flag.IntVar(&o.rounds, "rounds", 300, "how often each rate is measured; the median counts")
 	flag.IntVar(&o.starts, "starts", 9, "how often each start is timed; the median counts")
 	flag.IntVar(&o.pods, "pods", 200, "how many pods start in the cold section")
 	bare := flag.String("bare", "", "be the bare peer: serve the answers in a file, which is the argument, at this `address`")

@@ -143,6 +143,6 @@ func (l *lab) startPeer(p peer, requests []request) (*contender, error) {
 
 // versionOf returns the first version number that a program prints.
 func (l *lab) versionOf(command ...string) string {
-	text, _ := l.output(command...) // wrk prints it, and then fails
+	text, _ := l.output(command...) // a failure shows as no version
 	return regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(text)
 }
