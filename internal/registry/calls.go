@@ -74,9 +74,9 @@ func ByMetadata(subject string) Call {
 	return schemaCall("/subjects/"+Escape(subject)+"/metadata", isVersion).IfKnown()
 }
 
-// Serialized reads a Protobuf version, deleted or not, as a descriptor. A server may give the text in its place.
-func Serialized(subject string, number int) Call {
-	return ByNumber(subject, number).Deleted(true).With(true, "format=serialized").IfKnown()
+// Serialized reads a Protobuf version as a descriptor. A server may give the text in its place.
+func Serialized(subject string, number int, deletedToo bool) Call {
+	return ByNumber(subject, number).Deleted(deletedToo).With(true, "format=serialized").IfKnown()
 }
 
 // HighestID reads a schema together with the highest ID of its context, for Reply.MaxID.

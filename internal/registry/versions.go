@@ -102,9 +102,9 @@ func (c *Client) Numbers(ctx context.Context, subject string, deletedToo bool) (
 // Descriptor is Read of Serialized. Apicurio fails with 500 on that format for a file that has a package,
 // and AxonOps for one with an enum field. So a failure is only a refusal if the registry then gives the same
 // version as text. Such a registry is not asked again, since each failure costs all the retries of a call.
-func (c *Client) Descriptor(ctx context.Context, subject string, number int) (Reply, error) {
+func (c *Client) Descriptor(ctx context.Context, subject string, number int, deletedToo bool) (Reply, error) {
 	if !c.noDescriptors.Load() {
-		reply, err := c.Read(ctx, Serialized(subject, number))
+		reply, err := c.Read(ctx, Serialized(subject, number, deletedToo))
 		if outage, failed := errors.AsType[*upstream.Outage](err); !failed || outage.Throttled() {
 			return reply, err
 		}

@@ -22,10 +22,10 @@ func definitionIn(language schema.Type, id int) schema.Definition {
 func measurePull(l *lab) error {
 	mixes := [][]schema.Type{{schema.Avro}, {schema.Avro, schema.JSON, schema.Protobuf}, {schema.Protobuf}}
 	t := l.report.detail(fmt.Sprintf("Calls for each version, in a pull of %s", count(pulledVersions)), "Model of", "Avro", "A third in each format", "Protobuf")
-	most := make([]float64, len(mixes))
+	var most float64
 	for _, kind := range []registrytest.Make{registrytest.Confluent8, registrytest.Confluent7, registrytest.Karapace, registrytest.AxonOps} {
 		cells := []string{kind.String()}
-		for at, mix := range mixes {
+		for _, mix := range mixes {
 			registry := registrytest.New(registrytest.Options{Make: kind})
 			for i := range pulledVersions {
 				subject := i / versionsPerSubject
@@ -36,10 +36,10 @@ func measurePull(l *lab) error {
 				return err
 			}
 			calls := ratio(o.requests.Load(), pulledVersions)
-			most[at], cells = max(most[at], calls), append(cells, fmt.Sprintf("%.2f", calls))
+			most, cells = max(most, calls), append(cells, fmt.Sprintf("%.2f", calls))
 		}
 		t.add(cells...)
 	}
-	l.report.judge("Calls of a pull, of Avro or of all three formats", "at most 2 a version", fmt.Sprintf("%.2f and %.2f, on the make that takes most", most[0], most[1]), max(most[0], most[1]) <= 2)
+	l.report.judge("Calls of a pull", "at most 2 a version", fmt.Sprintf("%.2f, for the make and format that take most", most), most <= 2)
 	return nil
 }

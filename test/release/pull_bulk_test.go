@@ -57,16 +57,24 @@ func expectAsOneByOne(t *testing.T, registry *registrytest.Server, through regis
 
 func topicSubject(i int) string { return fmt.Sprintf("t%02d-value", i) }
 
+func message(name string) schema.Definition {
+	return schema.Definition{Type: schema.Protobuf, Text: `syntax = "proto3"; message ` + name + ` {}`}
+}
+
 func startPlain(t *testing.T, options registrytest.Options, subjects, versions int) *registrytest.Server {
+	return startWith(t, options, subjects, versions, func(name string) schema.Definition { return harness.Record(name) })
+}
+
+func startWith(t *testing.T, options registrytest.Options, subjects, versions int, define func(name string) schema.Definition) *registrytest.Server {
 	registry := registrytest.Start(t, options)
 	for i := range subjects * versions {
-		registry.Import(schema.Version{Subject: topicSubject(i / versions), Definition: harness.Record(fmt.Sprint("R", i))})
+		registry.Import(schema.Version{Subject: topicSubject(i / versions), Definition: define(fmt.Sprint("R", i))})
 	}
 	return registry
 }
 
 // fillAtRandom makes most subjects plain, so that the samples pass, and gives the last ones each something that no sample has.
-func fillAtRandom(registry *registrytest.Server, random *rand.Rand) {
+func fillAtRandom(registry *registrytest.Server, random *rand.Rand, formatOf func(subject int) int) {
 	const subjects, versions = 22, 3
 	registry.Import(schema.Version{Subject: "money", Definition: harness.Record("Money")})
 	oddities := random.Perm(14)
@@ -80,10 +88,7 @@ func fillAtRandom(registry *registrytest.Server, random *rand.Rand) {
 		}
 		for number := 1; number <= versions; number++ {
 			name := fmt.Sprintf("R%dv%d", i, number)
-			d := []schema.Definition{
-				harness.Record(name), {Type: schema.JSON, Text: `{"title":"` + name + `"}`},
-				{Type: schema.Protobuf, Text: `syntax = "proto3"; message ` + name + ` {}`},
-			}[i%3]
+			d := []schema.Definition{harness.Record(name), {Type: schema.JSON, Text: `{"title":"` + name + `"}`}, message(name)}[formatOf(i)]
 			switch {
 			case number != odd:
 			case oddity == 2:
@@ -124,10 +129,32 @@ func TestPullInBulkEqualsOneByOne(t *testing.T) {
 			t.Run(fmt.Sprint(kind, ", seed ", seed), func(t *testing.T) {
 				t.Parallel()
 				registry := registrytest.Start(t, registrytest.Options{Make: kind, PageLimit: 25 * seed})
-				fillAtRandom(registry, rand.New(rand.NewPCG(uint64(seed), uint64(kind))))
+				fillAtRandom(registry, rand.New(rand.NewPCG(uint64(seed), uint64(kind))), func(subject int) int { return subject % 3 })
 				expectAsOneByOne(t, registry, nil, flags...)
 			})
 		}
+	}
+}
+
+func TestPullOfProtobufFromARegistryWithoutGUIDs(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []registrytest.Make{registrytest.Confluent7, registrytest.Karapace, registrytest.AxonOps} {
+		t.Run(kind.String(), func(t *testing.T) {
+			t.Parallel()
+			odd := registrytest.Start(t, registrytest.Options{Make: kind})
+			fillAtRandom(odd, rand.New(rand.NewPCG(2, uint64(kind))), func(int) int { return 2 })
+			expectAsOneByOne(t, odd, nil)
+
+			oneOtherText := rewriting(func(req *http.Request, body string) string {
+				if isBulk(req) {
+					return strings.ReplaceAll(body, "R140", "R140x")
+				}
+				return body
+			})
+			if calls := expectAsOneByOne(t, startWith(t, registrytest.Options{Make: kind}, 40, 5, message), oneOtherText); calls > 2*40*5 {
+				t.Errorf("%d calls for 200 versions", calls)
+			}
+		})
 	}
 }
 

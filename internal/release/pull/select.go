@@ -123,6 +123,7 @@ func (p *Puller) Pull(ctx context.Context, s Selection) (bundle.Content, error) 
 		p.selected(subject)
 	}
 	p.reader = bulk.List(ctx, p.Client, subjects)
+	p.reader.NeedsDescriptors = true
 	p.named(s)
 	content, err := p.Content(ctx)
 	if err != nil {
@@ -236,7 +237,7 @@ func (p *Puller) spelling(s bundle.Spelling) {
 		}
 		reply, err := p.Client.Read(ctx, registry.ByNumber(s.Subject, s.Version).Deleted(true).IfKnown())
 		if err == nil && !isSame(reply) && reply.Schema().Type == schema.Protobuf {
-			reply, err = p.Client.Descriptor(ctx, s.Subject, s.Version)
+			reply, err = p.Client.Descriptor(ctx, s.Subject, s.Version, true)
 		}
 		if err != nil {
 			return err

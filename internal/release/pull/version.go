@@ -99,7 +99,7 @@ func (p *Puller) addByID(ctx context.Context, v *bundle.Version, want schema.Def
 
 // addSerialized leaves the descriptor to Serialize if the registry ignores or refuses the format.
 func (p *Puller) addSerialized(ctx context.Context, v *bundle.Version) error {
-	reply, err := p.Client.Descriptor(ctx, v.Subject, v.Version)
+	reply, err := p.reader.Descriptor(ctx, refOf(*v))
 	if got := reply.Schema(); reply.OK() && got.ID == v.ID && protofile.IsDescriptor(got.Text) {
 		v.Serialized = reply.QuotedText()
 	}

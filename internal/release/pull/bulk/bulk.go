@@ -23,6 +23,9 @@ import (
 
 // A Reader remembers what it has read, so it serves one pull. It is safe for concurrent use.
 type Reader struct {
+	// NeedsDescriptors says that each Protobuf version's descriptor will be asked for, so that call may spare the one by number.
+	NeedsDescriptors bool
+
 	client *registry.Client
 	list   *listing
 	proofs proofs
@@ -81,7 +84,7 @@ func (r *Reader) Forget(ref catalog.Ref) {
 	if e := r.list.subjects[ref.Subject][ref.Version]; e != nil {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		e.answer = nil
+		e.answer, e.described = nil, nil
 	}
 }
 
@@ -113,10 +116,12 @@ func (r *Reader) settle(ctx context.Context, ref catalog.Ref) (found version, ok
 	// A version that fails here does not stand, so whoever needs it asks again.
 	if listed := e.reply(); e.answer != nil && r.isAsListed(ctx, ref.Subject) {
 		_, _ = r.proofs.spare("by number "+shapeOf(ref, listed), always(listed), ask)
+	} else if e.answer = r.describe(ctx, ref, e); e.answer != nil {
+		_, _ = r.proofs.spare("by number, from a descriptor "+shapeOf(ref, e.reply()), always(e.reply()), ask)
 	} else {
 		_, _ = ask()
 	}
-	e.named = gjson.GetBytes(e.answer, "subject").Raw
+	e.named, e.protobuf = gjson.GetBytes(e.answer, "subject").Raw, ""
 	return e.version, e.stands
 }
 

@@ -45,14 +45,16 @@ type contextID struct {
 type entry struct {
 	mu sync.Mutex
 	version
+	protobuf        string // the listed text, as a JSON string, if it is Protobuf and there is no answer
 	settled, stands bool
 }
 
 type version struct {
-	id      int
-	answer  []byte // by number, or nil
-	deleted bool
-	named   string // its subject, as the JSON string of that answer
+	id        int
+	answer    []byte // by number, or nil
+	described []byte // the same as a descriptor, or nil
+	deleted   bool
+	named     string // its subject, as the JSON string of that answer
 }
 
 func (v version) reply() registry.Reply { return answer(v.answer) }
@@ -196,6 +198,8 @@ func (s *scan) add(item gjson.Result) bool {
 		// miss the few that are affected. So each item must show for itself that it is whole, by a GUID that is its hash.
 		if item.Get("deleted").Type == gjson.False && v.GUID != "" && v.GUID == v.Definition.GUID() {
 			listed.answer = []byte(item.Raw)
+		} else if v.Type == schema.Protobuf {
+			listed.protobuf = strings.Clone(item.Get("schema").Raw)
 		}
 		if s.subjects[ref.Subject] == nil {
 			s.subjects[ref.Subject] = map[int]*entry{}
