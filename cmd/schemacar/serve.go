@@ -61,7 +61,7 @@ func (serveCmd) Help() string {
 const gcPercent = 20
 
 func (s *serveCmd) Run(ctx context.Context, c console) error {
-	collectAt(gcPercent)
+	collectLaterAt(gcPercent)
 	// The flag also pays for the garbage that the collector allows beside the cache.
 	cacheMemory := int64(s.CacheMemory) - int64(s.CacheMemory)/(100+gcPercent)*gcPercent
 	reload := make(chan os.Signal, 1)

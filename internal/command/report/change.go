@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/aymanbagabas/go-udiff/lcs"
 
@@ -110,7 +111,7 @@ func (d Diff) lines() []string {
 // MarshalText spells the diff as git does.
 func (d Diff) MarshalText() ([]byte, error) { return []byte(strings.Join(d.lines(), "\n")), nil }
 
-var word = regexp.MustCompile(`[\pL\pN_]+|.`)
+var word = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\pL\pN_]+|.`) })
 
 // Parts returns the line as it is shown: its start, the words that have changed, and its end.
 // A line that has little in common with another is all start.
@@ -119,8 +120,8 @@ func (l Line) Parts() [3]string {
 	if l.other == "" {
 		return [3]string{text}
 	}
-	words := word.FindAllString(strings.TrimSuffix(text, ","), -1)
-	changed := lcs.DiffLines(words, word.FindAllString(strings.TrimSuffix(shownLine(l.other), ","), -1))
+	words := word().FindAllString(strings.TrimSuffix(text, ","), -1)
+	changed := lcs.DiffLines(words, word().FindAllString(strings.TrimSuffix(shownLine(l.other), ","), -1))
 	if len(changed) == 0 {
 		return [3]string{text}
 	}

@@ -6,19 +6,20 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/schemacar/schemacar/schema"
 )
 
 var (
 	// subjectForm has the API definition's rule for a schema's name, but for its length, which the registry judges.
-	subjectForm = regexp.MustCompile(`^[A-Za-z0-9][^\\/$:\pC]*/[A-Za-z0-9][^\\/$:\pC]*$`)
+	subjectForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9][^\\/$:\pC]*/[A-Za-z0-9][^\\/$:\pC]*$`) })
 	idForm      = regexp.MustCompile(`^[0-9a-f]{32}$`)
 )
 
 // CheckSubject refuses a subject that cannot be a group and a schema's name.
 func CheckSubject(subject string) error {
-	if !subjectForm.MatchString(subject) {
+	if !subjectForm().MatchString(subject) {
 		return fmt.Errorf(`%q is not GROUP/NAME, such as orders/com.example.Order; each starts with a letter or a digit, and has no slash, backslash, colon or $`, subject)
 	}
 	return nil

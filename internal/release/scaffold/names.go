@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/schemacar/schemacar/internal/catalog/schemafile"
 	"github.com/schemacar/schemacar/internal/release/pull"
@@ -15,7 +16,7 @@ import (
 var fillers = []string{"schema", "schemas", "jsonschema", "json-schema", "json", "avro", "proto", "protos", "protobuf", "src", "main", "resources"}
 
 // A colon could name a context, and a registry refuses control characters and what is not UTF-8.
-var unfitForSubject = regexp.MustCompile(`[:\pC\x{FFFD}]`)
+var unfitForSubject = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[:\pC\x{FFFD}]`) })
 
 // A namer chooses subject names, where it can those that Kafka's clients would use.
 type namer struct {
@@ -55,7 +56,7 @@ func (n namer) names(all []series) []string {
 		claims := map[string][]int{}
 		for i, s := range all {
 			if names[i] == "" {
-				name := unfitForSubject.ReplaceAllString(rule(s), "_")
+				name := unfitForSubject().ReplaceAllString(rule(s), "_")
 				claims[name] = append(claims[name], i)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/schemacar/schemacar/schema"
 )
@@ -14,9 +15,11 @@ const maxFolderName = 60
 
 var (
 	// A dot at the start hides a folder, Windows drops one at the end, and a dash at the start reads as a flag.
-	unsafeInName = regexp.MustCompile(`^[.-]|[^\pL\pN._-]|\.$`)
+	unsafeInName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[.-]|[^\pL\pN._-]|\.$`) })
 	// Windows has devices by these names, whatever follows a dot, and tools pass over node_modules.
-	reservedName = regexp.MustCompile(`(?i)^(con|prn|aux|nul|com\pN|lpt\pN|node_modules)(\.|$)`)
+	reservedName = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)^(con|prn|aux|nul|com\pN|lpt\pN|node_modules)(\.|$)`)
+	})
 
 	endings = map[schema.Type]string{schema.Avro: "avsc", schema.Protobuf: "proto", schema.JSON: "json"}
 )
@@ -32,8 +35,8 @@ func folderOf(subject string, taken uniqueNames) string {
 }
 
 func folderName(name string) string {
-	name = unsafeInName.ReplaceAllString(fmt.Sprintf("%.*s", maxFolderName, name), "_")
-	if name == "" || reservedName.MatchString(name) {
+	name = unsafeInName().ReplaceAllString(fmt.Sprintf("%.*s", maxFolderName, name), "_")
+	if name == "" || reservedName().MatchString(name) {
 		return "_" + name
 	}
 	return name

@@ -160,13 +160,13 @@ func (v *View) pinStep(q query.Query, more string) string {
 
 // shellWord keeps a name that is pasted into a shell from being more than a name there.
 func shellWord(name string) string {
-	if !plainWord.MatchString(name) {
+	if len(name) > 120 || !plainWord.MatchString(name) {
 		return "SUBJECT"
 	}
 	return name
 }
 
-var plainWord = regexp.MustCompile(`^[\w:][\w:./-]{0,119}$`)
+var plainWord = regexp.MustCompile(`^[\w:][\w:./-]*$`)
 
 // unmatched says why no held version answers a lookup or a registration.
 func (v *View) unmatched(q query.Query) lack {
