@@ -114,7 +114,7 @@ func FuzzOpen(f *testing.F) {
 			file, wantPayload = pack(forge.tar(forge.envelope(forge.statement(input)), input)), input
 		}
 		b, err := Open(bytes.NewReader(file), policy)
-		spooled, errOfSpooled := read(bytes.NewReader(file), policy, policy.signer, inSpool{new(spool)})
+		spooled, errOfSpooled := read(bytes.NewReader(file), policy, policy.signer, &inSpool{spool: new(spool)})
 		if fmt.Sprint(err) != fmt.Sprint(errOfSpooled) {
 			t.Fatalf("a command says %v, and a sidecar %v", err, errOfSpooled)
 		}

@@ -72,7 +72,8 @@ type snapshotEntry struct {
 }
 
 func indexContent(c *Content) *index {
-	x := &index{content: c, versions: make([]versionEntry, 0, len(c.Versions))}
+	x := (&census{versions: len(c.Versions), subjects: len(c.Subjects), snapshots: len(c.Snapshots)}).newIndex()
+	x.content = c
 	for i := range c.Subjects {
 		x.addSubject(&c.Subjects[i])
 	}
@@ -86,9 +87,10 @@ func indexContent(c *Content) *index {
 	return x
 }
 
-// indexSpool reads a payload whose digest has been checked.
-func indexSpool(payload *spool, observed time.Time) (_ *index, traits Traits, _ error) {
-	x, parser := &index{spool: payload, observed: observed}, lineParser{observed: observed}
+// addSpool reads a payload whose digest has been checked.
+func (x *index) addSpool(payload *spool, observed time.Time, pace *pacer) (traits Traits, _ error) {
+	x.spool, x.observed = payload, observed
+	parser := lineParser{observed: observed}
 	lines := bufio.NewScanner(payload.reader())
 	lines.Buffer(make([]byte, min(payload.size(), 2*blockSize)), math.MaxInt32)
 	lines.Split(func(data []byte, atEnd bool) (int, []byte, error) {
@@ -102,10 +104,11 @@ func indexSpool(payload *spool, observed time.Time) (_ *index, traits Traits, _ 
 		return length, data[:length], nil
 	})
 	for at := (span{}); lines.Scan(); at.offset += at.length {
+		pace.step()
 		at.length = int64(len(lines.Bytes()))
 		r, err := parser.next(borrow(lines.Bytes()))
 		if err != nil {
-			return nil, traits, err
+			return traits, err
 		}
 		switch r.kind {
 		case versionKind:
@@ -119,7 +122,7 @@ func indexSpool(payload *spool, observed time.Time) (_ *index, traits Traits, _ 
 		}
 	}
 	x.finish()
-	return x, traits, lines.Err()
+	return traits, lines.Err()
 }
 
 // name keeps a subject's name. As a bundle is written, those of its subjects come
@@ -201,9 +204,7 @@ func (x *index) finish() {
 		return cmp.Or(cmp.Compare(a.uri, b.uri), cmp.Compare(b.offset, a.offset))
 	})
 	slices.Sort(x.referenced)
-	x.names, x.versions, x.subjects = slices.Clone(x.names), slices.Clone(x.versions), slices.Clone(x.subjects)
-	x.snapshots, x.referenced = slices.Clone(x.snapshots), slices.Clone(slices.Compact(x.referenced))
-	x.opaqueIDs = slices.Clone(x.opaqueIDs)
+	x.referenced, x.opaqueIDs = slices.Clone(slices.Compact(x.referenced)), slices.Clone(x.opaqueIDs)
 }
 
 func (x *index) version(at int32) Version {

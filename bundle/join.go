@@ -14,14 +14,16 @@ import (
 // NewSet joins bundles. It refuses two of one name, bundles of different
 // APIs or registries, and any disagreement on an ID, a version or a pin. Where bundles
 // saw the registry at different times, the later observation wins.
-func NewSet(bundles ...*Bundle) (*Set, error) {
+func NewSet(bundles ...*Bundle) (*Set, error) { return join(bundles, nil) }
+
+func join(bundles []*Bundle, pace *pacer) (*Set, error) {
 	size := 0
 	for _, b := range bundles {
 		size += b.VersionCount()
 	}
 	s := &Set{mergedVersions: map[ref]*Version{}, mergedSubjects: map[ref]*Subject{}, namesakes: map[subjectVersion]string{}, bareIDs: map[bareID]ref{}}
 	s.byGUID = sync.OnceValue(s.indexGUIDs)
-	j := joiner{s, map[string]*joinedSubject{}, make(map[contextID]ref, size), make([]ref, 0, size), map[ref]ref{}}
+	j := joiner{s, map[string]*joinedSubject{}, make(map[contextID]ref, size), make([]ref, 0, size), map[ref]ref{}, pace}
 	for _, b := range slices.SortedFunc(slices.Values(bundles), func(a, b *Bundle) int {
 		return cmp.Or(a.Observed.Compare(b.Observed), cmp.Compare(a.Name, b.Name))
 	}) {
@@ -49,6 +51,7 @@ type joiner struct {
 	schemas  map[contextID]ref // a version of each ID
 	holders  []ref             // every version, in the order of coming
 	ousted   map[ref]ref       // the holders whose place a later copy has taken, or none
+	pace     *pacer
 }
 
 type joinedSubject struct {
@@ -103,6 +106,7 @@ func (j *joiner) add(b *Bundle) error {
 func (j *joiner) addRecords(bundle int32, x *index) error {
 	for _, replaced := range []bool{true, false} { // the first make room for the others
 		for at := range int32(len(x.versions)) {
+			j.pace.step()
 			if v := x.version(at); v.Replaced == replaced {
 				if err := j.addVersion(ref{bundle, at}, &v); err != nil {
 					return err
@@ -111,6 +115,7 @@ func (j *joiner) addRecords(bundle int32, x *index) error {
 		}
 	}
 	for at := range int32(len(x.subjects)) {
+		j.pace.step()
 		if err := j.addSubject(ref{bundle, at}, x.subject(at)); err != nil {
 			return err
 		}

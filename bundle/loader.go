@@ -14,6 +14,7 @@ type loader struct {
 	cacheDir   string
 	keepsFiles bool // for the last good copies
 	alarm      chan<- struct{}
+	pace       *pacer
 }
 
 // verified is a bundle together with the file that it came in.
@@ -71,7 +72,7 @@ func (l loader) verify(f file) (v verified, err error) {
 		v.file = &spool{cacheDir: l.cacheDir}
 		bytes = io.TeeReader(bytes, v.file)
 	}
-	if v.Bundle, err = read(bytes, l.Policy, l.signer, inSpool{payload}); err != nil {
+	if v.Bundle, err = read(bytes, l.Policy, l.signer, &inSpool{spool: payload, pace: l.pace}); err != nil {
 		payload.discard()
 		v.file.discard()
 		return verified{}, err
@@ -81,11 +82,22 @@ func (l loader) verify(f file) (v verified, err error) {
 	return v, nil
 }
 
-type inSpool struct{ *spool }
+type inSpool struct {
+	spool *spool
+	lines census
+	pace  *pacer
+}
 
-func (s inSpool) expect(size int64) { s.expected = size }
+func (s *inSpool) expect(size int64) { s.spool.expected = size }
 
-func (s inSpool) fill(b *Bundle) (err error) {
-	b.index, b.Traits, err = indexSpool(s.spool, b.Observed)
+func (s *inSpool) Write(p []byte) (int, error) {
+	s.pace.step()
+	s.lines.count(p)
+	return s.spool.Write(p)
+}
+
+func (s *inSpool) fill(b *Bundle) (err error) {
+	b.index = s.lines.newIndex()
+	b.Traits, err = b.index.addSpool(s.spool, b.Observed, s.pace)
 	return err
 }

@@ -62,7 +62,7 @@ func must[T any](value T, err error) T {
 
 // spooledCopy returns a bundle as a sidecar holds it.
 func spooledCopy(file []byte, cacheDir string) *Bundle {
-	return must(read(bytes.NewReader(file), Policy{}, func(envelope) (string, error) { return "", nil }, inSpool{&spool{cacheDir: cacheDir}}))
+	return must(read(bytes.NewReader(file), Policy{}, func(envelope) (string, error) { return "", nil }, &inSpool{spool: &spool{cacheDir: cacheDir}}))
 }
 
 // describe gives a set's answer to every question about randomContent.

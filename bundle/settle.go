@@ -145,7 +145,7 @@ func (w *Watcher) admit(offers map[*source][]verified) error {
 				return err
 			}
 		}
-		set, err := NewSet(all...)
+		set, err := join(all, w.pacer())
 		if err != nil {
 			return err
 		}

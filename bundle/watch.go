@@ -59,6 +59,7 @@ type Watcher struct {
 	history  history
 	set      *Set
 	onChange func(Status)
+	running  context.Context // nil before Run
 }
 
 // Status is what a Watcher serves, and how its sources last fared.
@@ -117,7 +118,7 @@ func NewWatcher(ctx context.Context, config WatchConfig) (*Watcher, error) {
 func (w *Watcher) Status() Status { return *w.status.Load() }
 
 func (w *Watcher) loader() loader {
-	return loader{Policy{Trust: w.trust, Registry: w.config.Registry, MaxSize: w.config.MaxSize}, w.config.CacheDir, w.config.CacheDir != "", w.damaged}
+	return loader{Policy{Trust: w.trust, Registry: w.config.Registry, MaxSize: w.config.MaxSize}, w.config.CacheDir, w.config.CacheDir != "", w.damaged, w.pacer()}
 }
 
 // Run follows the sources and the keys until ctx ends, and tells onChange of
@@ -126,7 +127,7 @@ func (w *Watcher) Run(ctx context.Context, reload <-chan os.Signal, onChange fun
 	if len(w.sources) == 0 {
 		return
 	}
-	w.onChange = onChange
+	w.onChange, w.running = onChange, ctx
 	var background sync.WaitGroup
 	defer background.Wait()
 	for _, s := range w.sources {
