@@ -25,6 +25,7 @@ type File struct {
 	log    *slog.Logger
 
 	last      uint64 // a hash of what we last read or wrote
+	written   stamp  // of the record that is in that
 	others    saved  // of other sidecars on this host that share the folder
 	bodyBytes int
 }
@@ -137,8 +138,14 @@ func (f *File) Keep(ctx context.Context, also func()) {
 func (f *File) save() int {
 	defer f.storeBodies()
 	defer f.folder.LockState()()
+	now, last := f.record.stamp(), f.last
+	now.bodyBytes = f.bodyBytes
+	stored := f.load()
+	if now == f.written && f.last == last {
+		return 0
+	}
 	totals, truncated := f.record.Totals()
-	requests, stored := f.record.sortedNeeds(), f.load()
+	requests := f.record.sortedNeeds()
 	f.others.Uses = notIn(totals, append(stored.Uses, f.others.Uses...), func(t Total) Use { return t.Use })
 	f.others.Requests = notIn(requests, append(stored.Requests, f.others.Requests...), (*need).key)
 	f.others.Truncated = f.others.Truncated || stored.Truncated
@@ -148,8 +155,8 @@ func (f *File) save() int {
 		Uses: append(totals, f.others.Uses...), Requests: append(requests, f.others.Requests...),
 	})
 	hash, length := maphash.String(seed, text.String()), len(totals)+len(requests)
-	if hash != f.last && (length > 0 || f.last != maphash.String(seed, "")) && f.folder.SaveState(f.key, text.String()) {
-		f.last = hash
+	if f.written = (stamp{}); hash == f.last || (length > 0 || f.last != maphash.String(seed, "")) && f.folder.SaveState(f.key, text.String()) {
+		f.last, f.written = hash, now
 	}
 	return length
 }

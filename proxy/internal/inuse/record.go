@@ -54,10 +54,11 @@ func (t *Tally) add(lookups int64, at time.Time) {
 type Record struct {
 	news chan struct{} // has a value when a use or a request is new
 
-	mu     sync.Mutex
-	uses   map[Use]*Tally // nil for one that is Uncounted
-	series int
-	needs  needs
+	mu        sync.Mutex
+	uses      map[Use]*Tally // nil for one that is Uncounted
+	series    int
+	announced int
+	needs     needs
 }
 
 // NewRecord returns an empty record.
@@ -98,10 +99,30 @@ func (r *Record) put(use Use, t *Tally) {
 }
 
 func (r *Record) announce() {
+	r.announced++
 	select {
 	case r.news <- struct{}{}:
 	default:
 	}
+}
+
+// A stamp differs whenever what is stored of a record does.
+type stamp struct {
+	announced, uses, needs, bodyBytes int
+	lookups                           int64
+	truncated                         bool
+}
+
+func (r *Record) stamp() stamp {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := stamp{announced: r.announced, uses: len(r.uses), needs: len(r.needs.all), truncated: r.needs.truncated}
+	for _, t := range r.uses {
+		if t != nil {
+			s.lookups += t.lookups.Load()
+		}
+	}
+	return s
 }
 
 // Totals returns every use, sorted, and whether some were left out.
