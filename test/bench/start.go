@@ -5,9 +5,6 @@ import (
 	"time"
 )
 
-// leastJudged leaves out a bundle that unpacks in less time than the program takes to print its version.
-const leastJudged = 10_000
-
 // A start is the cost of getting ready once.
 type start struct {
 	took time.Duration
@@ -87,7 +84,7 @@ func (l *lab) measureStartWith(n int, t *table) error {
 	for i, way := range ways {
 		took := medianTime(starts[i])
 		t.add(count(n), way.name, millis(took), millis(median(starts[i], func(s start) time.Duration { return s.cpu })))
-		if times := ratio(took, medianTime(starts[0])); i > 0 && n >= leastJudged {
+		if times := ratio(took, medianTime(starts[0])); i > 0 {
 			l.report.judge(fmt.Sprintf("Start to ready, %s versions, %s", count(n), way.name), "at most 1.2 times "+ways[0].name, fmt.Sprintf("%.2f times (%s)", times, millis(took)), times <= 1.2)
 		}
 	}
