@@ -158,6 +158,20 @@ func TestPullOfProtobufFromARegistryWithoutGUIDs(t *testing.T) {
 	}
 }
 
+func TestPullOfProtobufWhereAnswersLeaveTheContextOut(t *testing.T) {
+	t.Parallel()
+	registry := registrytest.Start(t, registrytest.Options{Make: registrytest.AxonOps})
+	for i := range 200 {
+		registry.Import(schema.Version{Subject: ":.eu:" + topicSubject(i/5), Definition: message(fmt.Sprint("R", i))})
+	}
+	pulled(t, registry, nil)
+	byNumber := slices.DeleteFunc(registry.Requests(), func(line string) bool { return !strings.Contains(line, "-value/versions/") })
+	if len(byNumber) > 210 {
+		t.Errorf("%d calls by number for 200 versions", len(byNumber))
+	}
+	expectAsOneByOne(t, registry, nil)
+}
+
 func TestPullMakesAtMostTwoCallsAVersion(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []registrytest.Make{registrytest.Confluent7, registrytest.AxonOps} {

@@ -28,7 +28,7 @@ func (r *Reader) describe(ctx context.Context, ref catalog.Ref, e *entry) []byte
 	}
 	reply, err := r.client.Descriptor(ctx, ref.Subject, ref.Version, false)
 	described := reply.Schema()
-	if err != nil || !reply.OK() || described.Deleted || described.Subject != ref.Subject || described.ID != e.id {
+	if err != nil || !reply.OK() || described.Deleted || schema.Beside(ref.Subject, described.Subject) != ref.Subject || described.ID != e.id {
 		return nil
 	}
 	if e.described = reply.Body; !protofile.IsDescriptor(described.Text) {
