@@ -68,7 +68,7 @@ func measureReload(l *lab) error {
 	l.report.judge(work+"peak memory", "at most "+mebibytes(maxReloadPeak), mebibytes(used.peak)+", with the program's pages", used.peak <= maxReloadPeak)
 	calm, busy := percentile(before, 99), percentile(during, 99)
 	l.report.judge(work+"p99 of the hits meanwhile", "none fails; at most 1 ms above the "+micros(calm)+" before", micros(busy), busy <= calm+maxDelay)
-	t := l.report.detail(fmt.Sprintf("Hits around %d releases, which each took %s to load", reloads, seconds(loading)), "When", "Hits", "Median", "p99", "Slowest")
+	t := l.report.detail(fmt.Sprintf("Hits around %d releases, which were served within %s on average", reloads, seconds(loading)), "When", "Hits", "Median", "p99", "Slowest")
 	t.add("Before", count(len(before)), micros(percentile(before, 50)), micros(calm), micros(slices.Max(before)))
 	t.add("While it loads", count(len(during)), micros(percentile(during, 50)), micros(busy), micros(slices.Max(during)))
 	return nil

@@ -62,7 +62,7 @@ func message(name string) schema.Definition {
 }
 
 func startPlain(t *testing.T, options registrytest.Options, subjects, versions int) *registrytest.Server {
-	return startWith(t, options, subjects, versions, func(name string) schema.Definition { return harness.Record(name) })
+	return startWith(t, options, subjects, versions, harness.Record)
 }
 
 func startWith(t *testing.T, options registrytest.Options, subjects, versions int, define func(name string) schema.Definition) *registrytest.Server {
