@@ -80,7 +80,9 @@ func (w *Watcher) settle() {
 	if last != nil && (last.Set != next.Set || last.Incomplete != next.Incomplete) {
 		w.onChange(next)
 	}
-	w.status.Store(&next)
+	if w.status.Store(&next); last == nil || last.Set != next.Set {
+		w.warm.Reset(w.lookEvery())
+	}
 	w.warnOfExpiry()
 }
 

@@ -52,6 +52,7 @@ type Watcher struct {
 	sources []*source
 	damaged chan struct{} // has a value when a bundle has failed a read
 	status  atomic.Pointer[Status]
+	warm    *time.Timer // runs while a new set stays in the page cache, since all that was in use is read again after a load
 
 	mu       sync.Mutex // guards all that follows, and the sources
 	trust    Trust
@@ -85,6 +86,7 @@ type SourceStatus struct {
 func NewWatcher(ctx context.Context, config WatchConfig) (*Watcher, error) {
 	w := &Watcher{config: config, damaged: make(chan struct{}, 1), history: newHistory(config.MinSequence, config.CacheDir), onChange: func(Status) {}}
 	w.set, _ = NewSet()
+	w.warm = time.NewTimer(w.lookEvery())
 	if w.refreshKeys(); w.keys.err != nil {
 		return nil, w.keys.err
 	}
@@ -142,7 +144,7 @@ func (w *Watcher) Run(ctx context.Context, reload <-chan os.Signal, onChange fun
 	} else {
 		defer events.Close()
 	}
-	poll := time.NewTicker(min(w.config.Poll, soon))
+	poll := time.NewTicker(w.lookEvery())
 	defer poll.Stop()
 	for force := false; ; {
 		// A folder that was replaced has lost its watch, so each pass adds them all.
@@ -159,7 +161,8 @@ func (w *Watcher) Run(ctx context.Context, reload <-chan os.Signal, onChange fun
 		case <-reload:
 			force = true
 		case <-poll.C:
-			background.Go(w.uncache) // not at once, since what was in use is read again after a load
+		case <-w.warm.C:
+			background.Go(w.uncache)
 		case <-w.damaged:
 		case <-events.Errors:
 		case <-events.Events:
@@ -167,6 +170,8 @@ func (w *Watcher) Run(ctx context.Context, reload <-chan os.Signal, onChange fun
 		}
 	}
 }
+
+func (w *Watcher) lookEvery() time.Duration { return min(w.config.Poll, soon) }
 
 func (w *Watcher) uncache() {
 	for _, x := range w.Status().Set.indexes {
