@@ -56,7 +56,7 @@ func main() {
 	flag.StringVar(&o.only, "only", "", "run only these `sections`, with commas between: "+strings.Join(names, ", "))
 	flag.StringVar(&o.chart, "chart", "", "write the rates of the hits section to this SVG `file`")
 	flag.IntVar(&o.rounds, "rounds", 300, "how often each rate is measured; the median counts")
-	flag.IntVar(&o.starts, "starts", 9, "how often each start is timed; the median counts")
+	flag.IntVar(&o.starts, "starts", 9, "how often each start is timed, and ten times as often with the smallest bundle; the median counts")
 	flag.IntVar(&o.pods, "pods", 200, "how many pods start in the cold section")
 	bare := flag.String("bare", "", "be the bare peer: serve the answers in a file, which is the argument, at this `address`")
 	flag.Parse()

@@ -2,8 +2,12 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
+
+// versionsPerRound gives a smaller bundle more starts, since each is over within one swing of the machine's speed.
+const versionsPerRound = 10_000
 
 // A start is the cost of getting ready once.
 type start struct {
@@ -48,7 +52,7 @@ func (l *lab) timeUnpack(n int) (start, error) {
 }
 
 func measureStart(l *lab) error {
-	t := l.report.detail(fmt.Sprintf("Start to ready: one core, medians of %d", l.starts), "Versions", "Way", "Time", "CPU time")
+	t := l.report.detail("Start to ready: one core, medians", "Versions", "Way", "Time", "CPU time")
 	for _, n := range sizes {
 		if err := l.measureStartWith(n, t); err != nil {
 			return err
@@ -72,7 +76,7 @@ func (l *lab) measureStartWith(n int, t *table) error {
 		{"a used `--cache-dir`", func() (start, error) { return l.timeStart(n, "--cache-dir", cacheDir) }},
 	}
 	starts := make([][]start, len(ways))
-	for range l.starts {
+	for range l.starts * max(1, versionsPerRound/n) {
 		for i, way := range ways {
 			s, err := way.time()
 			if err != nil {
@@ -84,8 +88,13 @@ func (l *lab) measureStartWith(n int, t *table) error {
 	for i, way := range ways {
 		took := medianTime(starts[i])
 		t.add(count(n), way.name, millis(took), millis(median(starts[i], func(s start) time.Duration { return s.cpu })))
-		if times := ratio(took, medianTime(starts[0])); i > 0 {
-			l.report.judge(fmt.Sprintf("Start to ready, %s versions, %s", count(n), way.name), "at most 1.2 times "+ways[0].name, fmt.Sprintf("%.2f times (%s)", times, millis(took)), times <= 1.2)
+		if i > 0 {
+			var ratios []float64
+			for round, s := range starts[i] {
+				ratios = append(ratios, ratio(s.took, starts[0][round].took))
+			}
+			times := estimateOf(slices.Sorted(slices.Values(ratios)))
+			l.report.judge(fmt.Sprintf("Start to ready, %s versions, %s", count(n), way.name), "at most 1.2 times "+ways[0].name, fmt.Sprintf("%s times (%s)", times, millis(took)), times.median <= 1.2)
 		}
 	}
 	return nil
