@@ -113,7 +113,7 @@ func (h *handler) answer(ctx *fasthttp.RequestCtx, asked httpapi.Request, foreig
 	h.warnOfOtherAPI(asked.URI)
 	q, a, ok := h.protocol.Parse(asked, caller)
 	if ok {
-		a = h.resolver.Resolve(view, q)
+		view, a = h.resolver.ResolveNow(h.holdings, q)
 	}
 	tallies, claim := h.record.Note(view, inuse.Request{Method: asked.Method, URI: asked.URI, Variant: asked.Variant}, q, a, ctx.Time())
 	h.backend.served(a, claim)

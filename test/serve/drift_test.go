@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -167,6 +168,33 @@ func TestSupersedingReleaseEndsEarlierDrift(t *testing.T) {
 	s.release(sidecar, "--supersede")
 	s.Stop()
 	s.expect(sidecar.Get("/schemas/ids/1"), "Third")
+}
+
+func TestAnAnswerDoesNotOutliveItsRelease(t *testing.T) {
+	s := newIncident(t)
+	s.add("s", "Old")
+	s.release(nil, "--pin")
+	sidecar := s.serve("--header", "From: application", "--confirm-wait", "1m", "--timeout", "1m")
+	s.Reset()
+	s.add("s", "New")
+	var hold sync.Once
+	asked, released := make(chan struct{}), make(chan struct{})
+	s.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Header.Get("From") == "application" && r.URL.Path == "/schemas/ids/1" {
+			hold.Do(func() { close(asked) })
+			select {
+			case <-released:
+			case <-r.Context().Done():
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
+	answer := make(chan harness.Response, 1)
+	go func() { answer <- sidecar.Get("/subjects/s/versions/latest") }()
+	<-asked
+	s.release(sidecar, "--pin", "--supersede")
+	close(released)
+	s.expect(<-answer, "New")
 }
 
 func TestIDThatASupersedingReleaseDropsMayBeUsedAgain(t *testing.T) {

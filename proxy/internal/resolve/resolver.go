@@ -20,6 +20,18 @@ type Resolver struct {
 	ConfirmWait time.Duration // for all the confirmations of one question together
 }
 
+// ResolveNow answers from the present release, which it returns. If that is replaced meanwhile, a read starts again:
+// the registry's word is compared with the new release, and says nothing for what the old one holds under that ID.
+func (r Resolver) ResolveNow(h *Holdings, q query.Query) (*View, query.Answer) {
+	for {
+		v := h.View()
+		a := r.Resolve(v, q)
+		if v == h.View() || a.Outcome != query.Found || !q.Kind.Kept() || q.Kind == query.Register {
+			return v, a
+		}
+	}
+}
+
 // Resolve answers a question from one release.
 func (r Resolver) Resolve(v *View, q query.Query) query.Answer {
 	t := task{r.Source, v, &r.ConfirmWait}
